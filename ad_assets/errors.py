@@ -1,0 +1,9 @@
+"""Failures that we expect. Each message names the thing, the cause and the cure, and holds no secret."""
+
+
+class Problem(Exception):
+    """An expected failure: it is printed as it stands, with no traceback."""
+
+
+class BadUsage(Problem):
+    """The settings or the command line are wrong."""
