@@ -1,0 +1,121 @@
+"""Settle an export's network, currency, time zone and day from what the file and the flags say."""
+
+import re
+from collections.abc import Callable, Iterable, Set
+from datetime import date
+from functools import cache
+from zoneinfo import available_timezones
+
+from ad_assets.errors import Problem
+from ad_assets.sources.spreadsheet import fold, readings_of_date
+
+Claim = tuple[str, str]  # who says it, and what
+
+_LABELS = {
+    "account": ("publisher network", "rede do publisher", "network code", "network"),
+    "currency": ("report currency", "moeda do relatorio", "currency"),
+    "time zone": ("time zone", "fuso horario", "timezone", "report time zone"),
+    "days": ("date range", "periodo"),
+}
+_DOLLARS_AND_PESOS = (
+    "USD CAD AUD NZD SGD HKD TWD MXN ARS CLP COP UYU DOP BRL JMD TTD BSD BBD BMD BND FJD NAD XCD"
+)
+# What a sign can stand for. One that is not listed says nothing.
+_SIGNS = {
+    **{"$": _DOLLARS_AND_PESOS, "¥": "JPY CNY", "KR": "SEK NOK DKK ISK", "KR.": "DKK ISK"},
+    **{"€": "EUR", "£": "GBP", "₹": "INR", "₩": "KRW", "₪": "ILS", "₫": "VND", "₱": "PHP", "฿": "THB"},
+    **{"₺": "TRY", "₴": "UAH", "₽": "RUB", "ZŁ": "PLN", "KČ": "CZK", "FT": "HUF", "LEI": "RON"},
+    **{"RP": "IDR", "RM": "MYR", "R$": "BRL", "US$": "USD", "CA$": "CAD", "A$": "AUD", "NZ$": "NZD"},
+    **{"HK$": "HKD", "MX$": "MXN", "NT$": "TWD", "CN¥": "CNY", "JP¥": "JPY"},
+}
+
+
+class Properties:
+    """The `label,value` lines above the header, or on the workbook's Properties sheet."""
+
+    def __init__(self, file: str, notes: list[list[str]]) -> None:
+        self._file = file
+        lines = [list(filter(None, row)) for row in notes if any(row)]
+        pairs = [
+            (line[0], ", ".join(line[1:])) if line[1:] else line[0].partition(":")[::2] for line in lines
+        ]
+        self._claims = {
+            subject: [
+                (f"its {label!r} line", value.strip()) for label, value in pairs if fold(label) in labels
+            ]
+            for subject, labels in _LABELS.items()
+        }
+
+    def account(self, flag: str | None) -> str:
+        return self._settle("account", flag, "1234567", _network_codes, [])
+
+    def currency(self, flag: str | None, others: Iterable[Claim]) -> str:
+        return self._settle("currency", flag, "USD", _currencies, others)
+
+    def time_zone(self, flag: str | None, others: Iterable[Claim]) -> str:
+        return self._settle("time zone", flag, "America/New_York", _zones, others)
+
+    def only_day(self, date_order: str | None) -> date | None:
+        """The day of a one-day report."""
+        for source, text in self._claims["days"]:
+            start, *ends = re.split(r"\s+(?:-|\u2013|to|a)\s+", text)
+            readings = readings_of_date(start) if ends in ([], [start]) else {}
+            if len(days := set(readings.values())) == 1:
+                return days.pop()
+            if date_order in readings:
+                return readings[date_order]
+            if days:
+                raise Problem(
+                    f"{self._file}: {text!r} in {source} can be read day first or month first. "
+                    "Say which with --date-order dmy or --date-order mdy."
+                )
+        return None
+
+    def _settle(
+        self,
+        subject: str,
+        flag: str | None,
+        example: str,
+        meanings_of: Callable[[str], Set[str]],
+        others: Iterable[Claim],
+    ) -> str:
+        """The one value that fits everything said. A claim that we cannot read has no say."""
+        option = "--" + subject.replace(" ", "-")
+        claims = [*self._claims[subject], *others]
+        if flag is not None:
+            if len(meanings_of(flag)) != 1:
+                raise Problem(
+                    f"{self._file}: {option} {flag!r} is not valid. Write it as {option} {example}."
+                )
+            claims.append((option, flag))
+        meanings = [set(meaning) for _, text in claims if (meaning := meanings_of(text))]
+        fitting = set.intersection(*meanings) if meanings else set()
+        if len(fitting) == 1:
+            return fitting.pop()
+        said = "; ".join(f"{source} says {text!r}" for source, text in claims)
+        if meanings and not fitting:
+            cure = f"Correct {option} or leave it out" if flag else "Export the report again"
+            raise Problem(f"{self._file}: conflict over the {subject}: {said}. {cure}.")
+        raise Problem(
+            f"{self._file} does not tell its {subject}{f' ({said})' if said else ''}. "
+            f"Give it, as in {option} {example}."
+        )
+
+
+def _network_codes(text: str) -> Set[str]:
+    # The line usually holds just the network's name, which may end in a year.
+    found = re.fullmatch(r"(\d+)|.*\((\d{5,})\)", text.strip())
+    return {found[1] or found[2]} if found else set()
+
+
+def _currencies(text: str) -> Set[str]:
+    text = text.strip().upper()
+    if text in _SIGNS:
+        return set(_SIGNS[text].split())
+    found = re.fullmatch(r"([A-Z]{3})(?: ?\(.*\))?|.*\(([A-Z]{3})\)", text)
+    return {found[1] or found[2]} if found else set()
+
+
+@cache
+def _zones(text: str) -> Set[str]:
+    return {zone for zone in available_timezones() - {"localtime"} if zone.lower() == text.strip().lower()}
