@@ -1,0 +1,203 @@
+"""Reporting API v1: reports for advertiser accounts, each of which may span several marketplaces."""
+
+import csv
+import io
+import uuid
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+from functools import partial
+from http import HTTPStatus
+from typing import Annotated, Literal
+
+import msgspec
+
+from ad_assets.sandbox import clock
+from ad_assets.sandbox.amazon import query_v1
+from ad_assets.sandbox.amazon.auth import HOST, AmazonAuth
+from ad_assets.sandbox.amazon.downloads import Downloads, gzip_json
+from ad_assets.sandbox.amazon.query_v1 import ONE, Invalid, Order
+from ad_assets.sandbox.backend import Backend, Job, RateLimit, Slots, State
+from ad_assets.sandbox.figures import Row
+from ad_assets.sandbox.messages import Refusal, Request, Response, Route, Strict, without_nulls
+from ad_assets.sandbox.world import Login, Profile
+
+MAX_ACCOUNTS = 5
+
+
+class AccountQuery(Strict):
+    is_global_account_filter: dict[Literal["include"], Annotated[list[bool], ONE]] | None = None
+    advertiser_account_id_filter: dict[Literal["include"], list[str]] | None = None
+    max_results: Annotated[int, msgspec.Meta(ge=10, le=100)] = 100
+    next_token: str = ""
+
+
+class AccountReference(Strict):
+    advertiser_account_id: str
+
+
+class Creation(Strict):
+    access_requested_accounts: Annotated[list[AccountReference], msgspec.Meta(min_length=1)]
+    reports: Annotated[list[Order], ONE]
+
+
+class Lookup(Strict):
+    report_ids: Annotated[list[str], ONE]
+
+
+@dataclass
+class Report:
+    id: str
+    login: Login
+    order: Order
+    job: Job[list[bytes]]
+
+
+class ReportsV1:
+    def __init__(self, backend: Backend, auth: AmazonAuth, downloads: Downloads) -> None:
+        self._backend, self._auth, self._downloads = backend, auth, downloads
+        self._reports: dict[str, Report] = {}
+        self._slots, self._per_second, self._per_day = Slots(), RateLimit(), RateLimit(86_400)
+        base = f"{HOST}/adsApi/v1"
+        self.routes = [
+            Route("amazon.v1.accounts", "POST", f"{base}/query/advertiserAccounts", self._list)
+        ] + [
+            Route(f"amazon.v1.{verb}", "POST", f"{base}/{verb}/reports", partial(self._multi_status, handler))
+            for verb, handler in [
+                ("create", self._create),
+                ("retrieve", self._retrieve),
+                ("delete", self._delete),
+            ]
+        ]
+
+    def _login(self, request: Request) -> Login:
+        login = self._auth.login(request, "Amazon-Ads-ClientId")
+        if request.headers.get_content_type() != "application/json":
+            raise _refuse(400, "Content-Type must be application/json")
+        return login
+
+    def _accounts(self, login: Login) -> dict[str, list[Profile]]:
+        accounts = defaultdict(list)
+        for profile in self._backend.world.profiles_of(login):
+            accounts[profile.account_id].append(profile)
+        return accounts
+
+    def _list(self, request: Request) -> Response:
+        login, query = self._login(request), request.parse(AccountQuery, _refuse)
+        [want_global] = (query.is_global_account_filter or {}).get("include", [True])
+        ids = (query.advertiser_account_id_filter or {}).get("include")
+        records = [
+            record
+            for record in map(_account_record, self._accounts(login).values())
+            if record["isGlobalAccount"] == want_global and (not ids or record["advertiserAccountId"] in ids)
+        ]
+        if not want_global and not query.next_token:
+            request.effect = request.effect or "empty_page"  # which Amazon calls normal here
+        listing = f"{login.client_id} {want_global}"
+        page, token = self._backend.page(
+            request, records, query.max_results, query.next_token, listing, _refuse
+        )
+        return Response(without_nulls({"advertiserAccounts": page, "nextToken": token}))
+
+    def _multi_status(self, handler: Callable[[Request, Login], Row], request: Request) -> Response:
+        login = self._login(request)
+        if not self._per_second.allows(login, self._backend.behaviour.v1_quota.per_second):
+            raise _refuse(429, "Too many requests")
+        try:
+            return Response(
+                {"success": [{"index": 0, "report": handler(request, login)}], "error": None}, 207
+            )
+        except Invalid as invalid:
+            return Response({"success": [], "error": [{"index": 0, "errors": [invalid.error]}]}, 207)
+
+    def _create(self, request: Request, login: Login) -> Row:
+        creation, accounts = request.parse(Creation, _refuse), self._accounts(login)
+        ids = dict.fromkeys(account.advertiser_account_id for account in creation.access_requested_accounts)
+        if len(ids) > MAX_ACCOUNTS:
+            raise _refuse(400, f"400019: A report covers at most {MAX_ACCOUNTS} accounts")
+        if foreign := ids.keys() - accounts.keys():
+            raise Invalid(400026, f"Not authorized for {', '.join(sorted(foreign))}", "FORBIDDEN")
+        profiles = [profile for account_id in ids for profile in accounts[account_id]]
+        [order], quota = creation.reports, self._backend.behaviour.v1_quota
+        query_v1.check(order, profiles, self._backend.behaviour.refused_columns)
+        if self._slots.full(login, quota.in_progress):
+            raise _refuse(429, "Too many reports are in progress")
+        if not self._per_day.allows(login, quota.per_day):
+            raise _refuse(429, "The daily quota of reports is used up")
+        parts = partial(self._parts, order, profiles)
+        job = self._backend.job(request, [profile.id for profile in profiles], parts)
+        self._slots.take(login, job)
+        report = Report(str(uuid.uuid4()), login, order, job)
+        self._reports[report.id] = report
+        return self._record(report, "PENDING")
+
+    def _retrieve(self, request: Request, login: Login) -> Row:
+        report = self._find(request, login)
+        return self._record(report, report.job.state)
+
+    def _delete(self, request: Request, login: Login) -> Row:
+        report = self._reports.pop(self._find(request, login).id)
+        record = self._record(report, report.job.state)
+        report.job.cancelled = True
+        return record
+
+    def _find(self, request: Request, login: Login) -> Report:
+        report = self._reports.get(request.parse(Lookup, _refuse).report_ids[0])
+        if not report or report.login != login:
+            raise Invalid(404001, "Report not found", "NOT_FOUND")
+        return report
+
+    def _parts(self, order: Order, profiles: list[Profile], moment: datetime) -> list[bytes]:
+        rows: list[Row] = []
+        for profile in profiles:
+            found = query_v1.rows(self._backend.world, order, profile, moment)
+            rows += self._backend.faults.edit("amazon.v1", profile.id, found)
+        size = self._backend.behaviour.v1_part_rows if "PARTITIONED" in order.format else len(rows) + 1
+        encode = _csv if "CSV" in order.format else gzip_json
+        return [encode(rows[start : start + size]) for start in range(0, len(rows), size)]
+
+    def _record(self, report: Report, state: State) -> Row:
+        job = report.job
+        record = msgspec.to_builtins(report.order) | {
+            "reportId": report.id,
+            "status": state,
+            "creationDateTime": clock.timestamp(job.created),
+            "lastUpdatedDateTime": clock.timestamp(job.finished if state == "COMPLETED" else job.created),
+        }
+        if state == "FAILED":
+            record |= {"failureCode": "001", "failureReason": "Internal error"}
+        elif state == "COMPLETED":
+            record |= {"completedDateTime": clock.timestamp(job.finished), "completedReportParts": []}
+            for index, part in enumerate(job.result):
+                url, expiry = self._downloads.sign("v1", report.login.client_id, f"{report.id}-{index}", part)
+                link = {"url": url, "sizeInBytes": len(part), "urlExpirationDateTime": expiry}
+                record["completedReportParts"].append(link)
+        return record
+
+
+def _refuse(status: int, message: str) -> Refusal:
+    return Refusal(status, {"code": HTTPStatus(status).name, "message": message})
+
+
+def _account_record(profiles: list[Profile]) -> Row:
+    first = profiles[0]
+    return {
+        "advertiserAccountId": first.account_id,
+        "displayName": first.name,
+        "isGlobalAccount": first.account_id.startswith("amzn1.ads-account.g."),
+        "businessDetails": [{"name": "Pixel Harbor Games"}],
+        "status": {"statusCode": "CREATED", "statusMessage": "The account is active"},
+        "alternateIds": [
+            {"countryCode": profile.iso_country, "entityId": profile.entity_id, "profileId": profile.id}
+            for profile in profiles
+        ],
+    }
+
+
+def _csv(rows: list[Row]) -> bytes:
+    text = io.StringIO()
+    writer = csv.DictWriter(text, list(rows[0]))
+    writer.writeheader()
+    writer.writerows(rows)
+    return text.getvalue().encode()

@@ -1,0 +1,277 @@
+"""AppsFlyer's Cost ETL: deliveries of Parquet files in a folder."""
+
+import itertools
+import os
+import shutil
+import uuid
+from collections.abc import Callable, Collection, Hashable
+from dataclasses import dataclass
+from datetime import date, timedelta
+from operator import attrgetter
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from ad_assets.sandbox import clock, ecb
+from ad_assets.sandbox.faults import Faults
+from ad_assets.sandbox.figures import MICROS, Array, Grid, Rollup, Totals, stable_hash
+from ad_assets.sandbox.size import GAMES, nth
+from ad_assets.sandbox.world import World
+
+Layout = Literal["data_locker", "legacy"]
+
+AMAZON = "amazondsp_int"
+META = "Facebook Ads"
+WINDOW = (0, 1, 2, 3, 4, 5, 6, 14, 29, 88)
+# Each report's folder in the Data Locker layout and in the legacy one.
+FOLDERS = {
+    "cost_channel": ("cost_etl_channel", "channel"),
+    "cost_geo": ("cost_etl_geo", "geo"),
+    "cost_summary": ("cost_etl_summary", "summary-file"),
+    "all_cost_geo": ("cost_etl_all_cost_geo", "all-cost/geo"),
+}
+_CHANNELS = {
+    "googleadwords_int": ("Search", "YouTube"),
+    META: ("Facebook", "Instagram"),
+    "tiktokglobal_int": ("",),
+    "applovin_int": ("",),
+    AMAZON: ("",),
+}
+_IN_ALL_COST = ("googleadwords_int", META, "tiktokglobal_int")
+_THROUGH_AGENCY = "applovin_int"
+_APP_HOMES = [("USD", "UTC"), ("EUR", "Europe/Berlin"), ("JPY", "Asia/Tokyo")]
+_MONEY = ("cost", "original_cost", "fees", "cost_without_fees")
+_COUNTS = ("impressions", "clicks", "installs", "re_attributions", "re_engagements")
+_REPORTED = ("reported_impressions", "reported_clicks", "reported_conversions")
+_SUMMARY = ("app_id", "media_source", "geo", "currency")
+
+
+class Line(NamedTuple):
+    """The finest thing that is bought. Its fields are the reports' columns."""
+
+    app_id: str
+    media_source: str
+    currency: str
+    geo: str
+    os: str
+    timezone: str
+    original_currency: str
+    channel: str
+    agency: str | None
+    ad_account: str
+    campaign: str
+    campaign_id: str
+    adset: str
+    adset_id: str
+    ad: str
+    ad_id: str
+    site_id: str
+
+
+@dataclass(frozen=True)
+class Delivery:
+    dt: date
+    number: int
+    revision: int
+    without: frozenset[str]
+
+    @property
+    def days(self) -> list[date]:
+        return [self.dt - timedelta(days=offset) for offset in WINDOW]
+
+
+class Costs:
+    """Some days as one delivery states them."""
+
+    def __init__(self, world: World, lines: list[Line], delivery: Delivery, days: list[date]) -> None:
+        self._without = delivery.without
+        self._grid = grid = Grid((world.seed, "appsflyer"), lines, days, delivery.dt)
+        impressions = grid.traffic(2_000, 20_000, settles_after=6)
+        clicks = np.floor(impressions * grid.chance("ctr", 0.01, 0.03))
+        installs = np.floor(clicks * grid.chance("cvr", 0.05, 0.2))
+        # Each delivery moves the cost a little, as new exchange rates and corrections do.
+        drift = grid.chance((delivery.dt, delivery.number, delivery.revision), 0.998, 1.002)
+        dollars = impressions / 1000 * grid.chance("cpm", 2, 6, daily=False) * drift
+        rate = grid.each(lambda line: ecb.per_dollar(line.currency))
+        fee = grid.each(lambda line: 0.05 if line.agency else 0)
+        net, fees = _five_places(dollars * rate), _five_places(dollars * rate * fee)
+        self.figures = {
+            "cost": net + fees,
+            "original_cost": _five_places(dollars * (1 + fee)),
+            "fees": fees,
+            "cost_without_fees": net,
+            "impressions": impressions,
+            "clicks": clicks,
+            "installs": installs,
+            "re_attributions": installs // 20,
+            "re_engagements": installs // 10,
+            "reported_impressions": np.floor(impressions * 1.02),
+            "reported_clicks": np.floor(clicks * 1.04),
+            "reported_conversions": np.floor(installs * 1.1),
+        }
+
+    def rollup(self, report: str, keep: Callable[[Line], bool] = lambda line: True) -> Rollup[Line]:
+        def key(line: Line) -> Hashable:
+            absent = report == "all_cost_geo" and line.media_source not in _IN_ALL_COST
+            if absent or line.media_source in self._without or not keep(line):
+                return None
+            return line[: len(_SUMMARY)] if report == "cost_summary" else _as_reported(line, report)
+
+        return Rollup(self._grid, key, self.figures["impressions"])
+
+    def metrics(self, report: str) -> dict[str, Array]:
+        if report == "cost_summary":
+            return {name: self.figures[name] for name in ("cost", *_COUNTS, *_REPORTED)}
+        if report == "all_cost_geo":  # which has no attribution
+            return self.figures | {name: self.figures[name] * 0 for name in _COUNTS}
+        return self.figures
+
+    def table(self, report: str) -> pa.Table:
+        rollup = self.rollup(report)
+        lines = [_as_reported(line, report) for line in rollup.cells]
+        columns: dict[str, Any] = {
+            "date": pa.array(map(str, rollup.days), pa.string()).take(rollup.day_of_row)
+        }
+        for name in _SUMMARY if report == "cost_summary" else Line._fields:
+            columns[name] = pa.array((getattr(line, name) for line in lines), pa.string()).take(
+                rollup.cell_of_row
+            )
+        for name, figures in self.metrics(report).items():
+            columns[name] = rollup.sum(figures) / MICROS if name in _MONEY else rollup.sum(figures)
+        if report == "all_cost_geo":
+            columns["platform"] = pa.repeat("mobile", len(rollup))
+        return pa.table(columns)
+
+
+class CostEtl:
+    def __init__(self, world: World, faults: Faults, folder: Path) -> None:
+        self._world, self._faults, self.folder = world, faults, folder
+        self._lines = _lines(world)
+        self._complete: dict[Path, tuple[str, Delivery]] = {}  # in the order written
+
+    def deliver(
+        self,
+        dt: date,
+        number: int = 1,
+        layout: Layout = "data_locker",
+        *,
+        reports: Collection[str] = tuple(FOLDERS),
+        parts: int = 2,
+        complete: bool = True,
+        amazon: bool = False,
+        without: Collection[str] = (),
+        revision: int = 0,
+    ) -> dict[str, Path]:
+        """Write or rewrite one delivery, and return the folder of each report.
+
+        `without` names media sources to leave out, and another `revision` gives other costs.
+        """
+        delivery = Delivery(dt, number, revision, frozenset([*without, *([] if amazon else [AMAZON])]))
+        costs = Costs(self._world, self._lines, delivery, delivery.days)
+        folders = {report: self._folder(report, delivery, layout) for report in reports}
+        for report, folder in folders.items():
+            self._complete.pop(folder, None)
+            _write_parts(self._edited(report, costs.table(report)), folder, parts, layout)
+            if complete:
+                _stamp(folder / "_SUCCESS")
+                self._complete[folder] = report, delivery
+        return folders
+
+    def truth(self, report: str, day: date, without: Collection[str] = ()) -> dict[str, Totals]:
+        """By currency, from the newest complete delivery that has rows for the day."""
+        if report not in FOLDERS:
+            raise KeyError(report)
+        written = [
+            delivery for name, delivery in self._complete.values() if name == report and day in delivery.days
+        ]
+        for delivery in sorted(reversed(written), key=attrgetter("dt", "number"), reverse=True):
+            costs = Costs(self._world, self._lines, delivery, [day])
+            if currencies := {line.currency for line in costs.rollup(report).by_cell(lambda line: line)}:
+                return {
+                    currency: _totals(costs, report, currency, without) for currency in sorted(currencies)
+                }
+        return {}
+
+    def _folder(self, report: str, delivery: Delivery, layout: Layout) -> Path:
+        current, legacy = FOLDERS[report]
+        paths = {
+            "data_locker": f"t={current}/dt={delivery.dt}/v={delivery.number}",
+            "legacy": f"cost_etl/v1/dt={delivery.dt}/b={delivery.number}/{legacy}",
+        }
+        return self.folder / paths[layout]
+
+    def _edited(self, report: str, table: pa.Table) -> pa.Table:
+        if not self._faults.may_edit(f"appsflyer.{report}"):
+            return table
+        return pa.Table.from_pylist(self._faults.edit(f"appsflyer.{report}", None, table.to_pylist()))
+
+
+def _totals(costs: Costs, report: str, currency: str, without: Collection[str]) -> Totals:
+    rollup = costs.rollup(report, lambda line: line.currency == currency and line.media_source not in without)
+    metrics = costs.metrics(report)
+    names = ("cost", "impressions", "clicks", "installs")
+    return Totals(
+        len(rollup), {name: rollup.total(metrics[name], money=name in _MONEY) for name in names}, currency
+    )
+
+
+def _five_places(amounts: Array) -> Array:
+    return np.round(amounts * (MICROS // 10)) * 10
+
+
+def _as_reported(line: Line, report: str) -> Line:
+    """Meta cannot give country and channel together, so each detailed report has only one of them."""
+    if line.media_source != META:
+        return line
+    return line._replace(geo="") if report == "cost_channel" else line._replace(channel="")
+
+
+def _write_parts(table: pa.Table, folder: Path, parts: int, layout: Layout) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    size, batch = max(1, -(-len(table) // parts)), uuid.UUID(int=stable_hash(folder.parts[-4:]), version=4)
+    for index, start in enumerate(range(0, len(table), size)):
+        name, codec = (f"{batch}-c000.gz", "gzip") if layout == "legacy" else (f"{batch}.snappy", "snappy")
+        path = folder / f"part-{index:05}-{name}.parquet"
+        pq.write_table(table.slice(start, size), path, compression=codec)
+        _stamp(path)
+
+
+def _stamp(path: Path) -> None:
+    """Date the file by our clock, since the file system's does not follow a test's."""
+    path.touch()
+    os.utime(path, (clock.now().timestamp(),) * 2)
+
+
+def _lines(world: World) -> list[Line]:
+    size, lines = world.size, []
+    geos = [nth(("US", "UK", "NA", "DE", "JP", "BR"), index) for index in range(size.geos)]
+    for app, source, index in itertools.product(range(size.apps), _CHANNELS, range(size.app_campaigns)):
+        game, ios, (currency, zone) = nth(GAMES, app), app % 2 == 0, _APP_HOMES[app % 3]
+        number = stable_hash(world.seed, app, source, index) % 10**17
+        first = Line(
+            app_id=f"id{1_500_000_000 + app}" if ios else f"com.pixelharbor.{game.lower().replace(' ', '')}",
+            media_source=source,
+            currency=currency,
+            geo="",
+            os="ios" if ios else "android",
+            timezone=zone,
+            original_currency="USD",
+            channel="",
+            agency="brightwave" if source == _THROUGH_AGENCY else None,
+            ad_account=str(stable_hash(source) % 10**10),
+            campaign=f"{game} | {nth(('Installs', 'Payers', 'Win-back'), index)}",
+            campaign_id=str(number),
+            adset="Broad",
+            adset_id=str(number + 1),
+            ad="" if source == "googleadwords_int" else "Gameplay video",
+            ad_id=str(number + 2),
+            site_id="",
+        )
+        sites = [""] if source == META else [f"pub{site + 1}" for site in range(size.publishers)]
+        for geo, channel, site in itertools.product(geos, _CHANNELS[source], sites):
+            lines.append(first._replace(geo=geo, channel=channel, site_id=site))
+    return lines

@@ -1,0 +1,40 @@
+"""How the vendors behave. Every field may be changed while the sandbox runs; None means no limit."""
+
+from dataclasses import dataclass, field
+from datetime import date
+
+
+@dataclass(frozen=True)
+class Quota:
+    """What Amazon's Reporting API v1 allows each client id."""
+
+    in_progress: int | None = None
+    per_second: int | None = None
+    per_day: int | None = None
+
+
+REAL_V1_QUOTA = Quota(in_progress=1, per_second=1, per_day=100)
+
+
+@dataclass(slots=True)
+class Behaviour:
+    latency_seconds: float = 0
+    report_seconds: float = 0
+    report_seconds_by_account: dict[str, float] = field(default_factory=dict)  # network code or profile id
+    requests_per_second: int | None = None  # for each network, and for each client id in each region
+    token_seconds: int = 3600
+    link_seconds: float = 3600
+    page_size: int | None = None  # a cap below what the client asks for
+
+    api_disabled: bool = False
+    unknown_networks: set[str] = field(default_factory=set)  # the service account is not their user
+    empty_networks: set[str] = field(default_factory=set)  # it lacks rights there, so reports are empty
+
+    dead_logins: set[str] = field(default_factory=set)  # client ids whose first refresh token is revoked
+    reports_in_flight: int | None = None  # v3 reports, for each client id in each region
+    exports_in_flight: int | None = 5  # for each client id and kind of export
+    refused_columns: set[str] = field(default_factory=set)  # v3 columns and v1 fields
+    retention_days: dict[str, int] = field(default_factory=dict)  # by reportTypeId
+    v3_last_day: date = date(2027, 6, 30)
+    v1_quota: Quota = Quota()
+    v1_part_rows: int = 100  # rows in each part of a partitioned format

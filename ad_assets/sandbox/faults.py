@@ -1,0 +1,72 @@
+"""Planted misbehaviour: which calls it strikes, and how often."""
+
+import random
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from typing import Any, Literal
+
+from ad_assets.sandbox.figures import Row
+
+Effect = Literal[
+    "drop",  # close the connection before doing anything
+    "lose",  # do the work, then close the connection with no answer
+    "stall",  # send half of the answer, then nothing for `seconds`
+    "html",  # a proxy's error page, with `status` or 200
+    "cut",  # half of the body, as if that were all
+    "corrupt",  # the body with a damaged middle
+    "loop",  # a page token that leads back to the same page
+    "empty_page",  # a page with no items that has a successor
+    "fail",  # the report or export that this call starts ends as failed
+    "stuck",  # it never ends
+]
+
+
+@dataclass(eq=False)
+class Fault:
+    """Strikes calls whose route matches the glob `route`. With `edit`, `route` is a glob of table names."""
+
+    route: str
+    account: str | None = None
+    containing: str = ""  # only calls whose body has this text
+    times: int | None = None  # strike this many calls, then stop
+    share: float = 1
+    status: int | None = None
+    body: Any = None
+    headers: dict[str, str] = field(default_factory=dict)
+    effect: Effect | None = None
+    seconds: float = 600
+    edit: Callable[[list[Row]], list[Row] | None] | None = None  # returns new rows, or changes them in place
+    struck: int = 0
+
+
+class Faults(list[Fault]):
+    """The faults in force. Remove one, or clear them all, to cure the vendors."""
+
+    def __init__(self, seed: int) -> None:
+        super().__init__()
+        self._random = random.Random(seed)
+
+    def for_call(self, route: str, account: str | None, body: bytes) -> Fault | None:
+        candidates = (fault for fault in self if not fault.edit and fault.containing.encode() in body)
+        return next((fault for fault in candidates if self._strikes(fault, route, account)), None)
+
+    def may_edit(self, table: str) -> bool:
+        return any(fault.edit and fnmatchcase(table, fault.route) for fault in self)
+
+    def edit(self, table: str, account: str | None, rows: list[Row]) -> list[Row]:
+        for fault in self:
+            if fault.edit and self._strikes(fault, table, account):
+                edited = fault.edit(rows)
+                rows = rows if edited is None else edited
+        return rows
+
+    def _strikes(self, fault: Fault, name: str, account: str | None) -> bool:
+        strikes = (
+            fnmatchcase(name, fault.route)
+            and fault.account in (None, account)
+            and (fault.times is None or fault.struck < fault.times)
+            and self._random.random() < fault.share
+        )
+        fault.struck += strikes
+        return strikes

@@ -1,0 +1,96 @@
+"""Requests, responses and routes, as the vendors' handlers see them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from email.message import Message
+from functools import cached_property
+from typing import Any, NamedTuple, TypeVar
+from urllib.parse import parse_qsl
+
+import msgspec
+
+from ad_assets.sandbox.faults import Effect
+
+Shape = TypeVar("Shape")
+
+# Decimals go out as bare numbers, so that an edit can plant any literal, NaN included.
+to_json = msgspec.json.Encoder(decimal_format="number").encode
+
+
+class Strict(msgspec.Struct, rename="camel", forbid_unknown_fields=True):
+    """The base of request bodies, in which a misspelt key is an error."""
+
+
+@dataclass
+class Response:
+    body: Any  # bytes, or a value to send as JSON
+    status: int = 200
+    content_type: str = "application/json"
+    headers: dict[str, str] = field(default_factory=dict)
+
+
+class Refusal(Exception):
+    """Raised by a handler to answer with an error."""
+
+    def __init__(self, status: int, body: Any, content_type: str = "application/json", **headers: str):
+        self.response = Response(body, status, content_type, headers)
+
+
+# Words an error in the way of one API, given a status and a message.
+Refuse = Callable[[int, str], Refusal]
+
+
+@dataclass
+class Request:
+    headers: Message
+    query: dict[str, str]
+    path: dict[str, str]  # the named groups of the route's pattern
+    raw: bytes
+    effect: Effect | None = None
+
+    @cached_property
+    def form(self) -> dict[str, str]:
+        is_form = self.headers.get_content_type() == "application/x-www-form-urlencoded"
+        return dict(parse_qsl(self.raw.decode(errors="replace"))) if is_form else {}
+
+    @cached_property
+    def body(self) -> Any:
+        """The JSON or the form that was sent, if any."""
+        try:
+            return msgspec.json.decode(self.raw)
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            return self.form or None
+
+    @property
+    def account(self) -> str | None:
+        """The network or profile that the call is about, or else the client id that makes it."""
+        return (
+            self.path.get("account")
+            or self.headers["Amazon-Advertising-API-Scope"]
+            or self.headers["Amazon-Advertising-API-ClientId"]
+            or self.headers["Amazon-Ads-ClientId"]
+            or self.form.get("client_id")
+        )
+
+    @property
+    def bearer_token(self) -> str:
+        scheme, _, token = self.headers.get("Authorization", "").partition(" ")
+        return token if scheme.lower() == "bearer" else ""
+
+    def parse(self, shape: type[Shape], refuse: Refuse) -> Shape:
+        try:
+            return msgspec.json.decode(self.raw or b"{}", type=shape)
+        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            raise refuse(400, str(error)) from None
+
+
+class Route(NamedTuple):
+    name: str
+    method: str
+    pattern: str
+    handler: Callable[[Request], Response]
+
+
+def without_nulls(record: dict[str, Any]) -> dict[str, Any]:
+    """For the APIs that leave unset fields out."""
+    return {name: value for name, value in record.items() if value is not None}
