@@ -183,6 +183,7 @@ def test_the_header_decides_the_unit(read, header, revenue):
     ("headers", "cells", "leaves"),
     [
         ("Dimension.AD_UNIT_NAME", ["top (1) » leaf (2)", "top (1)"], [("2", "leaf"), ("1", "top")]),
+        ("Ad unit", ["top\xa0(1)\xa0»\xa0leaf\xa0(2)"], [("2", "leaf")]),
         ("Ad unit,Ad unit ID", ["top (1),1", "side (300),2"], [("1", "top"), ("2", "side (300)")]),
         ("Ad unit (all levels)", ["top » side (300)", "top"], [("side (300)",), ("top",)]),
         ("Ad unit (all levels),Ad unit ID (all levels)", ["top » leaf,1 » 2"], [("2", "leaf")]),

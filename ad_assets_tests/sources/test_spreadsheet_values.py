@@ -40,6 +40,7 @@ def numbers(kind, *cells, mark=None, typed=False):
         ("micros", "€ -17403", Decimal("-0.017403")),
         ("count", "1,234", 1234),
         ("count", "12.0", 12),
+        ("count", "1.2E+01", 12),
         ("count", "-", None),
         ("percent", "12,5 %", 0.125),
         ("percent", "0.125", 0.125),

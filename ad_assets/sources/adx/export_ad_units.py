@@ -28,10 +28,10 @@ def take_leaves(known: dict[str, Column], unknown: list[Column], wanted: Collect
     if names := known.get("AD_UNIT_NAME"):
         paths, index = names.distinct()
         leaves = _last_step(paths)
-        parts = pc.extract_regex(leaves, r"(?s)^(?P<name>.*?)(?: \((?P<id>\d+)\))?$")
+        parts = pc.extract_regex(leaves, r"(?s)^(?P<name>.*?)(?:\p{Zs}\((?P<id>\d+)\))?$")
         bare, own_ids = (pc.struct_field(parts, part).take(index) for part in ("name", "id"))
         # "Banner (300)" may be just a name: the number is an id if the paths or the id column say so.
-        if matches(paths, r"\(\d+\)\s*»").any():
+        if matches(paths, r"\(\d+\)\p{Zs}»").any():
             cells = bare
             if not ids and "AD_UNIT_ID" in wanted:
                 known["AD_UNIT_ID"] = replace(names, cells=own_ids)
@@ -50,4 +50,4 @@ def _deepest(levels: list[Column]) -> Column:
 
 
 def _last_step(paths: pa.Array) -> pa.Array:
-    return pc.replace_substring_regex(paths, r"(?s)^.*\s»\s+", "")
+    return pc.replace_substring_regex(paths, r"(?s)^.*\p{Zs}»\p{Zs}+", "")

@@ -103,13 +103,11 @@ class _Numerals:
             self.texts = pc.replace_substring_regex(self.texts, pattern, replacement)
 
     def _shortened(self) -> Mask:
-        """Cells such as 1.23E+11, except for money that is written down to its cents."""
+        """Cells such as 1.23E+11, whose digits stop before the units or, in money, before the cents."""
         found = matches(self.texts, _SHORTENED)
-        if self.kind == "money":
-            exponents = [
-                Decimal(t.replace(",", ".")).as_tuple()[2] for t in self.texts.filter(found).to_pylist()
-            ]
-            found[found.copy()] = [int(exponent) > -2 for exponent in exponents]
+        written = [Decimal(text.replace(",", ".")) for text in self.texts.filter(found).to_pylist()]
+        last_place = -2 if self.kind == "money" else 0
+        found[found.copy()] = [int(number.as_tuple().exponent) > last_place for number in written]
         return found
 
     def marks_shown(self) -> set[str]:
@@ -138,22 +136,17 @@ class _Numerals:
         if self.kind in _FLOATING:
             values = digits.cast(pa.float64())
             return pc.if_else(self.units.is_valid().take(self.index), pc.divide(values, 100), values)
-        if self.kind in _WHOLE:
-            return self._convert_whole(digits)
         # Unsafe only in that it drops decimals after the 18th; the grammar bounds everything else.
-        values = pc.round(digits.cast(pa.decimal128(38, 18), safe=False), 6)
-        too_large = pc.greater_equal(pc.abs(values), Decimal(10**12)).fill_null(False)
-        self.column.refuse(
-            too_large.to_numpy(zero_copy_only=False), "is too large for money. Correct the cell."
-        )
-        return values.cast(MONEY)
+        values = digits.cast(pa.decimal128(38, 18), safe=False)
+        rounded = pc.round(values, 0 if self.kind in _WHOLE else 6)
+        limit = Decimal(10**18 if self.kind in _WHOLE else 10**12)
+        self._refuse(pc.greater_equal(pc.abs(rounded), limit), "is too large. Correct the cell.")
+        if self.kind == "money":
+            return rounded.cast(MONEY)
+        unit = " of micros (millionths), which this header stands for" if self.kind == "micros" else ""
+        self._refuse(pc.not_equal(rounded, values), f"is not a whole number{unit}. Correct the cell.")
+        whole = rounded.cast(pa.decimal128(18))
+        return whole.view(MONEY) if self.kind == "micros" else whole.cast(pa.int64())
 
-    def _convert_whole(self, digits: pa.Array) -> pa.Array:
-        if matches(self.texts, "[.,eE]").any():
-            digits = pc.replace_substring_regex(digits, r"(\d)\.0+$", r"\1")
-            unit = " of micros (millionths), which this header stands for" if self.kind == "micros" else ""
-            self.column.refuse(
-                matches(digits.fill_null(""), "[.eE]"),
-                f"is not a whole number{unit}. Correct the cell or the header.",
-            )
-        return digits.cast(pa.int64()) if self.kind == "count" else digits.cast(pa.decimal128(18)).view(MONEY)
+    def _refuse(self, wrong: pa.Array, cause_and_cure: str) -> None:
+        self.column.refuse(wrong.fill_null(False).to_numpy(zero_copy_only=False), cause_and_cure)
