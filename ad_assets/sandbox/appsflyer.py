@@ -187,7 +187,7 @@ class CostEtl:
         written = [
             delivery for name, delivery in self._complete.values() if name == report and day in delivery.days
         ]
-        for delivery in sorted(reversed(written), key=attrgetter("dt", "number"), reverse=True):
+        for delivery in sorted(written, key=attrgetter("dt", "number"))[::-1]:  # in a tie, the later written
             costs = Costs(self._world, self._lines, delivery, [day])
             if currencies := {line.currency for line in costs.rollup(report).by_cell(lambda line: line)}:
                 return {

@@ -4,7 +4,7 @@ import base64
 import secrets
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Generic, Literal, TypeVar
@@ -45,6 +45,11 @@ class Job(Generic[T]):
     @property
     def running(self) -> bool:
         return self.state in ("PENDING", "PROCESSING")
+
+    def finish(self) -> None:
+        if self.running:
+            self.finished = clock.now()
+            self._effect = None if self._effect == "stuck" else self._effect
 
     @cached_property
     def result(self) -> T:
@@ -112,11 +117,14 @@ class Backend:
     world: World
     behaviour: Behaviour
     faults: Faults
+    jobs: list[Job] = field(default_factory=list)
 
     def job(self, request: Request, accounts: Iterable[str], generate: Callable[[datetime], T]) -> Job[T]:
         """A job takes as long as its slowest account."""
         usual, special = self.behaviour.report_seconds, self.behaviour.report_seconds_by_account
-        return Job(request, max(special.get(account, usual) for account in accounts), generate)
+        job = Job(request, max(special.get(account, usual) for account in accounts), generate)
+        self.jobs.append(job)
+        return job
 
     def page(
         self, request: Request, items: Sequence[T], size: int, token: str | None, listing: str, refuse: Refuse

@@ -44,8 +44,9 @@ Refuse = Callable[[int, str], Refusal]
 class Request:
     headers: Message
     query: dict[str, str]
-    path: dict[str, str]  # the named groups of the route's pattern
     raw: bytes
+    route: str = ""
+    path: dict[str, str] = field(default_factory=dict)  # the named groups of the route's pattern
     effect: Effect | None = None
 
     @cached_property

@@ -52,7 +52,7 @@ class Sandbox:
         self._cost_etl = CostEtl(self.world, self.faults, folder.absolute() / "appsflyer")
         self.deliver = self._cost_etl.deliver
 
-        backend = Backend(self.url, self.world, self.behaviour, self.faults)
+        self._backend = backend = Backend(self.url, self.world, self.behaviour, self.faults)
         self._google, amazon, downloads = GoogleAuth(backend), AmazonAuth(backend), Downloads(backend)
         ad_manager = AdManager(backend, self._google)
         self.adx_reports = ad_manager.reports
@@ -122,6 +122,11 @@ class Sandbox:
         """Plant a fault. The keywords are the fields of `Fault`."""
         self.faults.append(fault := Fault(route, **details))
         return fault
+
+    def finish_jobs(self) -> None:
+        """End the wait for every report and export under way, stuck ones included."""
+        for job in self._backend.jobs:
+            job.finish()
 
     def calls(self, route: str, status: int | None = None) -> list[Call]:
         return [call for call in self.requests if call.route == route and status in (None, call.status)]

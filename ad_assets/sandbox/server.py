@@ -66,7 +66,7 @@ class Server(ThreadingHTTPServer):
     def _route(self, method: str, path: str, request: Request) -> Route:
         for route in self.routes:
             if route.method in (method, "*") and (match := re.fullmatch(route.pattern, path)):
-                request.path = match.groupdict()
+                request.route, request.path = route.name, match.groupdict()
                 return route
         return Route("unknown", method, path, lambda _: Response(_ERROR_PAGE, 404, "text/html"))
 
@@ -108,7 +108,7 @@ class _Handler(BaseHTTPRequestHandler):
     def _serve(self) -> None:
         path, _, query = self.path.partition("?")
         length = int(self.headers.get("Content-Length", 0))
-        request = Request(self.headers, dict(parse_qsl(query)), {}, self.rfile.read(length))
+        request = Request(self.headers, dict(parse_qsl(query)), self.rfile.read(length))
         self.server.stopping.wait(self.server.behaviour.latency_seconds)
         response, fault = self.server.answer(self.command, unquote(path), request)
         if response:

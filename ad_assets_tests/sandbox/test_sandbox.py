@@ -294,6 +294,11 @@ def test_faults_strike_their_route_and_account_as_often_as_told(sandbox):
     assert [client.order().status_code for client in (other, amazon, amazon)] == [200, 503, 200]
     sandbox.inject("amazon.v3.create", effect="fail", times=1)
     assert amazon.poll(amazon.order())["status"] == "FAILED"
+    sandbox.inject("amazon.v3.create", effect="stuck", times=1)
+    stuck = amazon.order("sb_ads")
+    assert amazon.poll(stuck)["status"] == "PENDING"
+    sandbox.finish_jobs()
+    assert amazon.poll(stuck)["status"] == "COMPLETED"
     sandbox.inject("amazon.sp_campaigns", edit=lambda rows: [{"cost": "NaN"}])
     url = amazon.poll(amazon.order())["url"]
     sandbox.inject("*.download", effect="cut", times=1)

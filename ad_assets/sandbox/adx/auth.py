@@ -1,8 +1,10 @@
 """Google's token endpoint, and who may call Ad Manager."""
 
 import json
+from collections.abc import Mapping
 from functools import cache
 from http import HTTPStatus
+from typing import Any
 
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
@@ -64,8 +66,8 @@ class GoogleAuth:
         )
 
     def check(self, request: Request, *, writes: bool) -> None:
-        scopes = self._tokens.get(request.bearer_token)
-        if scopes is None:
+        scopes = self._tokens.get(request.bearer_token) or _self_signed_scopes(request.bearer_token)
+        if not scopes:
             raise refuse(401, "The request has no valid access token.")
         if self._backend.behaviour.api_disabled:
             raise refuse(403, "The Ad Manager API is disabled in project pixel-harbor.", "SERVICE_DISABLED")
@@ -75,20 +77,32 @@ class GoogleAuth:
     def _exchange(self, request: Request) -> Response:
         if request.form.get("grant_type") != "urn:ietf:params:oauth:grant-type:jwt-bearer":
             raise _oauth_error("unsupported_grant_type", "Invalid grant_type")
-        try:
-            assertion = request.form.get("assertion", "")
-            claims = jwt.decode(assertion, key_pair()[1], audience=_AUDIENCE, clock_skew_in_seconds=300)
-        except ValueError:
+        claims = _verified(request.form.get("assertion", ""), _AUDIENCE)
+        if not claims:
             raise _oauth_error(
-                "invalid_grant", "Invalid JWT: check its signature, audience and times"
-            ) from None
-        if claims.get("iss") != EMAIL:
-            raise _oauth_error("invalid_grant", "Invalid grant: account not found")
+                "invalid_grant", "Invalid JWT: check its signature, account, audience and times"
+            )
         if not claims.get("scope"):
             raise _oauth_error("invalid_scope", "No scope was given")
         seconds = self._backend.behaviour.token_seconds
         token = self._tokens.issue(claims["scope"].split(), seconds)
         return Response({"access_token": token, "expires_in": seconds, "token_type": "Bearer"})
+
+
+def _verified(token: str, audience: str | None) -> Mapping[str, Any]:
+    """The claims of a JWT that the service account signed for this audience, or none."""
+    try:
+        claims = jwt.decode(token, key_pair()[1], clock_skew_in_seconds=300)
+    except ValueError:
+        return {}
+    return claims if (claims.get("iss"), claims.get("aud")) == (EMAIL, audience) else {}
+
+
+def _self_signed_scopes(token: str) -> list[str]:
+    """Google's own client skips the exchange, and signs a JWT that names either the API or its scopes."""
+    if _verified(token, "https://admanager.googleapis.com/"):
+        return [_FULL_SCOPE]
+    return _verified(token, None).get("scope", "").split()
 
 
 def _oauth_error(error: str, description: str) -> Refusal:

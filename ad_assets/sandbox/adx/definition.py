@@ -32,7 +32,7 @@ class FixedRange(Strict):
     end_date: Day
 
 
-class DateRange(Strict):
+class DateRange(Strict, omit_defaults=True):
     fixed: FixedRange | None = None
     relative: str = ""
 
@@ -42,7 +42,7 @@ class Sort(Strict):
     descending: bool = False
 
 
-class Definition(Strict):
+class Definition(Strict, omit_defaults=True):
     metrics: list[str]
     date_range: DateRange
     report_type: Literal["HISTORICAL"]

@@ -35,9 +35,7 @@ class AmazonAuth:
             (login, request.path["region"]), self._backend.behaviour.requests_per_second
         ):
             # Report creation is known to leave out the header that the documentation promises.
-            headers = (
-                {} if "createasyncreport" in request.headers.get_content_type() else {"Retry-After": "1"}
-            )
+            headers = {} if request.route == "amazon.v3.create" else {"Retry-After": "1"}
             raise Refusal(429, {"code": "429", "message": "Too Many Requests"}, "application/json", **headers)
         return login
 

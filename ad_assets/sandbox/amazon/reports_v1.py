@@ -187,7 +187,7 @@ def _account_record(profiles: list[Profile]) -> Row:
         "displayName": first.name,
         "isGlobalAccount": first.account_id.startswith("amzn1.ads-account.g."),
         "businessDetails": [{"name": "Pixel Harbor Games"}],
-        "status": {"statusCode": "CREATED", "statusMessage": "The account is active"},
+        "status": {"statusCode": "APPROVED", "statusMessage": "The account is active"},
         "alternateIds": [
             {"countryCode": profile.iso_country, "entityId": profile.entity_id, "profileId": profile.id}
             for profile in profiles

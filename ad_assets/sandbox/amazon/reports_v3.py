@@ -72,7 +72,7 @@ class ReportsV3:
 
     def _create(self, request: Request) -> Response:
         login, profile = self._scope(request)
-        if request.headers.get_content_type() != _REQUEST_TYPE:
+        if request.headers.get_content_type() not in (_REQUEST_TYPE, "application/json"):
             raise _refuse(400, f"Content-Type must be {_REQUEST_TYPE}")
         order = request.parse(Order, _refuse)
         table = self._check(order, profile)
