@@ -1,0 +1,20 @@
+"""The `ad-assets` command. Results go to standard output, and messages to standard error."""
+
+import os
+import signal
+import sys
+from contextlib import suppress
+
+
+def main() -> None:
+    from ad_assets.cli.app import app
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        app()
+    except SystemExit as end:
+        for stream in (sys.stdout, sys.stderr):
+            with suppress(OSError):
+                stream.flush()
+        # All is cleaned up by now. A usual exit would still wait for threads that a silent vendor holds.
+        os._exit(end.code if isinstance(end.code, int) else 1)

@@ -1,0 +1,1 @@
+"""The vendors, and the planner and report loop that they share."""

@@ -1,0 +1,1 @@
+"""Google AdX revenue, through the Ad Manager REST API."""

@@ -1,0 +1,3 @@
+from ad_assets.cli import main
+
+main()

@@ -1,0 +1,64 @@
+"""`demo`: the production path, against the sandbox."""
+
+import os
+import shutil
+from pathlib import Path
+
+import tomli_w
+from filelock import FileLock, Timeout
+
+from ad_assets.cli.output import say
+from ad_assets.cli.sql import run_query
+from ad_assets.cli.sync import sync
+from ad_assets.cli.ui import check_port, ui
+from ad_assets.days import DAY, today
+from ad_assets.errors import BadUsage
+from ad_assets.sandbox import Sandbox, World
+from ad_assets.settings import FILE_NAME, FILE_VARIABLE
+
+FOLDER = Path(".ad_assets_demo")
+_MARKER = "SIMULATED"
+_DAYS = 30
+
+
+def demo(with_ui: bool, port: int) -> int:
+    if with_ui:
+        check_port(port)
+    folder = FOLDER.absolute()
+    if folder.exists() and not (folder / _MARKER).exists():
+        raise BadUsage(
+            f"{folder} was not made by the demo, which would empty it. Move it, or run the demo elsewhere."
+        )
+    folder.mkdir(exist_ok=True)
+    (folder / _MARKER).touch()
+    try:
+        with FileLock(folder / "demo.lock", timeout=0):
+            return _run(folder, with_ui, port)
+    except Timeout:
+        raise BadUsage(f"Another demo is running in {folder}. Stop it first.") from None
+
+
+def _run(folder: Path, with_ui: bool, port: int) -> int:
+    for earlier in (path for path in folder.iterdir() if path.is_dir()):
+        shutil.rmtree(earlier)
+    # None of the user's own settings may lead simulated data into a real lake, database or instance.
+    for name in [
+        name for name in os.environ if name.upper().startswith("AD_ASSETS_") or name == "DAGSTER_HOME"
+    ]:
+        del os.environ[name]
+    say(f"All data is simulated, by vendors on this machine. It is kept in {FOLDER}/.", "demo", "bold cyan")
+    with Sandbox(folder / "vendors", World()) as sandbox:
+        start = today() - _DAYS * DAY
+        (folder / FILE_NAME).write_text(tomli_w.dumps({"start_date": start, **sandbox.settings()}), "utf-8")
+        os.environ.update(sandbox.environment | {FILE_VARIABLE: str(folder / FILE_NAME)})
+        sandbox.deliver_history(start, today())
+        if failed := sync([], None, None, [], accept_empty=False):
+            return failed
+        print()
+        run_query(
+            "SELECT count(*) AS complete_days, sum(spend)::DECIMAL(18, 2) AS spend, sum(ad_revenue)::DECIMAL(18, 2) AS ad_revenue, "
+            "sum(attributed_sales)::DECIMAL(18, 2) AS attributed_sales, currency FROM ads.daily WHERE complete GROUP BY currency",
+            "table",
+        )
+        say(f'Try: {FILE_VARIABLE}={FOLDER / FILE_NAME} ad-assets sql "FROM ads.daily"', "demo", "bold cyan")
+        return ui(port, open_browser=True) if with_ui else 0

@@ -1,0 +1,84 @@
+"""Progress while work is under way, and what it came to."""
+
+import time
+from collections import Counter
+from itertools import groupby
+
+from ad_assets.cli.output import print_table, say
+from ad_assets.days import now
+from ad_assets.orchestration.step import Listener
+from ad_assets.sources.outcomes import Verdict
+from ad_assets.store.findings import Finding, Level, summarize
+from ad_assets.store.ledger import Totals, sum_totals
+from ad_assets.store.table import Check, Table
+
+_QUIET_SECONDS = 2
+_CURRENCIES_SHOWN = 3
+
+
+class Summary(Listener):
+    _spoke_at = 0.0
+
+    def progress(self, text: str) -> None:
+        if time.monotonic() - self._spoke_at > _QUIET_SECONDS:
+            self._spoke_at = time.monotonic()
+            say(text)
+
+    def print(self) -> int:
+        """Returns the exit status."""
+        rows = []
+        for name, of_table in groupby(self.outcomes, lambda outcome: outcome.table.name):
+            days = list(of_table)
+            verdicts = Counter(outcome.verdict for outcome in days)
+            ledger = {
+                f"{outcome.day} {account}": entry
+                for outcome in days
+                for account, entry in outcome.ledger.items()
+            }
+            others = ", ".join(
+                f"{count} {verdict}" for verdict, count in verdicts.items() if verdict is not Verdict.STORED
+            )
+            stored_rows = sum(entry.rows for entry in ledger.values())
+            rows.append(
+                (
+                    name,
+                    verdicts[Verdict.STORED],
+                    f"{stored_rows:,}",
+                    money(days[0].table, sum_totals(ledger)),
+                    others,
+                )
+            )
+        if rows:
+            print_table(("table", "days", "rows", "total", "other days"), rows, numeric=("days", "rows"))
+        failures = summarize(finding for finding in self.findings if finding.level is Level.FAILED)
+        for line in summarize(finding for finding in self.findings if finding.level is Level.UNAVAILABLE):
+            say(line, "not available", "cyan")
+        for line in summarize([*(f for f in self.findings if f.level is Level.WARNING), *self._breaks()]):
+            say(line, "warning", "bold yellow")
+        for line in failures:
+            say(line, "error", "bold red")
+        return 2 if self.misused else 1 if failures else 0
+
+    def _breaks(self) -> list[Finding]:
+        return [
+            Finding(Level.WARNING, complaint, now(), outcome.table.name, days=[outcome.day])
+            for outcome in self.outcomes
+            for complaint in outcome.complaints(Check.CONTINUITY)
+        ]
+
+
+def money(table: Table, totals: Totals) -> str:
+    """The table's first total in each currency. The models' would hide a missing rate, and are left out."""
+    if not table.totals or not table.checks:
+        return ""
+    amounts = [
+        f"{sums[table.totals[0]]:,.2f} {code}"
+        for code, sums in sorted(totals.items())
+        if sums[table.totals[0]] is not None
+    ]
+    more = len(amounts) - _CURRENCIES_SHOWN
+    return (
+        f"{table.totals[0]} " * bool(amounts)
+        + ", ".join(amounts[:_CURRENCIES_SHOWN])
+        + (f" and {more} more" if more > 0 else "")
+    )

@@ -1,0 +1,38 @@
+"""The calendar arithmetic that everything shares."""
+
+from collections.abc import Iterable
+from datetime import UTC, date, datetime, timedelta
+
+DAY = timedelta(days=1)
+CURRENT = date.min
+"""The one "day" of a table that holds current state and has no partitions."""
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+def today() -> date:
+    return now().date()
+
+
+def between(first: date, last: date) -> list[date]:
+    return [date.fromordinal(day) for day in range(first.toordinal(), last.toordinal() + 1)]
+
+
+def spans(days: Iterable[date], longest: int = 10**6, gap: int = 0) -> list[tuple[date, date]]:
+    """The fewest ranges of at most `longest` days that cover these, bridging up to `gap` other days."""
+    found: list[tuple[date, date]] = []
+    for day in sorted(days):
+        if found and (day - found[-1][0]).days < longest and (day - found[-1][1]).days <= gap + 1:
+            found[-1] = (found[-1][0], day)
+        else:
+            found.append((day, day))
+    return found
+
+
+def describe(days: Iterable[date]) -> str:
+    return ", ".join(
+        "now" if first == CURRENT else str(first) if first == last else f"{first} to {last}"
+        for first, last in spans(days)
+    )

@@ -1,0 +1,8 @@
+"""The code location, for `dg`, `dagster dev` and `ad-assets ui`."""
+
+import dagster as dg
+
+from ad_assets import build_definitions
+
+# Left out of `build_definitions`, where it would clash with the executor of the user's own project.
+defs = dg.Definitions.merge(build_definitions(), dg.Definitions(executor=dg.in_process_executor))

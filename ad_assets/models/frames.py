@@ -1,0 +1,70 @@
+"""What the lake knows about itself, as tables for the models' SQL."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import date
+
+import pyarrow as pa
+
+from ad_assets.sources.planner import survey
+from ad_assets.sources.source import Source
+from ad_assets.store.lake import Lake, retry_on_change
+from ad_assets.store.ledger import Ledger
+from ad_assets.store.table import Kind, Table
+
+_HISTORY = pa.schema(
+    {
+        "table_name": pa.string(),
+        "date": pa.date32(),
+        "account_id": pa.string(),
+        "step": pa.int64(),
+        "changed_at": Kind.TIME.arrow,
+        "origin": pa.string(),
+        "partial": pa.bool_(),
+        "currency": pa.string(),
+        "metric": pa.string(),
+        "value": pa.decimal128(38, 6),
+    }
+)
+
+
+def frame(rows: Iterable[tuple], schema: pa.Schema) -> pa.Table:
+    columns = list(zip(*rows, strict=True))
+    return pa.table(columns, schema=schema) if columns else schema.empty_table()
+
+
+def coverage_rows(source: Source, table: Table, days: Sequence[date]) -> Iterator[tuple]:
+    """In the order of the columns of `ads.coverage`."""
+    for cell in survey(source, table, days):
+        stored = (
+            (cell.entry.rows, cell.entry.changed_at, cell.entry.first_stored_at)
+            if cell.entry
+            else (None,) * 3
+        )
+        yield cell.day, table.name, cell.account, cell.state.value, *stored, cell.settled
+
+
+def restated(ledger: Ledger) -> dict[str, object]:
+    """When each account that has ever changed last did."""
+    return {
+        account: entry.changed_at
+        for account, entry in ledger.items()
+        if entry.changed_at != entry.first_stored_at
+    }
+
+
+@retry_on_change
+def history(lake: Lake, tables: Iterable[Table], days: Sequence[date]) -> pa.Table:
+    rows = []
+    for table in tables:
+        for day, ledger in lake.ledgers(table, days, damaged={}).items():
+            file = lake.open(table, day) if restated(ledger) else None
+            for account, changes in file.history.items() if file else ():
+                for step, change in enumerate(changes if len(changes) > 1 else ()):
+                    totals = [
+                        (c, metric, value)
+                        for c, sums in change.totals.items()
+                        for metric, value in sums.items()
+                    ]
+                    answer = (table.name, day, account, step, change.at, change.origin, change.partial)
+                    rows += [(*answer, *total) for total in totals or [(None, None, None)]]
+    return frame(rows, _HISTORY)

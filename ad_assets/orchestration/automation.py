@@ -1,0 +1,111 @@
+"""Sensors and schedules. They only decide whether to launch: a run plans for itself."""
+
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+import dagster as dg
+
+from ad_assets.days import now, today
+from ad_assets.orchestration.instance import fail_dead_runs
+from ad_assets.orchestration.names import ONLY_DUE_TAG, asset_key, named
+from ad_assets.orchestration.resources import dagster_aws_client
+from ad_assets.orchestration.work import work_to_do
+from ad_assets.project import Project
+from ad_assets.settings import Settings
+from ad_assets.sources.planner import Request
+from ad_assets.sources.source import Source
+
+FIRST_RETRY_AFTER = timedelta(minutes=5)
+TRIES_A_DAY = 7
+_WATCH_SECONDS, _HEAL_SECONDS = 30, 300
+_UNDER_WAY = [
+    dg.DagsterRunStatus[name] for name in ("NOT_STARTED", "QUEUED", "STARTING", "STARTED", "CANCELING")
+]
+
+
+def sensor(settings: Settings, source: Source, job: Any) -> dg.SensorDefinition:
+    """It heals the gaps of a source that has schedules, and does all that is due for any other."""
+    heals = bool(source.schedules())
+
+    @dg.sensor(
+        name=named(source.name, "gaps" if heals else "changes"),
+        description=f"Fetches days of `{source.name}` that are "
+        + ("missing, failed or outdated." if heals else "new or changed."),
+        job=job,
+        minimum_interval_seconds=_HEAL_SECONDS if heals else _WATCH_SECONDS,
+        default_status=dg.DefaultSensorStatus.RUNNING,
+    )
+    def tick(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
+        return launch(
+            context.instance,
+            settings,
+            source.name,
+            [table.name for table in source.tables],
+            only_for_gaps=heals,
+        )
+
+    return tick
+
+
+def schedules(settings: Settings, source: Source, job: Any) -> Iterator[dg.ScheduleDefinition]:
+    """Hourly, because each account's day closes in its own time zone."""
+
+    def schedule(name: str, minute: int, tables: list[str]) -> dg.ScheduleDefinition:
+        return dg.ScheduleDefinition(
+            name=named(name, "schedule"),
+            description="Reads recent days again, once each account's day has closed.",
+            cron_schedule=f"{minute} * * * *",
+            execution_timezone="UTC",
+            job=job,
+            execution_fn=lambda context: launch(context.instance, settings, source.name, tables),
+            default_status=dg.DefaultScheduleStatus.RUNNING,
+        )
+
+    for position, (name, tables) in enumerate(source.schedules().items()):
+        if tables:
+            yield schedule(name, 5 + 2 * position, [table.name for table in tables])
+
+
+def launch(
+    instance: dg.DagsterInstance,
+    settings: Settings,
+    source_name: str,
+    names: Sequence[str],
+    only_for_gaps: bool = False,
+) -> dg.RunRequest | dg.SkipReason:
+    """If the source or the lake is out of reach this raises, and the tick shows as failed."""
+    project = Project.open(settings, dagster_aws_client)
+    source = project.sources[source_name]
+    fail_dead_runs(instance, project)
+    busy = keys_under_way(instance, source)
+    tables = [table for table in source.tables if table.name in names and asset_key(table) not in busy]
+    if not tables:
+        return dg.SkipReason("A run for these tables is under way.")
+    source.glance()
+    work = work_to_do(instance, project, source, Request(tables))
+    if not work.tables or (only_for_gaps and not work.has_gaps):
+        return dg.SkipReason("Nothing is due.")
+
+    # The date gives work that keeps failing a fresh start every day.
+    tags = {ONLY_DUE_TAG: f"{today()} {work.fingerprint}"}
+    tries = instance.get_run_records(dg.RunsFilter(tags=tags), limit=TRIES_A_DAY)
+    if len(tries) >= TRIES_A_DAY:
+        return dg.SkipReason(f"This work has failed {len(tries)} times today. It is tried again tomorrow.")
+    if tries and now() < (retry_at := _ended_at(tries[0]) + FIRST_RETRY_AFTER * 2 ** (len(tries) - 1)):
+        return dg.SkipReason(f"This work has failed before. It is tried again at {retry_at:%H:%M} UTC.")
+    return dg.RunRequest(
+        f"{tags[ONLY_DUE_TAG]} {len(tries)}", tags=tags, asset_selection=list(map(asset_key, work.tables))
+    )
+
+
+def keys_under_way(instance: dg.DagsterInstance, source: Source) -> set[dg.AssetKey]:
+    own = set(map(asset_key, source.tables))
+    busy: set[dg.AssetKey] = set()
+    for run in instance.get_runs(dg.RunsFilter(statuses=_UNDER_WAY)):
+        busy |= own & set(run.asset_selection or (own if run.job_name == named(source.name) else ()))
+    return busy
+
+
+def _ended_at(record: dg.RunRecord) -> datetime:
+    return datetime.fromtimestamp(record.end_time, UTC) if record.end_time else record.update_timestamp

@@ -1,0 +1,97 @@
+"""What `sync`, `import` and `rebuild` do in Dagster, without its UI or daemon."""
+
+import uuid
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+import dagster as dg
+
+from ad_assets.days import CURRENT
+from ad_assets.errors import Problem
+from ad_assets.orchestration.build import assets, job
+from ad_assets.orchestration.names import ONLY_DUE_TAG, asset_key, named
+from ad_assets.orchestration.recording import record_without_run
+from ad_assets.orchestration.resources import resources
+from ad_assets.orchestration.step import Listener
+from ad_assets.orchestration.work import work_to_do
+from ad_assets.project import Project
+from ad_assets.sources.outcomes import outcomes
+from ad_assets.sources.planner import Request
+from ad_assets.sources.refresh import loader_for
+from ad_assets.sources.source import Source
+from ad_assets.store.findings import Finding, Level
+from ad_assets.store.loader import Loader
+from ad_assets.store.scratch import scratch_folder
+from ad_assets.store.table import Table
+
+
+def sync(
+    instance: dg.DagsterInstance, project: Project, source: Source, request: Request, listener: Listener
+) -> None:
+    """One run, unless nothing is due."""
+    config: dict[str, object] = {"profiles": list(request.accounts), "accept_empty": request.accept_empty}
+    if request.days is not None:
+        config |= {"first_day": str(request.days[0]), "last_day": str(request.days[-1])}
+    elif not request.accounts:
+        with suppress(Problem):  # the run meets it again, and records it
+            source.discover()
+            request = replace(request, tables=work_to_do(instance, project, source, request).tables)
+    if not request.tables:
+        return
+    settings, run_id = project.settings, str(uuid.uuid4())
+    definitions = dg.Definitions(
+        [assets(settings, source, listener)], jobs=[job(source)], resources=resources(settings)
+    )
+    with scratch_folder(
+        project.lake.scratch, run_id
+    ):  # by which a later run can tell that this one was killed
+        result = definitions.resolve_job_def(named(source.name)).execute_in_process(
+            {
+                "ops": {named(source.name, "sync"): {"config": config}},
+                "loggers": {"console": {"config": {"log_level": "CRITICAL"}}},
+            },
+            instance=instance,
+            asset_selection=list(map(asset_key, request.tables)),
+            tags={ONLY_DUE_TAG: "sync"} if request.days is None else {},
+            run_id=run_id,
+            raise_on_error=False,
+        )
+    errors = [event.step_failure_data.error for event in result.get_step_failure_events()]
+    if any(error and "Interrupt" in (error.cls_name or "") for error in errors):
+        raise KeyboardInterrupt
+    if not result.success and not any(finding.level is Level.FAILED for finding in listener.findings):
+        cause = next((error.to_string() for error in errors if error), "See it in `ad-assets ui`.")
+        listener.findings.append(Finding.of(Level.FAILED, f"Run {run_id} failed. {cause}"))
+
+
+def load_and_record(
+    instance: dg.DagsterInstance,
+    project: Project,
+    source: Source,
+    tables: Sequence[Table],
+    listener: Listener,
+    work: Callable[[Loader], None],
+    recount: bool = False,
+) -> None:
+    """For work that asks no vendor, and so needs no run."""
+    with (
+        scratch_folder(project.lake.scratch, uuid.uuid4().hex) as scratch,
+        loader_for(source, scratch, listener.progress) as loader,
+    ):
+        try:
+            work(loader)
+            loader.publish()
+        except Problem as problem:
+            loader.report(Level.FAILED, problem)
+        in_use = [table for table in tables if table in source.tables or project.lake.files(table)]
+        project.level_postgres(source, in_use, loader, recount)
+    listener.findings += loader.findings
+    partitions = {CURRENT, *source.context.days()}
+    for table, days in loader.touched.items():
+        found = outcomes(source, table, days, loader.findings)
+        listener.outcomes += found
+        if table in source.tables:
+            record_without_run(
+                instance, project.lake, table, [outcome for outcome in found if outcome.day in partitions]
+            )

@@ -1,0 +1,19 @@
+# Written once by ad_assets, and yours to change.
+telemetry:
+  enabled: false
+nux:
+  enabled: false
+concurrency:
+  pools: # one run for each source at a time, out of politeness: racing runs are safe
+    granularity: run
+    default_limit: 1
+run_monitoring:
+  enabled: true
+  free_slots_after_run_end_seconds: 60
+compute_logs: # runs log through Dagster's event log and print nothing
+  module: dagster._core.storage.noop_compute_log_manager
+  class: NoOpComputeLogManager
+retention:
+  sensor:
+    purge_after_days:
+      skipped: 7

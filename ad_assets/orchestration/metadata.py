@@ -1,0 +1,105 @@
+"""What Dagster shows of a table and of each of its days."""
+
+from collections import Counter
+from contextlib import suppress
+from datetime import date, timedelta
+from functools import cache
+
+import dagster as dg
+
+from ad_assets.errors import Problem
+from ad_assets.orchestration.names import asset_key
+from ad_assets.sources.outcomes import Outcome
+from ad_assets.store.continuity import listed
+from ad_assets.store.findings import Level
+from ad_assets.store.lake import Lake
+from ad_assets.store.ledger import sum_totals
+from ad_assets.store.table import Check, Table
+
+_PREVIEW_ROWS, _PREVIEW_COLUMNS = 3, 6
+_CHECKS = {
+    Check.HEADER: "Required columns are there, and every value fits its type. Otherwise the day is not published.",
+    Check.ROW_COUNT: "The answer is whole, and holds only the days asked for. Otherwise the day is not published.",
+    Check.CONTINUITY: "No newer answer emptied the day, or lost most of an app's cost at a network.",
+    Check.MATCHES_SUMMARY: "The detail and the summary of one delivery hold the same cost.",
+}
+
+
+def asset_spec(table: Table, days: dg.PartitionsDefinition, kinds: set[str]) -> dg.AssetSpec:
+    columns = [dg.TableColumn(column.name, column.kind.sql, column.description) for column in table.columns]
+    return dg.AssetSpec(
+        asset_key(table),
+        description=table.description,
+        group_name=table.source,
+        kinds=kinds,
+        deps=[asset_key(name) for name in table.inputs],
+        partitions_def=days if table.partitioned else None,
+        metadata={"dagster/column_schema": dg.TableSchema(columns), "dagster/table_name": table.name},
+        freshness_policy=dg.FreshnessPolicy.time_window(
+            fail_window=timedelta(hours=48), warn_window=timedelta(hours=30)
+        ),
+        skippable=True,  # or a step that returns would mark the days that it left out as done
+    )
+
+
+def check_specs(table: Table, days: dg.PartitionsDefinition) -> list[dg.AssetCheckSpec]:
+    return [
+        dg.AssetCheckSpec(
+            check.value,
+            asset=asset_key(table),
+            description=_CHECKS[check],
+            partitions_def=days if table.partitioned else None,
+        )
+        for check in table.checks
+    ]
+
+
+def day_metadata(lake: Lake, outcome: Outcome) -> dict[str, dg.MetadataValue]:
+    table, ledger = outcome.table, outcome.ledger
+    rows = sum(entry.rows for entry in ledger.values())
+    metadata: dict[str, dg.MetadataValue] = {
+        "dagster/row_count": dg.MetadataValue.int(rows),
+        "dagster/column_schema": _columns(table),
+        "origin": dg.MetadataValue.text(listed(dict.fromkeys(entry.origin for entry in ledger.values()))),
+        **states_metadata(outcome),
+    }
+    for currency, amounts in sum_totals(ledger).items():
+        metadata |= {
+            f"{name} {currency}": dg.MetadataValue.float(float(a))
+            for name, a in amounts.items()
+            if a is not None
+        }
+    with suppress(Problem):  # the file may have been replaced this instant
+        metadata |= _preview(lake, table, outcome.day) if rows else {}
+    return metadata
+
+
+def states_metadata(outcome: Outcome) -> dict[str, dg.MetadataValue]:
+    states = Counter(cell.state for cell in outcome.cells)
+    texts = {
+        "accounts" if outcome.table.account else "state": ", ".join(
+            f"{count} {state}" if outcome.table.account else state for state, count in states.items()
+        ),
+        "warnings": listed(dict.fromkeys(f.message for f in outcome.findings if f.level is not Level.FAILED)),
+    }
+    return {name: dg.MetadataValue.text(text) for name, text in texts.items() if text}
+
+
+@cache
+def _columns(table: Table) -> dg.MetadataValue:
+    """Dagster takes the descriptions from the asset's spec."""
+    return dg.MetadataValue.table_schema(
+        dg.TableSchema([dg.TableColumn(c.name, c.kind.sql) for c in table.columns])
+    )
+
+
+def _preview(lake: Lake, table: Table, day: date) -> dict[str, dg.MetadataValue]:
+    """As JSON, which the UI never takes for markup."""
+    columns = list(dict.fromkeys([*table.file_schema.names[:_PREVIEW_COLUMNS], *table.totals]))
+    file = lake.open(table, day)
+    rows = file.head(_PREVIEW_ROWS, columns) if file else []
+    return {
+        "preview": dg.MetadataValue.json(
+            [{k: v if v is None else str(v) for k, v in row.items()} for row in rows]
+        )
+    }

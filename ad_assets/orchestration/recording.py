@@ -1,0 +1,163 @@
+"""Records each day's outcome and checks in Dagster. All use of its internals is here.
+
+Dagster's public API gives one verdict for a run's whole range. One for each day takes hand-made events.
+"""
+
+import sqlite3
+import time
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from datetime import date
+
+import dagster as dg
+import sqlalchemy
+from dagster._core.definitions.asset_checks.asset_check_evaluation import (
+    AssetCheckEvaluationTargetMaterializationData,
+)
+from dagster._core.events import AssetMaterializationPlannedData
+from dagster._core.storage.event_log import SqliteEventLogStorage
+
+from ad_assets.days import CURRENT
+from ad_assets.orchestration.metadata import day_metadata, states_metadata
+from ad_assets.orchestration.names import asset_key, partition_key
+from ad_assets.sources.outcomes import Outcome, Verdict, outcomes
+from ad_assets.sources.source import Source
+from ad_assets.store.lake import Lake
+from ad_assets.store.table import Table
+
+Event = dg.AssetMaterialization | dg.AssetObservation | dg.AssetCheckEvaluation
+
+
+def record_in_run(
+    context: dg.AssetExecutionContext,
+    lake: Lake,
+    table: Table,
+    days: Sequence[Outcome],
+    partitions: Collection[date],
+) -> Iterator[Event | dg.MaterializeResult]:
+    key = asset_key(table)
+    if key in context.selected_asset_keys:
+        whole = {outcome.day for outcome in days if outcome.verdict is Verdict.STORED}
+        if (
+            days
+            and whole == (set(partitions) if table.partitioned else {CURRENT})
+            and table.partitioned == bool(partitions)
+        ):
+            # Only a result lets the run's downstream steps go ahead, but it speaks for the whole range.
+            for outcome in days:
+                context.add_asset_metadata(day_metadata(lake, outcome), key, partition_key(outcome.day))
+            yield dg.MaterializeResult(asset_key=key)
+        else:
+            yield from _day_events(lake, days)
+            for outcome in days:
+                if outcome.verdict is Verdict.FAILED and table.partitioned and not partitions:
+                    _plan_day(context, key, str(outcome.day))
+    selected = context.selected_asset_check_keys
+    yield from (
+        e
+        for e in _evaluations(context.instance, context.run.run_id, table, days)
+        if e.asset_check_key in selected
+    )
+
+
+def record_without_run(
+    instance: dg.DagsterInstance, lake: Lake, table: Table, days: Sequence[Outcome]
+) -> None:
+    for event in _day_events(lake, days):
+        instance.report_runless_asset_event(event)
+    for evaluation in _evaluations(instance, "", table, days):
+        instance.report_runless_asset_event(evaluation)
+
+
+def unrecorded(instance: dg.DagsterInstance, source: Source, table: Table) -> set[date]:
+    """Days that are whole in the lake and unknown to Dagster, as after a killed run or with a new instance."""
+    stored = source.lake.files(table).keys() & {CURRENT, *source.context.days()}
+    recorded = _materializations(instance, table) if stored else {}
+    unknown = [day for day in stored if partition_key(day) not in recorded]
+    return {outcome.day for outcome in outcomes(source, table, unknown) if outcome.verdict is Verdict.STORED}
+
+
+def _day_events(lake: Lake, days: Sequence[Outcome]) -> Iterator[Event]:
+    for outcome in days:
+        key, partition = asset_key(outcome.table), partition_key(outcome.day)
+        if outcome.verdict is Verdict.STORED:
+            yield dg.AssetMaterialization(key, partition=partition, metadata=day_metadata(lake, outcome))
+        elif outcome.verdict is Verdict.INCOMPLETE or outcome.findings:
+            yield dg.AssetObservation(key, partition=partition, metadata=states_metadata(outcome))
+
+
+def _plan_day(context: dg.AssetExecutionContext, key: dg.AssetKey, partition: str) -> None:
+    """Dagster shows a day red if a failed run planned it and did not materialize it."""
+    planned = AssetMaterializationPlannedData(key, partition=partition, partitions_subset=None)
+    step = context.op_execution_context.get_step_execution_context().step.key
+    event = dg.DagsterEvent.build_asset_materialization_planned_event(context.job_name, step, planned)
+    context.instance.report_dagster_event(event, context.run.run_id)
+
+
+def _evaluations(
+    instance: dg.DagsterInstance, run_id: str, table: Table, days: Sequence[Outcome]
+) -> Iterator[dg.AssetCheckEvaluation]:
+    storage_ids = _materializations(instance, table) if table.checks and days else {}
+    for outcome in days:
+        partition = partition_key(outcome.day)
+        # A passing check shows as missing unless it points at its materialization.
+        storage_id = storage_ids.get(partition)
+        target = storage_id and AssetCheckEvaluationTargetMaterializationData(
+            storage_id=storage_id, run_id=run_id, timestamp=time.time()
+        )
+        for check in table.checks:
+            complaints = outcome.complaints(check)
+            if complaints or outcome.verdict is Verdict.STORED:
+                yield dg.AssetCheckEvaluation(
+                    asset_key(table),
+                    check.value,
+                    passed=not complaints,
+                    metadata={"cause": dg.MetadataValue.text("\n".join(complaints))} if complaints else {},
+                    target_materialization_data=target or None,
+                    severity=dg.AssetCheckSeverity.ERROR if check.blocks else dg.AssetCheckSeverity.WARN,
+                    partition=partition,
+                )
+
+
+def _materializations(instance: dg.DagsterInstance, table: Table) -> dict[str | None, int]:
+    """The latest one's id, by partition."""
+    if table.partitioned:
+        return {
+            **instance.get_latest_storage_id_by_partition(
+                asset_key(table), dg.DagsterEventType.ASSET_MATERIALIZATION
+            )
+        }
+    latest = instance.fetch_materializations(asset_key(table), limit=1).records
+    return {None: latest[0].storage_id} if latest else {}
+
+
+@contextmanager
+def open_event_log(instance: dg.DagsterInstance) -> Iterator[None]:
+    """Keeps SQLite's connections open. Dagster opens new ones for every event, which is most of its cost."""
+    storage = instance.event_log_storage
+    if not isinstance(storage, SqliteEventLogStorage) or "_connect" in vars(storage):
+        yield
+        return
+    connect_afresh, engines = storage._connect, {}
+
+    @contextmanager
+    def connect(shard: str) -> Iterator[sqlalchemy.Connection]:
+        if shard not in engines:
+            with connect_afresh(shard):  # creates the tables
+                engines[shard] = engine = sqlalchemy.create_engine(
+                    storage.conn_string_for_shard(shard), connect_args={"timeout": 60}
+                )
+            sqlalchemy.event.listen(engine, "connect", _sync_at_checkpoints)
+            closing.callback(engine.dispose)
+        with engines[shard].begin() as connection:
+            yield connection
+
+    with ExitStack() as closing:
+        vars(storage)["_connect"] = connect
+        closing.callback(vars(storage).pop, "_connect")
+        yield
+
+
+def _sync_at_checkpoints(connection: sqlite3.Connection, _: object) -> None:
+    """A power cut may lose the last events, which the next run records again from the lake."""
+    connection.execute("PRAGMA synchronous = NORMAL")

@@ -1,0 +1,135 @@
+"""The body of every source's step: refresh, level Postgres, record."""
+
+import traceback
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import date
+
+import dagster as dg
+from pydantic import Field
+
+from ad_assets.credentials import scrub
+from ad_assets.days import CURRENT
+from ad_assets.errors import BadUsage, Problem
+from ad_assets.orchestration.names import ONLY_DUE_TAG, asset_key, run_tags
+from ad_assets.orchestration.recording import open_event_log, record_in_run, unrecorded
+from ad_assets.project import Project
+from ad_assets.sources.outcomes import Outcome, outcomes
+from ad_assets.sources.planner import Request
+from ad_assets.sources.refresh import loader_for, refresh
+from ad_assets.sources.source import Source
+from ad_assets.store.findings import Finding, Level, summarize
+from ad_assets.store.loader import Loader
+from ad_assets.store.scratch import scratch_folder
+
+
+class SyncConfig(dg.Config):
+    profiles: list[str] = Field(
+        [], description="Only these Amazon profiles or AdX networks. Other accounts stay as they are."
+    )
+    accept_empty: bool = Field(False, description="Let a newer answer without rows empty a held day.")
+    first_day: str | None = Field(
+        None, description="For a run without partitions: fetch from this day again."
+    )
+    last_day: str | None = Field(
+        None, description="And up to this day. With neither, the run does what is due."
+    )
+
+
+@dataclass
+class Listener:
+    """What the command line wants to know of a run."""
+
+    outcomes: list[Outcome] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    misused: bool = False
+
+    def progress(self, text: str) -> None:
+        pass
+
+
+def run_step(
+    context: dg.AssetExecutionContext,
+    config: SyncConfig,
+    project: Project,
+    source: Source,
+    listener: Listener,
+) -> Iterator[object]:
+    def progress(text: str) -> None:
+        context.log.info(text)
+        listener.progress(text)
+
+    context.instance.add_run_tags(context.run.run_id, run_tags(source.name))
+    findings: list[Finding] = []
+    with open_event_log(context.instance):
+        try:
+            with (
+                scratch_folder(project.lake.scratch, f"{context.run.run_id}.{source.name}") as scratch,
+                loader_for(source, scratch, progress) as loader,
+            ):
+                findings = loader.findings
+                yield from _run(context, config, project, source, loader, listener)
+        except Problem as problem:
+            listener.misused |= isinstance(problem, BadUsage)
+            findings.append(Finding.of(Level.FAILED, problem))
+        except Exception:  # a library's error may quote a request, and Dagster would store it
+            findings.append(
+                Finding.of(
+                    Level.FAILED, f"Unexpected error, please report it:\n{scrub(traceback.format_exc())}"
+                )
+            )
+    listener.findings += findings
+    for line in summarize(finding for finding in findings if finding.level is not Level.FAILED):
+        context.log.warning(line)
+    if failures := summarize(finding for finding in findings if finding.level is Level.FAILED):
+        raise dg.Failure("\n".join(failures), allow_retries=False)
+
+
+def _run(
+    context: dg.AssetExecutionContext,
+    config: SyncConfig,
+    project: Project,
+    source: Source,
+    loader: Loader,
+    listener: Listener,
+) -> Iterator[object]:
+    partitions = _partitions(context, source)
+    tables = [table for table in source.tables if asset_key(table) in context.selected_asset_keys]
+    checked = {check.asset_key for check in context.selected_asset_check_keys}
+    days = partitions
+    if config.first_day or config.last_day:
+        days = _within(source, config.first_day, config.last_day)
+    elif not any(table.partitioned for table in tables) and context.run.tags.get(ONLY_DUE_TAG) is None:
+        days = days or []
+    tried = (
+        refresh(source, Request(tables, days, config.profiles, config.accept_empty), loader) if tables else []
+    )
+    project.level_postgres(source, tables, loader)
+
+    valid = {CURRENT, *(partitions or source.context.days())}
+    for table in (table for table in source.tables if table in tables or asset_key(table) in checked):
+        scope = {day for want in tried if want.table is table for day in want.days} | loader.touched.get(
+            table, set()
+        )
+        if days is None:
+            scope |= unrecorded(context.instance, source, table)
+        else:
+            scope.update(days if table.partitioned else [CURRENT])
+        found = outcomes(source, table, scope & valid, loader.findings)
+        listener.outcomes += found
+        yield from record_in_run(context, project.lake, table, found, partitions or ())
+
+
+def _partitions(context: dg.AssetExecutionContext, source: Source) -> list[date] | None:
+    """Dagster does not check a run's range against the partitions."""
+    tags = context.run.tags
+    first = tags.get("dagster/asset_partition_range_start") or tags.get("dagster/partition")
+    return _within(source, first, tags.get("dagster/asset_partition_range_end") or first) if first else None
+
+
+def _within(source: Source, first: str | None, last: str | None) -> list[date]:
+    try:
+        ends = date.fromisoformat(first or str(date.min)), date.fromisoformat(last or str(date.max))
+    except ValueError:
+        raise BadUsage(f"{first} to {last} is not a range of days. Write them as 2026-12-31.") from None
+    return [day for day in source.context.days() if ends[0] <= day <= ends[1]]

@@ -1,0 +1,58 @@
+"""Which of a source's tables need a run. `sync`, the sensors and the schedules all ask here."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+import dagster as dg
+
+from ad_assets.errors import Problem
+from ad_assets.orchestration.recording import unrecorded
+from ad_assets.project import Project
+from ad_assets.sources.planner import Due, Request, survey
+from ad_assets.sources.refresh import stages
+from ad_assets.sources.source import Source
+from ad_assets.sources.terms import State
+from ad_assets.store.ledger import fingerprint
+from ad_assets.store.table import Table
+
+
+@dataclass
+class Work:
+    tables: list[Table] = field(default_factory=list)
+    has_gaps: bool = False
+    """More than re-reads."""
+    fingerprint: str = ""
+    """The same for as long as the same work stays undone."""
+
+
+def work_to_do(instance: dg.DagsterInstance, project: Project, source: Source, request: Request) -> Work:
+    work, behind = Work(), _behind_in_postgres(project, request.tables)
+    for table in (table for stage in stages(request.tables) for table in stage):
+        if not {each.name for each in work.tables}.isdisjoint(table.inputs):
+            work.tables.append(table)  # it follows what it is made from
+            continue
+        due = [
+            (
+                cell.due,
+                cell.day,
+                cell.account,
+                cell.entry and cell.entry.fetched_at,
+                cell.terms and cell.terms.on_offer(cell.day),
+            )
+            for cell in survey(source, table)
+            if (cell.due or (cell.state is State.HELD and request.accept_empty))
+            and request.covers(table, cell.account)
+        ]
+        lags = table in behind or (not due and bool(unrecorded(instance, source, table)))
+        if due or lags:
+            work.tables.append(table)
+            work.has_gaps |= lags or any(reason is Due.GAP for reason, *_ in due)
+            work.fingerprint = fingerprint(work.fingerprint, table.name, due)
+    return work
+
+
+def _behind_in_postgres(project: Project, tables: Sequence[Table]) -> Sequence[Table]:
+    with suppress(Problem):
+        return project.postgres.behind(tables) if project.postgres else []
+    return tables[:1]  # so that a run fails with the cause

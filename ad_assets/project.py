@@ -1,0 +1,142 @@
+"""The parts that the settings describe, put together. Nothing here touches the network until it is used."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from functools import cache, cached_property, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from ad_assets.credentials import Credentials
+from ad_assets.errors import BadUsage, Problem
+from ad_assets.models.rates import Rates
+from ad_assets.models.source import Models
+from ad_assets.sections import S3Settings
+from ad_assets.settings import Settings
+from ad_assets.sources.source import Context, Source
+from ad_assets.store.findings import Level
+from ad_assets.store.lake import Lake
+from ad_assets.store.loader import Loader
+from ad_assets.store.storage import Folder, Storage
+from ad_assets.store.table import Table
+
+if TYPE_CHECKING:
+    from ad_assets.store.postgres import Postgres
+
+AwsClients = Callable[..., Any]
+"""Called like `boto3.client`. Dagster runs pass dagster-aws's resources instead."""
+
+
+def boto3_client(service: str, **options: str) -> Any:
+    import boto3
+
+    return boto3.Session().client(service, **options)
+
+
+def open_credentials(settings: Settings, aws: AwsClients) -> Credentials:
+    region = {"region_name": settings.s3.region} if settings.s3 and settings.s3.region else {}
+    return Credentials(settings.root, cache(partial(aws, "secretsmanager", **region)))
+
+
+def open_context(settings: Settings, credentials: Credentials, aws: AwsClients) -> Context:
+    def client(s3: S3Settings) -> Any:
+        options = {"endpoint_url": s3.endpoint_url, "region_name": s3.region}
+        if s3.credentials:
+            keys = credentials.fields(s3.credentials, "aws_access_key_id", "aws_secret_access_key")
+            options |= {
+                key: keys.get(key)
+                for key in ("aws_access_key_id", "aws_secret_access_key", "aws_session_token")
+            }
+        return aws("s3", **{key: value for key, value in options.items() if value})
+
+    def storage(location: str, s3: S3Settings | None) -> Storage:
+        if location.startswith("s3://"):
+            from ad_assets.store.s3 import Bucket
+
+            return Bucket(location, partial(client, s3 or settings.s3 or S3Settings()))
+        if "://" in location:
+            raise BadUsage(f"{location} is neither a folder nor an s3:// address. Correct the settings.")
+        return Folder(settings.root / Path(location).expanduser())
+
+    return Context(
+        settings.start_date, Lake(storage(settings.lake, None), settings.home_folder), credentials, storage
+    )
+
+
+def open_postgres(settings: Settings, context: Context) -> "Postgres | None":
+    if settings.postgres is None:
+        return None
+    from ad_assets.store.postgres import Postgres
+
+    return Postgres(partial(context.credentials.text, settings.postgres.url), context.lake)
+
+
+@dataclass
+class Project:
+    """Sources remember what they discover, so a project serves one command, run or tick."""
+
+    settings: Settings
+    context: Context
+    vendors: Sequence[Source]
+    postgres: "Postgres | None"
+
+    @classmethod
+    def open(cls, settings: Settings | None = None, aws: AwsClients = boto3_client) -> Self:
+        settings = settings or Settings.load()
+        context = open_context(settings, open_credentials(settings, aws), aws)
+        vendors = [section.source(context) for section in settings.sections.values()]
+        return cls(settings, context, vendors, open_postgres(settings, context))
+
+    @property
+    def lake(self) -> Lake:
+        return self.context.lake
+
+    @cached_property
+    def models(self) -> Models:
+        rates = Rates(self.context, self.settings.fx_rates, self.settings.ecb_url)
+        return Models(self.context, self.vendors, rates, self.settings.currency, self.settings.appsflyer)
+
+    @property
+    def sources(self) -> dict[str, Source]:
+        return {source.name: source for source in (*self.vendors, self.models)}
+
+    @property
+    def tables(self) -> dict[str, Table]:
+        """All that can be read, also those that are switched off."""
+        return {table.name: table for source in self.sources.values() for table in source.declared_tables()}
+
+    def table(self, name: str) -> Table:
+        if name not in self.tables:
+            raise self._unknown(name, list(self.tables))
+        return self.tables[name]
+
+    def select(self, names: Sequence[str], switched_off_too: bool = False) -> dict[Source, list[Table]]:
+        """A name is a source's or a table's. No names means all."""
+        offered = {s: s.declared_tables() if switched_off_too else s.tables for s in self.sources.values()}
+        known = [*self.sources, *(table.name for tables in offered.values() for table in tables)]
+        for name in set(names) - set(known):
+            raise self._unknown(name, known)
+        chosen = {
+            source: [table for table in tables if not names or source.name in names or table.name in names]
+            for source, tables in offered.items()
+        }
+        return {source: tables for source, tables in chosen.items() if tables}
+
+    def level_postgres(
+        self, source: Source, tables: Sequence[Table], loader: Loader, recount: bool = False
+    ) -> None:
+        """Its failure is the run's, and no day's: the lake is published already."""
+        if self.postgres is None:
+            return
+        loader.progress(f"{source.name}: bringing Postgres level")
+        try:
+            for warning in self.postgres.level(
+                list(dict.fromkeys([*tables, *loader.touched])), source.view_schemas(), recount
+            ):
+                loader.report(Level.WARNING, warning)
+        except Problem as problem:
+            loader.report(Level.FAILED, problem)
+
+    def _unknown(self, name: str, known: list[str]) -> BadUsage:
+        similar = " or ".join(get_close_matches(name, known)) or ", ".join(self.sources)
+        return BadUsage(f"{name} is not a source or table that the settings switch on. Try {similar}.")

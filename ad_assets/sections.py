@@ -1,0 +1,20 @@
+"""What the sections of the settings file share."""
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from ad_assets.credentials import SecretReference
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, coerce_numbers_to_str=True, hide_input_in_errors=True
+    )
+
+
+class S3Settings(Section):
+    endpoint_url: str | None = Field(None, description="For a store other than AWS.")
+    region: str | None = Field(None, description="The bucket's region.")
+    credentials: SecretReference | None = Field(
+        None,
+        description="JSON with `aws_access_key_id` and `aws_secret_access_key`. Without it, AWS's usual chain applies.",
+    )

@@ -1,0 +1,125 @@
+"""The settings file. A source is on when its section is there."""
+
+import os
+import tomllib
+from datetime import date
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Annotated, Any, Self, get_args
+
+from pydantic import BaseModel, Field, PrivateAttr, StringConstraints, ValidationError
+from pydantic_core import ErrorDetails
+from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
+
+from ad_assets.credentials import SecretReference
+from ad_assets.errors import BadUsage
+from ad_assets.sections import S3Settings, Section
+from ad_assets.sources.adx.settings import AdxSettings
+from ad_assets.sources.amazon.settings import AmazonSettings
+from ad_assets.sources.appsflyer.settings import AppsFlyerSettings
+from ad_assets.sources.source import SourceSettings
+
+FILE_NAME, FILE_VARIABLE = "ad_assets.toml", "AD_ASSETS_CONFIG"
+Currency = Annotated[str, StringConstraints(pattern=r"^[A-Za-z]{3}$", to_upper=True)]
+
+
+class PostgresSettings(Section):
+    url: SecretReference = Field(description="`postgresql://user:password@host/database`.")
+
+
+class AlertSettings(Section):
+    webhook: SecretReference = Field(description="The URL of a Slack-compatible incoming webhook.")
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="AD_ASSETS_", env_nested_delimiter="__", extra="forbid", hide_input_in_errors=True
+    )
+
+    start_date: date = Field(
+        ge=date(2000, 1, 1), description="The first partition. Moving it deletes nothing."
+    )
+    home: Path = Field(
+        Path(".ad_assets"), description="Dagster's instance and scratch space. `DAGSTER_HOME` wins."
+    )
+    lake: str = Field("lake", min_length=1, description="A folder, or `s3://bucket/prefix`.")
+    currency: Currency = Field("USD", description="Of the `ads.*` tables.")
+    fx_rates: list[str] = Field(["ecb"], description="`ecb`, and CSV files. The first that has a rate wins.")
+    ecb_url: str = Field(
+        "https://www.ecb.europa.eu/stats/eurofxref/eurofxref-hist.zip",
+        description="The bank's file, or a mirror of it.",
+    )
+    s3: S3Settings | None = None
+    postgres: PostgresSettings | None = None
+    alerts: AlertSettings | None = None
+    adx: AdxSettings | None = None
+    appsflyer: AppsFlyerSettings | None = None
+    amazon: AmazonSettings | None = None
+
+    _root: Path = PrivateAttr(default_factory=Path.cwd)
+
+    @classmethod
+    def load(cls, path: Path | str | None = None) -> Self:
+        """From this file, the one that `AD_ASSETS_CONFIG` names, or `ad_assets.toml` in the working folder."""
+        path = Path(path or settings_path()).absolute()
+        try:
+            settings = cls(**tomllib.loads(path.read_text("utf-8-sig")))
+        except OSError as error:
+            raise BadUsage(
+                f"{path}: {error.strerror}. Run `ad-assets init`, or set {FILE_VARIABLE}."
+            ) from None
+        except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+            raise BadUsage(f"{path} is not valid TOML in UTF-8: {error}.") from None
+        except SettingsError as error:
+            raise BadUsage(f"An AD_ASSETS_ variable is wrong: {error}. Write lists as JSON.") from None
+        except ValidationError as error:
+            raise BadUsage("\n".join(f"{path}: {_explain(cls, each)}." for each in error.errors())) from None
+        settings._root = path.parent
+        return settings
+
+    @classmethod
+    def settings_customise_sources(  # type: ignore[override]
+        cls, _: type[BaseSettings], **sources: PydanticBaseSettingsSource
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return sources["env_settings"], sources["init_settings"]  # the environment overrides the file
+
+    @property
+    def root(self) -> Path:
+        """Where relative paths start."""
+        return self._root
+
+    @property
+    def home_folder(self) -> Path:
+        return (
+            Path(os.environ.get("DAGSTER_HOME") or self.root / self.home.expanduser()).expanduser().absolute()
+        )
+
+    @property
+    def sections(self) -> dict[str, SourceSettings]:
+        """Of the sources that are on."""
+        return {name: section for name, section in self if isinstance(section, SourceSettings)}
+
+
+def settings_path() -> Path:
+    return Path(os.environ.get(FILE_VARIABLE) or FILE_NAME)
+
+
+def _explain(model: type[BaseModel], error: ErrorDetails) -> str:
+    """Without the value, which may be a secret in the wrong place."""
+    key = ".".join(map(str, error["loc"]))
+    if error["type"] == "missing":
+        return f"{key} is required. Add it"
+    if error["type"] == "extra_forbidden":
+        similar = get_close_matches(str(error["loc"][-1]), _keys(model), n=1)
+        return f"{key} is not a setting. " + (f"Did you mean {similar[0]}" if similar else "Remove it")
+    return f"{key}: {error['msg'].removeprefix('Value error, ')}"
+
+
+def _keys(annotation: Any) -> list[str]:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        return [
+            key
+            for name, field in annotation.model_fields.items()
+            for key in (field.alias or name, *_keys(field.annotation))
+        ]
+    return [key for argument in get_args(annotation) for key in _keys(argument)]

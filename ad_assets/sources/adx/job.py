@@ -1,0 +1,102 @@
+"""One Ad Manager report for one network and range."""
+
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from datetime import date
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from ad_assets.days import between, describe
+from ad_assets.sources.adx.client import AdManager, date_range
+from ad_assets.sources.adx.rows import CsvWriter, parse_date
+from ad_assets.sources.adx.tables import Report
+from ad_assets.sources.faults import JobFailed
+from ad_assets.sources.jobs import Job, Lane, Ticket
+from ad_assets.sources.source import Want
+from ad_assets.store.archive import Answer, Claim
+from ad_assets.store.audit import Rejected
+from ad_assets.store.findings import Level
+from ad_assets.store.ledger import Rank, version
+from ad_assets.store.loader import Loader
+from ad_assets.store.scratch import no_room
+from ad_assets.store.table import Check
+
+
+class AdxJob(Job[str]):
+    attempts = 5  # another run may change the stored report's dates between our patch and our run
+
+    def __init__(
+        self,
+        api: AdManager,
+        report: Report,
+        want: Want,
+        series: str,
+        span: tuple[date, date],
+        request: dict[str, Any],
+    ) -> None:
+        super().__init__([want], series, span)
+        self.lane = Lane(series, in_flight=1)  # they share one stored report
+        self.request = request
+        self._api, self._report, self._code, self._shape = api, report, want.account, want.terms.shape
+
+    def submit(self) -> str:
+        return self._api.run(self._code, self.request["definition"], *self.span)
+
+    def poll(self, report_id: str) -> str | None:
+        return self._api.result(self._code, report_id)
+
+    def cancel(self, report_id: str) -> None:
+        self._api.cancel(self._code, report_id)
+
+    def collect(self, result: str, ticket: Ticket, loader: Loader) -> Answer:
+        pages = self._api.pages(self._code, result)
+        first = next(pages)
+        if first.date_ranges != [date_range(*self.span)] and (first.date_ranges or first.rows):
+            raise JobFailed(
+                f"Google's report for network {self._code} covers other days than were asked for. Try again.",
+                Check.ROW_COUNT,
+            )
+        path = loader.scratch / uuid.uuid4().hex
+        try:
+            with closing(CsvWriter(self._report, path)) as csv, ThreadPoolExecutor(1) as converter:
+                converting = converter.submit(csv.write, first.rows)
+                for page in pages:  # it was fetched while the one before was converted
+                    converting.result()
+                    converting = converter.submit(csv.write, page.rows)
+                converting.result()
+        except Rejected as rejection:
+            raise Rejected(rejection.check, f"Network {self._code}: {rejection}. Try again later.") from None
+        except OSError as error:
+            raise no_room(loader.scratch, error) from None
+
+        days, generated_at = between(*self.span), first.run_time or ticket.submitted_at
+        if not first.total_row_count and not first.rows and not first.next_page_token:
+            message = (
+                f"Network {self._code} has no rows at all for {describe(days)}. "
+                "If it had traffic, give the service account a role and teams that may see it."
+            )
+            loader.report(Level.WARNING, message, self.table, self._code)
+        open_from = generated_at.astimezone(ZoneInfo(self.request["time_zone"])).date()
+        misshapen = {}
+        for text, why in csv.misshapen.items():
+            day = parse_date(text)
+            misshapen |= dict.fromkeys([day] if day in days else days, why)
+        answer = Answer(
+            claims=[
+                Claim(
+                    self._code,
+                    days,
+                    version(Rank.VENDOR, generated_at, ticket.submitted_at),
+                    self._shape,
+                    open_from,
+                )
+            ],
+            fetched_at=ticket.submitted_at,
+            format="csv",
+            facts=self.request,
+            asked=self.span,
+            rows=first.total_row_count - csv.left_out,
+            misshapen=misshapen,
+        )
+        return loader.archive.keep(self.table, answer, [path], ".csv.gz")

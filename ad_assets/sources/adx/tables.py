@@ -1,0 +1,80 @@
+"""`adx.revenue`, and the tables of the user's own reports."""
+
+import re
+from dataclasses import dataclass
+
+from ad_assets.sources.adx.fields import ReportField, report_fields
+from ad_assets.sources.adx.settings import AdxReportSettings
+from ad_assets.store.table import EXTRA, Column, Kind, Table
+
+_KINDS = {
+    "INTEGER": Kind.COUNT,
+    "MONEY": Kind.MONEY,
+    "DATE": Kind.DATE,
+}
+_NOT_A_SUM = re.compile("ECPM|CPM|CPC|AVERAGE|_PER_")
+_LONGEST_COLUMN_NAME = 63  # Postgres's limit
+
+
+@dataclass(frozen=True)
+class Report:
+    table: Table
+    fields: dict[str, ReportField]
+    """By column, in the order of a row's values."""
+
+    def names(self, kind: str) -> list[str]:
+        return [field.name for field in self.fields.values() if field.kind == kind]
+
+
+def revenue_report() -> Report:
+    dimensions = {
+        "site": "SITE",
+        "device_category": "DEVICE_CATEGORY_NAME",
+        "ad_unit_id": "AD_UNIT_ID",
+        "ad_unit_name": "AD_UNIT_NAME",
+    }
+    metrics = {name: f"AD_EXCHANGE_{name.upper()}" for name in ("clicks", "impressions", "revenue")}
+    description = "Google's estimate of Ad Exchange revenue, by site, device category and ad unit."
+    return _report("revenue", description, dimensions, metrics)
+
+
+def own_report(name: str, settings: AdxReportSettings) -> Report:
+    def by_column(names: list[str]) -> dict[str, str]:
+        return {name.lower()[:_LONGEST_COLUMN_NAME]: name for name in names}
+
+    description = f"The Ad Manager report that `[adx.reports.{name}]` defines."
+    return _report(name, description, by_column(settings.dimensions), by_column(settings.metrics))
+
+
+def _report(name: str, description: str, dimensions: dict[str, str], metrics: dict[str, str]) -> Report:
+    fields = {
+        column: report_fields()["dimension", field]
+        for column, field in {"date": "DATE", **dimensions}.items()
+    }
+    fields |= {column: report_fields()["metric", field] for column, field in metrics.items()}
+    totals = tuple(
+        column
+        for column in metrics
+        if fields[column].data_format == "MONEY" and not _NOT_A_SUM.search(fields[column].name)
+    )
+    _, *reported = (
+        Column(
+            column, _kind(field), f"{field.ui_label or column} (`{field.name}`).", required=column in totals
+        )
+        for column, field in fields.items()
+    )
+    columns = (
+        Column("date", Kind.DATE, "The day, in `time_zone`.", required=True),
+        Column("network_code", Kind.TEXT, "The Ad Manager network.", required=True),
+        *reported,
+        Column("currency", Kind.TEXT, "Of all money in the row.", required=True),
+        Column("time_zone", Kind.TEXT, "The zone in which `date` begins and ends.", required=True),
+        EXTRA,
+    )
+    return Report(Table(f"adx.{name}", description, columns, account="network_code", totals=totals), fields)
+
+
+def _kind(field: ReportField) -> Kind:
+    if field.kind == "dimension" and field.name != "DATE":
+        return Kind.TEXT  # any dimension may say "(Not applicable)"
+    return _KINDS.get(field.data_format, Kind.RATIO)

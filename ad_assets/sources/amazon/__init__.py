@@ -1,0 +1,1 @@
+"""Amazon Ads: profiles, portfolios, reports and snapshots."""

@@ -1,0 +1,145 @@
+"""The report types, read from `catalogue.toml`, and the table of each."""
+
+import re
+import tomllib
+from dataclasses import dataclass
+from functools import cache, cached_property
+from importlib.resources import files
+
+from ad_assets.store.table import EXTRA, Column, Kind, Table
+
+PRODUCTS = {"sp": "SPONSORED_PRODUCTS", "sb": "SPONSORED_BRANDS", "sd": "SPONSORED_DISPLAY"}
+PROFILE_ID = Column(
+    "profile_id", Kind.TEXT, "The advertising profile: one account in one marketplace.", required=True
+)
+_KINDS = {"date": Kind.DATE, "id": Kind.TEXT, "text": Kind.TEXT, "money": Kind.MONEY, "ratio": Kind.RATIO}
+_REQUIRED = {"date", "campaignId", "impressions", "clicks", "cost"}
+
+_CONSOLE_FIGURES = {
+    "sales": (Kind.MONEY, "sales{}d", "salesOtherSku{}d", "sales14d", "salesBrandHalo"),
+    "purchases": (Kind.COUNT, "purchases{}d", "purchasesOtherSku{}d", "orders14d", "conversionsBrandHalo"),
+    "units_sold": (
+        Kind.COUNT,
+        "unitsSoldClicks{}d",
+        "unitsSoldOtherSku{}d",
+        "unitsSold14d",
+        "unitsSoldBrandHalo",
+    ),
+}
+"""Their kind, then their source in SP reports and in the purchased-product report of SP, SB and SD."""
+
+_ADDED = (
+    Column(
+        "attribution_days", Kind.COUNT, "The console's window: 7 for Sponsored Products of sellers, else 14."
+    ),
+    Column("currency", Kind.TEXT, "Of all money in the row.", required=True),
+    Column("time_zone", Kind.TEXT, "The zone in which `date` begins and ends.", required=True),
+    Column("api", Kind.TEXT, "`v3`, `v1` or `import`."),
+    Column("run_date", Kind.DATE, "The UTC day on which Amazon made the report.", provenance=True),
+    EXTRA,
+)
+
+
+@cache
+def snake_case(name: str) -> str:
+    words = re.findall(r"\d+d$|\d+|[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name.replace("eCP", "Ecp"))
+    return "_".join(words).lower()
+
+
+@cache
+def _document() -> dict:
+    return tomllib.loads(files(__package__).joinpath("catalogue.toml").read_text("utf-8"))
+
+
+@cache
+def column_kinds() -> dict[str, str]:
+    return {name: kind for kind, names in _document()["kinds"].items() for name in names.split()}
+
+
+@dataclass(frozen=True, eq=False)
+class ReportType:
+    name: str
+    type: str
+    group_by: list[str]
+    retention_days: int
+    default: bool
+    grain: list[str]
+    columns: list[str]
+    unproven: list[str]
+
+    @property
+    def product(self) -> str:
+        return PRODUCTS[self.name[:2]]
+
+    @cached_property
+    def required(self) -> list[str]:
+        return [name for name in self.columns if name in _REQUIRED]
+
+    def window(self, profile_type: str) -> int | None:
+        """The days within which Amazon's console credits a sale to an ad."""
+        if not self.name.startswith("sp_"):
+            return 14
+        return {"seller": 7, "vendor": 14}.get(profile_type)
+
+    def console_columns(self, window: int | None) -> dict[str, str]:
+        """For `sales`, `purchases` and `units_sold`: Amazon's column that the console shows as such."""
+        found = {}
+        for figure, (_, sp, *purchased) in _CONSOLE_FIGURES.items():
+            by_table = dict(
+                zip((f"{product}_purchased_products" for product in PRODUCTS), purchased, strict=True)
+            )
+            own = next((name for name in self.columns if snake_case(name) == figure), sp)
+            if (name := by_table.get(self.name, own).format(window)) in self.columns:
+                found[figure] = name
+        return found
+
+    def requested(self, chosen: list[str] | None) -> list[str]:
+        """The default columns, or the chosen ones with those that no table can do without."""
+        if chosen is None:
+            return self.columns
+        needed = {
+            *self.required,
+            *self.grain,
+            *self.console_columns(7).values(),
+            *self.console_columns(14).values(),
+        }
+        return [name for name in self.columns + self.unproven if name in needed or snake_case(name) in chosen]
+
+    @cached_property
+    def table(self) -> Table:
+        def column(name: str) -> Column:
+            kind = _KINDS.get(column_kinds().get(name, ""), Kind.COUNT)
+            lifetime = (
+                " A lifetime figure: never sum it."
+                if name in ("cumulativeReach", "impressionsFrequencyAverage")
+                else ""
+            )
+            return Column(snake_case(name), kind, f"Amazon's `{name}`.{lifetime}", name in self.required)
+
+        columns = {
+            "date": Column("date", Kind.DATE, "The profile's own day.", required=True),
+            "profile_id": PROFILE_ID,
+        }
+        for name in self.grain + self.columns + self.unproven:
+            columns.setdefault(snake_case(name), column(name))
+        for figure in self.console_columns(14):
+            description = "As in Amazon's console: within `attribution_days` of the ad, and dated to the ad."
+            columns[figure] = Column(figure, _CONSOLE_FIGURES[figure][0], description)
+        product = self.product.replace("_", " ").title()
+        return Table(
+            f"amazon.{self.name}",
+            f"{product} {self.name[3:].replace('_', ' ')} by day (`{self.type}` by {' and '.join(self.group_by)}).",
+            (*columns.values(), *_ADDED),
+            account="profile_id",
+            totals=tuple(name for name in ("cost", "sales") if name in columns),
+        )
+
+
+@cache
+def report_types() -> dict[str, ReportType]:
+    return {
+        name: ReportType(
+            name, **spec | {key: spec.get(key, "").split() for key in ("grain", "columns", "unproven")}
+        )
+        for name, spec in _document()["reports"].items()
+    }

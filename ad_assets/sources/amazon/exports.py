@@ -1,0 +1,140 @@
+"""Snapshots through the Exports API, and the listing of portfolios."""
+
+from datetime import UTC, datetime
+from functools import partial
+from typing import Any
+from urllib.parse import quote
+
+import msgspec
+from isal import igzip
+
+from ad_assets.days import CURRENT, now
+from ad_assets.sources.amazon.catalogue import PRODUCTS
+from ad_assets.sources.amazon.client import Login
+from ad_assets.sources.amazon.entities import Entity
+from ad_assets.sources.amazon.profiles import Profile
+from ad_assets.sources.faults import JobFailed, NotEnabled, PageGuard, patiently
+from ad_assets.sources.jobs import Job, Lane, Ticket
+from ad_assets.sources.source import Want
+from ad_assets.store.archive import Answer, Claim
+from ad_assets.store.ledger import Rank, fingerprint, version
+from ad_assets.store.loader import Loader
+
+_EXPORTS_IN_FLIGHT = 5  # for each endpoint and developer
+_PORTFOLIO_TYPE = "application/vnd.spPortfolio.v3+json"
+
+
+class _Export(msgspec.Struct, rename="camel"):
+    export_id: str
+    status: str
+    url: str | None = None
+    generated_at: datetime | None = None
+    error: dict[str, Any] | None = None
+
+
+class _Portfolios(msgspec.Struct, rename="camel"):
+    portfolios: list[msgspec.Raw] = []
+    next_token: str | None = None
+
+
+class ExportJob(Job[_Export]):
+    def __init__(self, login: Login, profile: Profile, entity: Entity, want: Want) -> None:
+        super().__init__([want], fingerprint(entity.name, want.account), (want.days[0], want.days[0]))
+        self.lane = Lane(f"{entity.name} {login.client_id}", _EXPORTS_IN_FLIGHT)
+        # Archived entities come only when they are asked for.
+        self.request = {
+            "adProductFilter": list(PRODUCTS.values()),
+            "stateFilter": ["ENABLED", "PAUSED", "ARCHIVED"],
+        }
+        self._login, self._profile, self._entity = login, profile, entity
+
+    def submit(self) -> str:
+        while True:
+            try:
+                return self._call("POST", f"/{self._entity.export_path}/export", self.request).export_id
+            except NotEnabled as refusal:
+                asked = self.request["adProductFilter"]
+                allowed = [
+                    product for product in asked if product.replace("_", " ") not in str(refusal).upper()
+                ]
+                if allowed in ([], asked):
+                    raise
+                self.request["adProductFilter"] = allowed
+
+    def poll(self, report_id: str) -> _Export | None:
+        export = self._call("GET", f"/exports/{quote(report_id, safe='')}")
+        if export.status == "FAILED":
+            cause = " ".join(map(str, (export.error or {}).values())).rstrip(".") or "no reason given"
+            raise JobFailed(
+                f"Amazon could not make the export for profile {self._profile.profile_id}: {cause}. Try again later."
+            )
+        return export if export.status == "COMPLETED" and export.url else None
+
+    def collect(self, result: _Export, ticket: Ticket, loader: Loader) -> Answer:
+        path = self._login.transport.download(str(result.url), loader)
+        taken_at = (result.generated_at or ticket.submitted_at).astimezone(UTC)
+        answer = Answer(
+            # Under the day on which it was really taken, even if midnight passed after it was ordered.
+            claims=[
+                Claim(
+                    self._profile.profile_id,
+                    [taken_at.date()],
+                    version(Rank.VENDOR, taken_at, ticket.submitted_at),
+                )
+            ],
+            fetched_at=ticket.submitted_at,
+            format="entities",
+            facts={
+                "request": self.request,
+                "stamp": {"date": str(taken_at.date()), "taken_at": taken_at.isoformat()},
+            },
+        )
+        return loader.archive.keep(self.table, answer, [path], ".json.gz")
+
+    def _call(self, method: str, path: str, body: object = None) -> _Export:
+        profile, media_type = self._profile, self._entity.media_type
+        return self._login.call(
+            _Export, method, profile.region, path, body, profile.profile_id, media_type, media_type
+        )
+
+
+class PortfoliosJob(Job[bool]):
+    """There is nothing to wait for, but the loop spreads the profiles over threads and tries again."""
+
+    def __init__(self, login: Login, profile: Profile, want: Want) -> None:
+        super().__init__([want], fingerprint(want.table.name, want.account), (CURRENT, CURRENT))
+        self.lane = Lane(f"portfolios {login.reference} {profile.region}", in_flight=4)
+        self._login, self._profile = login, profile
+
+    def submit(self) -> str:
+        return self._profile.profile_id
+
+    def poll(self, report_id: str) -> bool:
+        return True
+
+    def collect(self, result: bool, ticket: Ticket, loader: Loader) -> Answer:
+        profile_id = self._profile.profile_id
+        call = partial(self._login.call, _Portfolios, "POST", self._profile.region, "/portfolios/list")
+        pages, records, paging = PageGuard(f"profile {profile_id}'s portfolios"), [], {}
+        while True:
+            request = partial(
+                call,
+                {"includeExtendedDataFields": True, **paging},
+                profile_id,
+                _PORTFOLIO_TYPE,
+                _PORTFOLIO_TYPE,
+            )
+            page = patiently(request, self._login.transport.settings.poll_seconds)
+            records += page.portfolios
+            if not pages.follow(page.next_token):
+                break
+            paging = {"nextToken": page.next_token}
+        answer = Answer(
+            claims=[Claim(profile_id, [CURRENT], version(Rank.VENDOR, now()))],
+            fetched_at=now(),
+            format="entities",
+            facts={"stamp": {}},
+        )
+        return loader.archive.keep(
+            self.table, answer, [igzip.compress(msgspec.json.encode(records))], ".json.gz"
+        )

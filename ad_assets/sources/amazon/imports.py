@@ -1,0 +1,63 @@
+"""Report and export files that were downloaded earlier."""
+
+from collections.abc import Iterator
+from datetime import date
+from pathlib import Path
+
+import pyarrow as pa
+
+from ad_assets.days import today
+from ad_assets.errors import BadUsage, Problem
+from ad_assets.sources.amazon.catalogue import ReportType
+from ad_assets.sources.amazon.entities import Entity
+from ad_assets.sources.amazon.json_array import Records, pieces
+from ad_assets.sources.amazon.profiles import Profile
+from ad_assets.sources.amazon.report_rows import v3_rows
+from ad_assets.sources.payloads import unzipped
+from ad_assets.sources.source import ImportOptions
+from ad_assets.store.audit import stamp
+
+_CURRENCY = "campaign_budget_currency_code"
+
+
+def profile_id(options: ImportOptions) -> str:
+    if not (options.account or "").isdecimal():
+        raise BadUsage("Amazon's files do not name their profile. Give its id with --account.")
+    return str(options.account)
+
+
+def report_file(
+    report: ReportType, path: Path, options: ImportOptions, profile: Profile | None
+) -> Iterator[pa.Table]:
+    facts = {"type": "", "api": "import", "run_date": None} | (profile.facts if profile else {})
+    for key, given in (("currency", options.currency), ("time_zone", options.time_zone)):
+        flag = f"--{key.replace('_', '-')}"
+        if given and facts.setdefault(key, given) != given:
+            raise Problem(f"{flag} {given} conflicts with the profile's {facts[key]}. Leave the flag out")
+        if key not in facts:
+            raise Problem(
+                f"profile {options.account} is not in amazon.profiles. Run `sync amazon.profiles`, or give {flag}"
+            )
+    for records in _records(path):
+        for rows in v3_rows(report, records, profile_id(options), facts):
+            named = set(rows[_CURRENCY].unique().to_pylist()) if _CURRENCY in rows.column_names else set()
+            if other := named - {None, facts["currency"]}:
+                raise Problem(
+                    f"its rows are in {min(other)}, not {facts['currency']}. Check --account and --currency"
+                )
+            yield rows
+
+
+def export_file(entity: Entity, path: Path, options: ImportOptions) -> Iterator[pa.Table]:
+    if options.day is None or date.fromisoformat(options.day) > today():
+        raise BadUsage(
+            "An export does not say when it was taken. Give that day, today or earlier, with --date."
+        )
+    for records in _records(path):
+        for rows in entity.rows(records):
+            yield stamp(rows, {"profile_id": profile_id(options), "date": options.day})
+
+
+def _records(path: Path) -> Iterator[Records]:
+    with pa.OSFile(str(path)) as stored, unzipped(stored) as file:
+        yield from pieces(file)

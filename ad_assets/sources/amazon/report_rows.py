@@ -1,0 +1,103 @@
+"""Report records, from either API, become the rows of one table."""
+
+from collections.abc import Iterator, Mapping
+from functools import cache
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ad_assets.sources.amazon.catalogue import ReportType, column_kinds, snake_case
+from ad_assets.sources.amazon.json_array import Records, flat_rows
+from ad_assets.sources.amazon.v1_fields import ACCOUNT, CURRENCY, ENTITY, v1_fields
+from ad_assets.store.audit import Rejected, stamp
+from ad_assets.store.table import Check
+
+Facts = Mapping[str, Any]
+
+
+def v3_rows(report: ReportType, records: Records, profile_id: str, facts: Facts) -> Iterator[pa.Table]:
+    declared = tuple(report.columns + report.unproven)
+    asked = tuple(facts.get("columns", declared))
+    for rows in flat_rows(records, _schemas(tuple(zip(asked, asked, strict=True))), report.required):
+        columns = {name: rows[name] for name in rows.column_names}
+        if "date" not in columns and rows.num_rows and _is_one_day(columns):
+            columns["date"] = columns.pop("startDate")
+            del columns["endDate"]
+        yield _finished(report, columns, profile_id, facts)
+
+
+def v1_rows(report: ReportType, records: Records, facts: Facts) -> Iterator[pa.Table]:
+    """A report holds all marketplaces of its accounts. Each row goes to the profile of its entity."""
+    asked = facts["fields"]
+    like_v3 = {field: name for name, field in v1_fields(report, 14).items()}
+    schemas = _schemas(tuple((field, like_v3.get(field, "campaignName")) for field in asked))
+    required = [ACCOUNT, ENTITY, *(v1_fields(report, 14)[name] for name in report.required)]
+    for rows in flat_rows(records, schemas, required):
+        if (
+            not {ACCOUNT, ENTITY} <= set(rows.column_names)
+            or rows[ACCOUNT].null_count
+            or rows[ENTITY].null_count
+        ):
+            raise Rejected(Check.HEADER, f"a row lacks {ACCOUNT} or {ENTITY}, which tell the profiles apart")
+        for profile_id, profile in facts["profiles"].items():
+            own = rows.filter(
+                pc.and_(
+                    pc.equal(rows[ACCOUNT], profile["account"]), pc.equal(rows[ENTITY], profile["entity"])
+                )
+            )
+            fields = v1_fields(report, report.window(profile["type"]))
+            columns = {name: own[field] for name, field in fields.items() if field in own.column_names}
+            columns |= {name: own[name] for name in own.column_names if name not in asked}
+            if CURRENCY in own.column_names and set(own[CURRENCY].unique().to_pylist()) - {
+                None,
+                profile["currency"],
+            }:
+                raise Rejected(
+                    Check.HEADER,
+                    f"rows of profile {profile_id} are not in its currency, {profile['currency']}",
+                )
+            yield _finished(report, columns, profile_id, {**facts, **profile})
+
+
+def _is_one_day(columns: dict[str, pa.ChunkedArray]) -> bool:
+    """A summary report of a single day is as good as a daily one."""
+    if not {"startDate", "endDate"} <= columns.keys():
+        return False
+    start, end = (columns[name].combine_chunks().storage for name in ("startDate", "endDate"))
+    columns["startDate"] = pa.chunked_array([pc.utf8_trim(start, '"')])
+    return start.equals(end)
+
+
+def _finished(
+    report: ReportType, by_v3_name: dict[str, pa.ChunkedArray], profile_id: str, facts: Facts
+) -> pa.Table:
+    declared, window = {*report.columns, *report.unproven}, report.window(facts["type"])
+    columns = {}
+    for name, values in by_v3_name.items():
+        if name in declared:
+            columns[snake_case(name)] = (
+                values.combine_chunks().storage if values.type == pa.json_() else values
+            )
+        else:
+            columns[f"{name} " if name in report.table.by_name else name] = values
+    for figure, name in report.console_columns(window).items():
+        if name in by_v3_name:
+            columns[figure] = columns[snake_case(name)]
+    added = {"profile_id": profile_id, "attribution_days": window} | {
+        key: facts[key] for key in ("currency", "time_zone", "api", "run_date")
+    }
+    return stamp(pa.table(columns), {name: value for name, value in added.items() if value is not None})
+
+
+@cache
+def _schemas(fields: tuple[tuple[str, str], ...]) -> list[pa.Schema]:
+    """For keys and the v3 columns that they are like. Ids come as numbers or as text, and counts may be `3.0`."""
+    text = {"date": pa.string(), "text": pa.string()}
+    return [
+        pa.schema(
+            (key, (text | {"id": ids}).get(column_kinds().get(like, ""), pa.float64()))
+            for key, like in fields
+        )
+        for ids in (pa.uint64(), pa.string())
+    ]

@@ -1,0 +1,97 @@
+from difflib import get_close_matches
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field, StringConstraints, field_validator
+
+from ad_assets.credentials import SecretReference
+from ad_assets.sections import Section
+from ad_assets.sources.amazon.catalogue import report_types, snake_case
+from ad_assets.sources.jobs import ApiSettings
+from ad_assets.sources.source import Context, Source
+
+Region = Literal["NA", "EU", "FE"]
+Snapshot = Literal["campaigns", "ad_groups", "ads", "targets"]
+
+
+def _check_name(name: str, known: list[str], what: str) -> None:
+    if name not in known:
+        similar = " or ".join(get_close_matches(name, known)) or f"one of {', '.join(known)}"
+        raise ValueError(f"{name} is not {what}. Try {similar}")
+
+
+def _expand(names: list[str]) -> list[str]:
+    groups = {
+        "all": list(report_types()),
+        "default": [name for name, r in report_types().items() if r.default],
+    }
+    for name in names:
+        _check_name(name, [*groups, *report_types()], "a report")
+    return list(dict.fromkeys(report for name in names for report in groups.get(name, [name])))
+
+
+Reports = Annotated[list[str], AfterValidator(_expand)]
+
+
+class ProfileSettings(Section):
+    enabled: bool = Field(True, description="With `false`, nothing is fetched for the profile.")
+    reports: Reports | None = Field(None, description="In place of those of `[amazon]`.")
+    snapshots: list[Snapshot] | None = Field(None, description="In place of those of `[amazon]`.")
+
+
+class AmazonSettings(ApiSettings):
+    logins: list[SecretReference] = Field(
+        min_length=1, description="Each is JSON with `client_id`, `client_secret` and `refresh_token`."
+    )
+    regions: list[Region] = Field(["NA", "EU", "FE"], min_length=1, description="Where to look for profiles.")
+    reports: Reports = Field(
+        ["default"],
+        validate_default=True,
+        description="Table names. `default` stands for the usual 19, `all` for all 30.",
+    )
+    snapshots: list[Snapshot] = Field(
+        ["campaigns", "ad_groups", "ads", "targets"], description="Taken once a day."
+    )
+    columns: dict[str, list[str]] = Field(
+        {}, description="By report: the only columns to ask for, beside its ids, cost and console figures."
+    )
+    lookback_days: int = Field(60, ge=1, le=730, description="How far back the weekly re-read goes.")
+    api: Literal["auto", "v3", "v1"] = Field(
+        "auto", description="`auto` is v3 wherever it can serve, else v1."
+    )
+    v1_reports_per_day: int = Field(100, ge=1, description="Reporting v1's quota for each client id.")
+    profiles: dict[Annotated[str, StringConstraints(pattern=r"^[0-9]+$")], ProfileSettings] = Field(
+        {}, description="Choices for single profiles, by id."
+    )
+    endpoint: str | None = Field(
+        None, description="A base URL in place of Amazon's. It may contain `{region}`."
+    )
+    token_url: str = Field(
+        "https://api.amazon.com/auth/o2/token", description="Its tokens work in all regions."
+    )
+    consent_url: str = Field(
+        "https://www.amazon.com/ap/oa", description="Where `init` sends you to give consent."
+    )
+
+    @field_validator("columns")
+    @classmethod
+    def _known_columns(cls, columns: dict[str, list[str]]) -> dict[str, list[str]]:
+        columns = {
+            report: [snake_case(name) if "_" not in name else name for name in names]
+            for report, names in columns.items()
+        }
+        for report, names in columns.items():
+            _check_name(report, list(report_types()), "a report")
+            for name in names:
+                _check_name(name, list(report_types()[report].table.by_name), f"a column of {report}")
+        return columns
+
+    def of_profile(self, profile_id: str) -> tuple[list[str], list[Snapshot]] | None:
+        """Its reports and snapshots, or None if it is switched off."""
+        own = self.profiles.get(profile_id, ProfileSettings())
+        reports = self.reports if own.reports is None else own.reports
+        return (reports, self.snapshots if own.snapshots is None else own.snapshots) if own.enabled else None
+
+    def source(self, context: Context) -> Source:
+        from ad_assets.sources.amazon.source import Amazon
+
+        return Amazon(self, context)

@@ -1,0 +1,220 @@
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from datetime import date
+from functools import cached_property, partial
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+import msgspec
+import pyarrow as pa
+
+from ad_assets.days import CURRENT, now, today
+from ad_assets.errors import BadUsage
+from ad_assets.sources.amazon import imports
+from ad_assets.sources.amazon.accounts import Accounts
+from ad_assets.sources.amazon.catalogue import report_types
+from ad_assets.sources.amazon.entities import PORTFOLIOS, SNAPSHOTS
+from ad_assets.sources.amazon.json_array import Records, pieces
+from ad_assets.sources.amazon.ordering import Orders
+from ad_assets.sources.amazon.profiles import PROFILES, Profile, list_profiles, profile_rows
+from ad_assets.sources.amazon.report_rows import v1_rows, v3_rows
+from ad_assets.sources.amazon.settings import AmazonSettings
+from ad_assets.sources.amazon.terms import (
+    V3_SHUTDOWN,
+    Learnt,
+    ListingTerms,
+    PortfolioTerms,
+    ReportTerms,
+    SnapshotTerms,
+)
+from ad_assets.sources.amazon.v1_fields import v1_fields
+from ad_assets.sources.amazon.views import view_schemas
+from ad_assets.sources.jobs import Tickets
+from ad_assets.sources.loop import ReportLoop
+from ad_assets.sources.payloads import unzipped
+from ad_assets.sources.source import Context, ImportOptions, Source, Want
+from ad_assets.sources.terms import Terms
+from ad_assets.store.archive import Answer, Claim, Stream
+from ad_assets.store.audit import stamp
+from ad_assets.store.findings import Level
+from ad_assets.store.ledger import Rank, fingerprint, version
+from ad_assets.store.loader import Loader
+from ad_assets.store.table import Table
+from ad_assets.store.views import ViewSchema
+
+_ENTITIES = {entity.table: entity for entity in (PORTFOLIOS, *SNAPSHOTS.values())}
+
+
+class Amazon(Source):
+    name = "amazon"
+
+    def __init__(self, settings: AmazonSettings, context: Context) -> None:
+        super().__init__(context)
+        self.settings = settings
+        self.accounts = Accounts(settings, context)
+        chosen = {table for profile_id in ("", *settings.profiles) for table in self._tables_of(profile_id)}
+        self.tables = [table for table in self.declared_tables() if table is PROFILES or table in chosen]
+
+    @cached_property
+    def _learnt(self) -> Learnt:
+        return Learnt(self.lake)
+
+    def declared_tables(self) -> list[Table]:
+        return [PROFILES, *(report.table for report in report_types().values()), *_ENTITIES]
+
+    def schedules(self) -> dict[str, Sequence[Table]]:
+        snapshots = [table for table in self.tables if table in _ENTITIES and table.partitioned]
+        reports = [table for table in self.tables if table.short_name in report_types()]
+        return {
+            "amazon_profiles": [PROFILES],
+            "amazon_portfolios": [PORTFOLIOS.table],
+            "amazon_reports": reports,
+            "amazon_snapshots": snapshots,
+        }
+
+    def discover(self) -> None:
+        self.accounts.list_all()
+
+    def terms(self, table: Table) -> Iterator[Terms]:
+        profiles = self.accounts.profiles
+        if table is PROFILES:
+            changed = list(profiles.values()) != self.accounts.stored or bool(self.accounts.failures)
+            yield ListingTerms(shape=self._listing_shape, changed=changed)
+            return
+        for profile in profiles.values():
+            if profile.account_type != "agency" and table in self._tables_of(profile.profile_id):
+                yield self._terms(table, profile)
+        # Until a login has answered once, it stands for its profiles, so that no day passes for complete.
+        for login in self.accounts.unheard_of():
+            if table in self._tables_of(""):
+                yield self._terms(table, Profile(profile_id=login, currency="", time_zone="UTC"))
+
+    def fetch(self, wants: Sequence[Want], loader: Loader) -> None:
+        self._store_profiles(loader, asked=any(want.table is PROFILES for want in wants))
+        wants = [want for want in wants if want.table is not PROFILES]
+        while wants:
+            tickets = Tickets(self.lake, self.name)
+            orders = Orders(self.accounts, self._learnt, tickets, loader)
+            ReportLoop(self.name, self.settings, tickets, loader).run(orders.jobs(wants))
+            wants = list(self._left_to_v1(wants, orders.cut_short))
+
+    def replay(self, table: Table, days: list[date], loader: Loader) -> None:
+        if table is PROFILES:  # it may just have come back
+            loader.publish()
+            self.accounts = Accounts(self.settings, self.context)
+
+    def decode(self, table: Table, answer: Answer) -> Iterator[Stream]:
+        if table is PROFILES:
+            yield [profile_rows(self.context.archive.open(answer.payloads[0]).read())]
+            return
+        for key in answer.payloads:
+            with unzipped(self.context.archive.open(key)) as file:
+                yield from (self._rows(table, answer, records) for records in pieces(file))
+
+    def read_file(
+        self, table: Table, path: Path, name: str, options: ImportOptions
+    ) -> tuple[str, Iterable[pa.Table]]:
+        if not table.partitioned:
+            raise BadUsage(f"{table.name} holds the current state, which `sync` fetches. It takes no files.")
+        profile_id = imports.profile_id(options)
+        if table in _ENTITIES:
+            return profile_id, imports.export_file(_ENTITIES[table], path, options)
+        report = report_types()[table.short_name]
+        return profile_id, imports.report_file(report, path, options, self.accounts.profiles.get(profile_id))
+
+    def view_schemas(self) -> Sequence[ViewSchema]:
+        profiles = (
+            profile for profile in self.accounts.profiles.values() if profile.account_type != "agency"
+        )
+        return view_schemas((profile, self._tables_of(profile.profile_id)) for profile in profiles)
+
+    def diagnose(self) -> Iterable[tuple[str, Callable[[], str]]]:
+        def count(reference: str) -> str:
+            login = self.accounts.login(reference)
+            return "profiles: " + ", ".join(
+                f"{len(list_profiles(login, r))} in {r}" for r in self.settings.regions
+            )
+
+        return [
+            (f"Amazon login {reference}", partial(count, reference)) for reference in self.settings.logins
+        ]
+
+    @property
+    def _listing_shape(self) -> str:
+        return fingerprint(self.settings.logins, self.settings.regions)
+
+    def _tables_of(self, profile_id: str) -> list[Table]:
+        if (chosen := self.settings.of_profile(profile_id)) is None:
+            return []
+        reports, snapshots = chosen
+        return [
+            PORTFOLIOS.table,
+            *(report_types()[name].table for name in reports),
+            *(SNAPSHOTS[name].table for name in snapshots),
+        ]
+
+    def _terms(self, table: Table, profile: Profile) -> Terms:
+        account, zone = profile.profile_id, ZoneInfo(profile.time_zone)
+        last_day = date.max if profile.active else profile.last_seen
+        if table in _ENTITIES:
+            return (SnapshotTerms if table.partitioned else PortfolioTerms)(
+                account, zone=zone, last_day=last_day
+            )
+        report, api = report_types()[table.short_name], self.settings.api
+        has_v1 = bool(v1_fields(report, 14))
+        uses_v3 = api == "v3" or (today() < V3_SHUTDOWN and (api == "auto" or not has_v1))
+        retention = self._learnt.get(f"retention {report.name}")
+        return ReportTerms(
+            account,
+            fingerprint(
+                report.requested(self.settings.columns.get(report.name)), profile.time_zone, profile.currency
+            ),
+            zone,
+            last_day=last_day,
+            lookback_days=self.settings.lookback_days,
+            v3_retention_days=(report.retention_days if retention is None else retention)
+            if uses_v3
+            else None,
+            uses_v1=has_v1 and api != "v3" and not (uses_v3 and self._learnt.get(f"no v1 {account}")),
+        )
+
+    def _store_profiles(self, loader: Loader, asked: bool) -> None:
+        """Also when other tables alone are asked for: the planner knows the profiles from here."""
+        profiles = list(self.accounts.profiles.values())
+        for problem in self.accounts.failures.values() if asked else ():
+            loader.report(Level.FAILED, problem, PROFILES, days=[CURRENT])
+        if self.accounts.any_answered and (asked or profiles != self.accounts.stored):
+            claim = Claim("", [CURRENT], version(Rank.VENDOR, now()), self._listing_shape)
+            answer = Answer(claims=[claim], fetched_at=now(), format="profiles")
+            loader.load(
+                PROFILES, loader.archive.keep(PROFILES, answer, [msgspec.json.encode(profiles)], ".json")
+            )
+            loader.publish()
+            self.accounts.stored = profiles
+        self.accounts.remember_answered()
+
+    def _left_to_v1(self, wants: Sequence[Want], oldest_by_v3: dict[Table, date]) -> Iterator[Want]:
+        for want in wants:
+            if (
+                want.table in oldest_by_v3
+                and isinstance(before := want.terms, ReportTerms)
+                and want.account in self.accounts.profiles
+            ):
+                terms = self._terms(want.table, self.accounts.profiles[want.account])
+                days = [
+                    d
+                    for d in want.days
+                    if before.by_v3(d) and d < oldest_by_v3[want.table] and not terms.absence(d)
+                ]
+                if days:
+                    yield replace(want, terms=terms, days=days)
+
+    def _rows(self, table: Table, answer: Answer, records: Records) -> Iterator[pa.Table]:
+        profile_id = answer.claims[0].account
+        if table in _ENTITIES:
+            for rows in _ENTITIES[table].rows(records):
+                yield stamp(rows, {"profile_id": profile_id, **answer.facts["stamp"]})
+        elif answer.format == "v1":
+            yield from v1_rows(report_types()[table.short_name], records, answer.facts)
+        else:
+            yield from v3_rows(report_types()[table.short_name], records, profile_id, answer.facts)

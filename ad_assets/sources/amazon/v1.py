@@ -1,0 +1,277 @@
+"""Reporting API v1, which reports on advertiser accounts rather than profiles, under a small quota."""
+
+import re
+import threading
+import time
+from collections.abc import Callable
+from datetime import UTC, date, datetime
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
+from zoneinfo import ZoneInfo
+
+import msgspec
+
+from ad_assets.days import DAY, now
+from ad_assets.errors import Problem
+from ad_assets.sources.amazon.catalogue import ReportType
+from ad_assets.sources.amazon.client import Login
+from ad_assets.sources.amazon.profiles import Profile
+from ad_assets.sources.amazon.v1_fields import query_fields
+from ad_assets.sources.faults import JobFailed, PageGuard, Postponed, Throttled, Transient, patiently
+from ad_assets.sources.jobs import Job, Lane, Ticket
+from ad_assets.sources.source import Want
+from ad_assets.store.archive import Answer, Claim
+from ad_assets.store.lake import Lake
+from ad_assets.store.ledger import Rank, fingerprint, version
+from ad_assets.store.loader import Loader
+
+T = TypeVar("T")
+LONGEST_REPORT_DAYS = 120
+ACCOUNTS_IN_A_REPORT = 5
+
+
+class _AlternateId(msgspec.Struct, rename="camel"):
+    profile_id: str | None = None
+    entity_id: str | None = None
+
+
+class _Account(msgspec.Struct, rename="camel"):
+    advertiser_account_id: str
+    alternate_ids: list[_AlternateId] | None = None
+
+
+class _Accounts(msgspec.Struct, rename="camel"):
+    advertiser_accounts: list[_Account] | None = None
+    next_token: str | None = None
+
+
+class _Report(msgspec.Struct, rename="camel"):
+    report_id: str
+    status: str
+    completed_date_time: datetime | None = None
+    completed_report_parts: list[dict[str, Any]] | None = None
+    failure_reason: str | None = None
+    warnings: list[dict[str, Any]] | None = None
+
+
+class _Success(msgspec.Struct):
+    report: _Report
+
+
+class _Failure(msgspec.Struct):
+    errors: list[dict[str, Any]]
+
+
+class _MultiStatus(msgspec.Struct):
+    success: list[_Success] | None = None
+    error: list[_Failure] | None = None
+
+
+class Marketplace(NamedTuple):
+    """How v1 knows a profile."""
+
+    account: str
+    entity: str
+
+
+class Quota:
+    """One client id's allowance: a call a second, and so many reports a day, counted across runs."""
+
+    def __init__(self, lake: Lake, client_id: str, reports_per_day: int, poll_seconds: float) -> None:
+        self._lake, self._client, self._limit = lake, fingerprint(client_id), reports_per_day
+        self._spacing, self._last_call = min(1.0, poll_seconds / 5), 0.0
+        self._lock = threading.Lock()
+
+    def wait_turn(self) -> None:
+        with self._lock:
+            time.sleep(max(0, self._last_call + self._spacing - time.monotonic()))
+            self._last_call = time.monotonic()
+
+    def is_spent(self) -> bool:
+        return len(self._recent(self._lake.state("amazon/v1_quota", list[datetime]))) >= self._limit
+
+    def count_report(self) -> None:
+        self._lake.update_state(
+            "amazon/v1_quota",
+            list[datetime],
+            lambda used: used | {self._client: [*self._recent(used), now()]},
+        )
+
+    def _recent(self, used: dict[str, list[datetime]]) -> list[datetime]:
+        return [moment for moment in used.get(self._client, []) if now() - moment < DAY]
+
+
+class V1:
+    def __init__(self, login: Login, quota: Quota) -> None:
+        self.login, self.quota = login, quota
+
+    def marketplaces(self, region: str) -> dict[str, Marketplace]:
+        """By profile. One that both kinds of account list belongs to the global one, and is asked for once."""
+        found: dict[str, Marketplace] = {}
+        for kind in ({}, {"isGlobalAccountFilter": {"include": [False]}}):
+            pages, paging = PageGuard("the advertiser accounts"), {}
+            while True:
+                call = partial(
+                    self.call,
+                    _Accounts,
+                    region,
+                    "query/advertiserAccounts",
+                    {"maxResults": 100, **kind, **paging},
+                )
+                page = patiently(call, self.login.transport.settings.poll_seconds)
+                for account in page.advertiser_accounts or ():
+                    for ids in account.alternate_ids or ():
+                        if ids.profile_id and ids.entity_id:
+                            found.setdefault(
+                                ids.profile_id, Marketplace(account.advertiser_account_id, ids.entity_id)
+                            )
+                if not pages.follow(page.next_token):
+                    break
+                paging = {"nextToken": page.next_token}
+        return found
+
+    def call(self, shape: type[T], region: str, path: str, body: object) -> T:
+        self.quota.wait_turn()
+        return self.login.call(shape, "POST", region, f"/adsApi/v1/{path}", body)
+
+
+class V1Job(Job[_Report]):
+    def __init__(
+        self,
+        api: V1,
+        members: list[tuple[Want, Profile, Marketplace]],
+        report: ReportType,
+        series: str,
+        span: tuple[date, date],
+        columns: list[str],
+        warn: Callable[[str], None],
+    ) -> None:
+        super().__init__([want for want, _, _ in members], series, span)
+        self.lane = Lane(f"v1 {api.login.client_id}", in_flight=1)
+        self._api, self._report, self._warn = api, report, warn
+        self._members = [member for member in members if member[0].account in self.days]
+        self._region = self._members[0][1].region
+        self.request = {
+            "fields": query_fields(report, columns),
+            "accounts": sorted({m.account for _, _, m in self._members}),
+        }
+
+    def submit(self) -> str:
+        if self._api.quota.is_spent():
+            history = all(
+                want.terms.rank(day) < Rank.VENDOR
+                for want, _, _ in self._members
+                for day in self.days[want.account]
+            )
+            raise (Postponed if history else Problem)(
+                "Reporting v1's quota for the day is spent. A later sync carries on; see `v1_reports_per_day`."
+            )
+        while True:
+            outcome = self._api.call(_MultiStatus, self._region, "create/reports", self._body())
+            if outcome.success or not self._drop_refused_fields(outcome):
+                report_id = self._only_report(outcome).report_id
+                self._api.quota.count_report()
+                return report_id
+
+    def poll(self, report_id: str) -> _Report | None:
+        report = self._only_report(
+            self._api.call(_MultiStatus, self._region, "retrieve/reports", {"reportIds": [report_id]})
+        )
+        if report.status == "FAILED":
+            cause = (report.failure_reason or "no reason given").rstrip(".")
+            raise JobFailed(
+                f"Amazon could not make the v1 report for profile {', '.join(self.days)}: {cause}. Try again later."
+            )
+        return report if report.status == "COMPLETED" else None
+
+    def cancel(self, report_id: str) -> None:
+        self._api.call(dict, self._region, "delete/reports", {"reportIds": [report_id]})
+
+    def collect(self, result: _Report, ticket: Ticket, loader: Loader) -> Answer:
+        paths = [
+            self._api.login.transport.download(part.get("url", ""), loader)
+            for part in result.completed_report_parts or ()
+        ]
+        for warning in result.warnings or ():
+            self._warn(
+                f"Reporting v1 warns of {warning.get('field')}: {', '.join(warning.get('warningCodes', ()))}."
+            )
+        generated_at = result.completed_date_time or ticket.submitted_at
+        # A resumed report may have been ordered for fewer accounts than are wanted now.
+        members = [member for member in self._members if member[2].account in self.request["accounts"]]
+        claims = [
+            Claim(
+                want.account,
+                days,
+                version(rank, generated_at, ticket.submitted_at),
+                want.terms.shape,
+                ticket.submitted_at.astimezone(ZoneInfo(profile.time_zone)).date(),
+            )
+            for want, profile, _ in members
+            for rank in Rank
+            if (days := [day for day in self.days[want.account] if want.terms.rank(day) is rank])
+        ]
+        if not claims:
+            raise JobFailed("An earlier run's v1 report is for other accounts.")
+        profiles = {
+            profile.profile_id: profile.facts | marketplace._asdict() for _, profile, marketplace in members
+        }
+        facts = {
+            "api": "v1",
+            "run_date": str(generated_at.astimezone(UTC).date()),
+            "report_id": ticket.id,
+            "profiles": profiles,
+        }
+        answer = Answer(
+            claims=claims,
+            fetched_at=ticket.submitted_at,
+            format="v1",
+            facts=facts | self.request,
+            asked=self.span,
+        )
+        return loader.archive.keep(self.table, answer, paths, ".json.gz")
+
+    def _body(self) -> dict[str, Any]:
+        product = {
+            "field": "adProduct.value",
+            "comparisonOperator": "EQUALS",
+            "not": False,
+            "values": [self._report.product],
+        }
+        report = {
+            "format": "PARTITIONED_GZIP_JSON",
+            "periods": [{"datePeriod": {"startDate": self.span[0], "endDate": self.span[1]}}],
+            "query": {"fields": self.request["fields"], "filter": {"on": product}},
+        }
+        accounts = [{"advertiserAccountId": account} for account in self.request["accounts"]]
+        return {"accessRequestedAccounts": accounts, "reports": [report]}
+
+    def _drop_refused_fields(self, outcome: _MultiStatus) -> bool:
+        """Fields have been renamed before, and one unknown field fails the request."""
+        named = set(re.findall(r"\w+\.\w+", _errors(outcome)))
+        refused = named.intersection(self.request["fields"]) - set(
+            query_fields(self._report, self._report.requested([]))
+        )
+        if refused:
+            self.request["fields"] = [field for field in self.request["fields"] if field not in refused]
+            self._warn(f"Reporting v1 refuses the field {', '.join(sorted(refused))}, which is left null.")
+        return bool(refused)
+
+    def _only_report(self, outcome: _MultiStatus) -> _Report:
+        """A 207 can carry a failure."""
+        if outcome.success and not outcome.error:
+            return outcome.success[0].report
+        errors = _errors(outcome)
+        said = f"Reporting v1 fails for profile {', '.join(self.days)}: {errors[:300].rstrip('.') or 'no report came'}."
+        if re.search(r"TOO_MANY_REQUESTS|\b429", errors):
+            raise Throttled(said)
+        if not errors or re.search(r"INTERNAL_ERROR|\b500\d{3}\b", errors):
+            raise Transient(f"{said} Try again later.")
+        if re.search(r"NOT_FOUND|\b404\d{3}\b", errors):
+            raise JobFailed(f"{said} Try again.")
+        raise Problem(f"{said} Check the login's rights in Amazon's console.")
+
+
+def _errors(outcome: _MultiStatus) -> str:
+    errors = [error for failure in outcome.error or () for error in failure.errors]
+    return "; ".join(f"{error.get('code')} {error.get('message')}" for error in errors)

@@ -1,0 +1,152 @@
+"""One Reporting v3 report for one profile and range."""
+
+import re
+from collections.abc import Callable
+from datetime import UTC, date, datetime
+from typing import Any
+from urllib.parse import quote
+from zoneinfo import ZoneInfo
+
+import msgspec
+
+from ad_assets.days import between
+from ad_assets.sources.amazon.catalogue import ReportType
+from ad_assets.sources.amazon.client import Login, Refused
+from ad_assets.sources.amazon.profiles import Profile
+from ad_assets.sources.faults import JobFailed, Throttled
+from ad_assets.sources.jobs import Job, Lane, Ticket
+from ad_assets.sources.source import Want
+from ad_assets.store.archive import Answer, Claim
+from ad_assets.store.ledger import Rank, version
+from ad_assets.store.loader import Loader
+
+LONGEST_REPORT_DAYS = 31
+_IN_FLIGHT = 200  # Amazon publishes no limit. Its 429s set the real one
+_PATH = "/reporting/reports"
+_CREATE = "application/vnd.createasyncreportrequest.v3+json"
+
+
+class Status(msgspec.Struct, rename="camel"):
+    report_id: str
+    status: str
+    url: str | None = None
+    generated_at: datetime | None = None
+    created_at: datetime | None = None
+    failure_reason: str | None = None
+    start_date: date | None = None
+    end_date: date | None = None
+    configuration: dict[str, Any] = {}
+
+
+class V3Job(Job[Status]):
+    def __init__(
+        self,
+        login: Login,
+        profile: Profile,
+        report: ReportType,
+        want: Want,
+        series: str,
+        span: tuple[date, date],
+        columns: list[str],
+        warn: Callable[[str], None],
+        too_old: Callable[[date], None],
+    ) -> None:
+        super().__init__([want], series, span)
+        self.lane = Lane(f"v3 {login.reference} {profile.region}", _IN_FLIGHT)
+        self.request = {"start": str(span[0]), "columns": columns}
+        self._login, self._profile, self._report, self._shape = login, profile, report, want.terms.shape
+        self._warn, self._too_old = warn, too_old
+
+    def submit(self) -> str | None:
+        while (start := self.request["start"]) <= str(self.span[1]):
+            body = {
+                "name": self.table.name,
+                "startDate": start,
+                "endDate": self.span[1],
+                "configuration": self._configuration(),
+            }
+            try:
+                return self._call(Status, "POST", _PATH, body).report_id
+            except Refused as refusal:
+                if refusal.status == 425:
+                    return self._twin(refusal.detail)
+                if not self._adapt(refusal.detail):
+                    raise
+        return None
+
+    def poll(self, report_id: str) -> Status | None:
+        status = self._status(report_id)
+        if status.status == "FAILED":
+            cause = (status.failure_reason or "no reason given").rstrip(".")
+            raise JobFailed(
+                f"Amazon could not make the report for profile {self._profile.profile_id}: {cause}. Try again later."
+            )
+        return status if status.status == "COMPLETED" and status.url else None
+
+    def cancel(self, report_id: str) -> None:
+        self._call(dict, "DELETE", f"{_PATH}/{quote(report_id, safe='')}")
+
+    def collect(self, result: Status, ticket: Ticket, loader: Loader) -> Answer:
+        path = self._login.transport.download(str(result.url), loader)
+        span = date.fromisoformat(self.request["start"]), self.span[1]
+        generated_at = result.generated_at or ticket.submitted_at
+        # A report that waited past midnight may hold only what was known when it was ordered.
+        open_from = (
+            min(generated_at, ticket.submitted_at).astimezone(ZoneInfo(self._profile.time_zone)).date()
+        )
+        newness = version(Rank.VENDOR, generated_at, ticket.submitted_at)
+        answer = Answer(
+            claims=[Claim(self._profile.profile_id, between(*span), newness, self._shape, open_from)],
+            fetched_at=ticket.submitted_at,
+            format="v3",
+            facts=self._profile.facts
+            | self._configuration()
+            | {"api": "v3", "run_date": str(generated_at.astimezone(UTC).date()), "report_id": ticket.id},
+            asked=span,
+        )
+        return loader.archive.keep(self.table, answer, [path], ".json.gz")
+
+    def _configuration(self) -> dict[str, Any]:
+        return {
+            "adProduct": self._report.product,
+            "reportTypeId": self._report.type,
+            "groupBy": self._report.group_by,
+            "columns": self.request["columns"],
+            "timeUnit": "DAILY",
+            "format": "GZIP_JSON",
+        }
+
+    def _twin(self, detail: str) -> str:
+        """The report that Amazon takes for the same. It has been seen to be wrong about that."""
+        if match := re.search(r"duplicate of\s*:?\s*([\w-]+)", detail):
+            twin = self._status(match[1])
+            same_days = (str(twin.start_date), twin.end_date) == (self.request["start"], self.span[1])
+            if same_days and all(
+                sorted(twin.configuration.get(key, ())) == sorted(own)
+                for key, own in self._configuration().items()
+            ):
+                return twin.report_id
+        raise Throttled("Amazon takes the request for a duplicate of another that is still under way (425)")
+
+    def _adapt(self, detail: str) -> bool:
+        """Amazon's refusals name the true retention and the true columns."""
+        oldest = re.search(r"retention start date \((\d{4}-\d\d-\d\d)\)", detail)
+        if oldest and oldest[1] > self.request["start"]:
+            self.request["start"] = oldest[1]
+            self._too_old(date.fromisoformat(oldest[1]))
+            return True
+        invalid = re.search(r"invalid values: \(([^)]*)\)", detail)
+        refused = set(re.findall(r"\w+", invalid[1] if invalid else "")) & set(self.request["columns"])
+        if not refused or refused & set(self._report.requested([])):
+            return False
+        self.request["columns"] = [name for name in self.request["columns"] if name not in refused]
+        self._warn(f"Amazon refuses the column {', '.join(sorted(refused))}, which is left null.")
+        return True
+
+    def _status(self, report_id: str) -> Status:
+        return self._call(Status, "GET", f"{_PATH}/{quote(report_id, safe='')}")
+
+    def _call(self, shape: type[Any], method: str, path: str, body: object = None) -> Any:
+        return self._login.call(
+            shape, method, self._profile.region, path, body, self._profile.profile_id, _CREATE
+        )

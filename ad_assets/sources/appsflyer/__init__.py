@@ -1,0 +1,1 @@
+"""AppsFlyer Cost ETL, from the folder or bucket that AppsFlyer delivers to."""

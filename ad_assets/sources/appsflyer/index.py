@@ -1,0 +1,74 @@
+"""Which days each delivery holds. Only its date column tells, so the answer is kept in the lake."""
+
+import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from datetime import date
+
+import msgspec
+
+from ad_assets.sources.appsflyer.deliveries import Delivery, window
+from ad_assets.sources.appsflyer.parts import days_in
+from ad_assets.store.audit import Rejected
+from ad_assets.store.lake import REQUESTS_AT_ONCE, Lake
+from ad_assets.store.storage import Changed, Storage
+
+_STATE = "appsflyer/deliveries"
+
+
+class Indexed(msgspec.Struct, array_like=True, gc=False):
+    table: str
+    dt: date
+    version: str
+    contents: str
+    marked_last: bool
+    """False while a part is newer than the marker, as in the middle of a rewrite."""
+    days: list[date]
+    """Those for which it has rows."""
+
+    @property
+    def window(self) -> list[date]:
+        return window(self.table, self.dt)
+
+
+def stored_index(lake: Lake) -> dict[str, Indexed]:
+    """By folder."""
+    return lake.state(_STATE, Indexed)
+
+
+def update_index(
+    lake: Lake, bucket: Storage, found: Sequence[Delivery], months: Sequence[str], seconds: float
+) -> dict[str, Indexed]:
+    """With all that was found in these months. Those that find no time are left for the next call."""
+    known = stored_index(lake)
+    deadline = time.monotonic() + seconds
+
+    def read(delivery: Delivery) -> Indexed | None:
+        if time.monotonic() > deadline:
+            return None
+        days: set[date] = set()
+        for part in delivery.parts:
+            try:
+                days |= days_in(bucket, delivery.table, part.key, part.tag)
+            except (Rejected, Changed):
+                days.update(window(delivery.table.name, delivery.dt))  # loading them will fail with the cause
+        marked_last = all(part.modified <= delivery.marker.modified for part in delivery.parts)
+        return Indexed(
+            delivery.table.name, delivery.dt, delivery.version, delivery.contents, marked_last, sorted(days)
+        )
+
+    new = [each for each in found if each.folder not in known or known[each.folder].contents != each.contents]
+    with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
+        learnt = {
+            each.folder: indexed for each, indexed in zip(new, pool.map(read, new), strict=True) if indexed
+        }
+    gone = {folder for folder, indexed in known.items() if str(indexed.dt)[:7] in months} - {
+        each.folder for each in found
+    }
+
+    def updated(index: dict[str, Indexed]) -> dict[str, Indexed]:
+        return {folder: indexed for folder, indexed in index.items() if folder not in gone} | learnt
+
+    if learnt or gone:
+        lake.update_state(_STATE, Indexed, updated)
+    return updated(known)

@@ -1,0 +1,143 @@
+import math
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import date
+from functools import cached_property
+
+from ad_assets.days import DAY, between, today
+from ad_assets.errors import Problem
+from ad_assets.sources.appsflyer import deliveries, parts
+from ad_assets.sources.appsflyer.deliveries import Delivery
+from ad_assets.sources.appsflyer.index import Indexed, stored_index, update_index
+from ad_assets.sources.appsflyer.settings import AppsFlyerSettings
+from ad_assets.sources.appsflyer.summary import compare_with_summary
+from ad_assets.sources.appsflyer.tables import TABLES
+from ad_assets.sources.appsflyer.terms import DeliveryTerms
+from ad_assets.sources.source import Context, Source, Want
+from ad_assets.sources.terms import Terms
+from ad_assets.store.archive import Answer, Claim, Stream
+from ad_assets.store.findings import Level
+from ad_assets.store.ledger import Entry
+from ad_assets.store.loader import Loader
+from ad_assets.store.storage import Changed, Storage
+from ad_assets.store.table import Table
+
+_GLANCE_SECONDS = 20
+_GLANCE_RECENT = 10 * DAY
+_SECONDS_FOR_EACH_OLD_MONTH = 30
+
+
+class AppsFlyer(Source):
+    name = "appsflyer"
+    tables = TABLES
+
+    def __init__(self, settings: AppsFlyerSettings, context: Context) -> None:
+        super().__init__(context)
+        self.settings = settings
+        self._found: list[Delivery] | None = None
+
+    @cached_property
+    def _index(self) -> dict[str, Indexed]:
+        return stored_index(self.lake)
+
+    @cached_property
+    def bucket(self) -> Storage:
+        return self.context.storage(self.settings.location, self.settings.s3)
+
+    def schedules(self) -> dict[str, Sequence[Table]]:
+        return {}
+
+    def discover(self) -> None:
+        self._found = self._look(self._months(self.context.start_date - DAY), math.inf)
+
+    def glance(self) -> None:
+        """The recent folders, and one older month in turn: AppsFlyer may rewrite any folder."""
+        recent = self._months(today() - _GLANCE_RECENT)
+        older = [month for month in self._months(self.context.start_date - DAY) if month not in recent]
+        turn = int(time.time() / _SECONDS_FOR_EACH_OLD_MONTH)
+        self._look(recent + ([older[turn % len(older)]] if older else []), _GLANCE_SECONDS)
+
+    def terms(self, table: Table) -> Iterator[Terms]:
+        yield DeliveryTerms(delivery for delivery in self._index.values() if delivery.table == table.name)
+
+    def fetch(self, wants: Sequence[Want], loader: Loader) -> None:
+        for want in wants:
+            self._load_newest(want, loader)
+            loader.publish()
+
+    def replay(self, table: Table, days: list[date], loader: Loader) -> None:
+        """AppsFlyer's bucket is its own archive."""
+        if self._found is None:
+            self.discover()
+        self._load_newest(Want(table, Terms(), days), loader)
+
+    def decode(self, table: Table, answer: Answer) -> Iterator[Stream]:
+        delivery: Delivery = answer.facts["delivery"]
+        for part in delivery.parts:
+            yield from parts.streams(self.bucket, part.key, part.tag, delivery.folder)
+        if not deliveries.unchanged(self.bucket, delivery):
+            raise Changed(delivery.folder)
+
+    def review(self, loader: Loader) -> None:
+        compare_with_summary(loader)
+
+    def diagnose(self) -> Iterable[tuple[str, Callable[[], str]]]:
+        def newest() -> str:
+            found = deliveries.find(self.bucket, [""])
+            if not found:
+                deliveries.check_prefix(self.bucket)
+                raise Problem(
+                    f"{self.bucket.url} is empty: it holds no complete delivery, one with a _SUCCESS file. "
+                    "Check the Cost ETL connection in AppsFlyer, and that this is its prefix."
+                )
+            return f"{len(found)} complete deliveries, the newest {found[0].folder}"
+
+        return [(f"AppsFlyer {self.settings.location}", newest)]
+
+    def _look(self, months: list[str], seconds: float) -> list[Delivery]:
+        found = deliveries.find(self.bucket, months)
+        if not found:
+            deliveries.check_prefix(self.bucket)
+        self._index = update_index(self.lake, self.bucket, found, months, seconds)
+        return found
+
+    def _months(self, first: date) -> list[str]:
+        return sorted({f"{day:%Y-%m}" for day in between(first, today() + DAY)})
+
+    def _load_newest(self, want: Want, loader: Loader) -> None:
+        """Each day comes from the newest sound delivery that has rows for it."""
+        stored = self.lake.ledgers(want.table, want.days, damaged={})
+        open_days, found_empty = set(want.days), set()
+        for delivery in (each for each in self._found or () if each.table is want.table):
+            days, window = self._index[delivery.folder].days, self._index[delivery.folder].window
+            # A delivery that is older than a day's stored rows cannot win it.
+            open_days -= {
+                day
+                for day in open_days.intersection(days)
+                if day in stored and _beats(stored[day][""], delivery)
+            }
+            with_rows = open_days.intersection(days)
+            without = open_days.intersection(window) - with_rows - found_empty
+            if not with_rows and not without:
+                continue
+            loader.progress(f"{want.table.name}: reading {delivery.folder}")
+            if not days:
+                loader.report(Level.WARNING, f"{delivery.folder} is complete but has no rows.", want.table)
+            # With no rows at all, "no spend" cannot be told from "not delivered": such days stay partial.
+            open_from = delivery.dt if days else date.min
+            claim = Claim("", sorted(with_rows | without), delivery.version, delivery.contents, open_from)
+            answer = Answer(
+                claims=[claim],
+                fetched_at=delivery.marked_at,
+                origin=delivery.folder,
+                format="parquet" if with_rows else "",
+                facts={"delivery": delivery},
+            )
+            loaded = loader.load(want.table, answer)
+            open_days -= with_rows - loaded.rejected
+            found_empty |= without - loaded.rejected
+            loader.publish_if_waiting()
+
+
+def _beats(entry: Entry, delivery: Delivery) -> bool:
+    return delivery.version <= entry.accepted_empty or (entry.rows > 0 and delivery.version < entry.version)

@@ -1,0 +1,256 @@
+"""The one loop that submits, polls and downloads, with many reports in flight."""
+
+import random
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from queue import Empty, SimpleQueue
+from typing import Any
+
+from ad_assets.errors import Problem
+from ad_assets.sources.faults import (
+    LONGEST_WAIT_IN_POLLS,
+    TRIES,
+    JobFailed,
+    NotEnabled,
+    Postponed,
+    Throttled,
+    Transient,
+)
+from ad_assets.sources.jobs import ApiSettings, Job, Lane, Ticket, Tickets
+from ad_assets.sources.pacing import PacedQueue
+from ad_assets.store.archive import Answer
+from ad_assets.store.findings import Level
+from ad_assets.store.loader import Loader
+from ad_assets.store.storage import StorageDown
+
+_CALLS_AT_ONCE, _CALLS_AT_ONCE_IN_A_LANE, _DOWNLOADS_AT_ONCE = 12, 4, 3
+_PROGRESS_EVERY_SECONDS = 5
+_LEVELS: dict[type, Level] = {NotEnabled: Level.UNAVAILABLE, Postponed: Level.WARNING}
+
+
+class _LaneState:
+    def __init__(self, lane: Lane, poll_seconds: float) -> None:
+        self.to_submit: PacedQueue[_Task] = PacedQueue(poll_seconds)
+        self.to_poll: PacedQueue[_Task] = PacedQueue(poll_seconds)
+        self.free_places = lane.in_flight
+        self.calls = 0
+
+    def open_queues(self) -> list[PacedQueue["_Task"]]:
+        if self.calls >= _CALLS_AT_ONCE_IN_A_LANE:
+            return []
+        return [self.to_submit, self.to_poll] if self.free_places > 0 else [self.to_poll]
+
+
+@dataclass
+class _Task:
+    job: Job
+    lane: _LaneState
+    ticket: Ticket | None = None
+    holds_place: bool = False
+    attempt: int = 1
+    errors: int = 0
+    last_refusal: str = "the reports before it took that long"
+
+    def hold_place(self, holds: bool) -> None:
+        self.lane.free_places += self.holds_place - holds
+        self.holds_place = holds
+
+
+class ReportLoop:
+    """All decisions are made on the calling thread. The pools only wait for the vendor and the loader."""
+
+    def __init__(
+        self,
+        name: str,
+        settings: ApiSettings,
+        tickets: Tickets,
+        loader: Loader,
+        clock: Callable[[], float] | None = None,
+    ) -> None:
+        self._name, self._tickets, self._loader = name, tickets, loader
+        self._clock = clock or time.time
+        self._poll, self._timeout = settings.poll_seconds, settings.report_timeout_seconds
+        self._lanes: dict[Lane, _LaneState] = {}
+        self._results: SimpleQueue[Callable[[], None]] = SimpleQueue()
+        self._calls = ThreadPoolExecutor(_CALLS_AT_ONCE, "call")
+        self._downloads = ThreadPoolExecutor(_DOWNLOADS_AT_ONCE, "download")
+        self._loads = ThreadPoolExecutor(1, "load")
+        self._unfinished = 0
+
+    def run(self, jobs: Sequence[Job]) -> None:
+        for job in jobs:
+            self._enter(job)
+        started = reported = self._clock()
+        try:
+            while self._unfinished:
+                with suppress(Empty):
+                    self._results.get(timeout=self._dispatch())()
+                if self._clock() - started > self._timeout:
+                    self._abandon_unsubmitted()
+                if self._clock() - reported > _PROGRESS_EVERY_SECONDS:
+                    reported = self._clock()
+                    self._loader.progress(
+                        f"{self._name}: {len(jobs) - self._unfinished} of {len(jobs)} reports done"
+                    )
+                    publishing = self._loads.submit(self._loader.publish_if_waiting)
+                    publishing.add_done_callback(lambda done: self._results.put(done.result))
+            self._loads.submit(self._loader.publish).result()
+        finally:
+            for pool in (self._calls, self._downloads, self._loads):
+                pool.shutdown(wait=False, cancel_futures=True)
+
+    def _enter(self, job: Job) -> None:
+        lane = self._lanes.setdefault(job.lane, _LaneState(job.lane, self._poll))
+        task = _Task(job, lane, self._tickets.of(job))
+        self._unfinished += 1
+        if task.ticket:
+            job.request = task.ticket.request
+            task.attempt = 0  # an earlier run's report may be long gone, which is not this run's failure
+            task.hold_place(True)
+        (lane.to_poll if task.ticket else lane.to_submit).push(task)
+
+    def _dispatch(self) -> float:
+        """Starts the calls whose time has come, and returns how long it is until the next."""
+        now, next_at = self._clock(), self._clock() + 1
+        for lane in self._lanes.values():
+            while queue := next((queue for queue in lane.open_queues() if queue.next_at() <= now), None):
+                task = queue.pop(now)
+                lane.calls += 1
+                if task.ticket:
+                    self._start(
+                        self._calls, task, partial(task.job.poll, task.ticket.id), self._polled, queue
+                    )
+                else:
+                    task.hold_place(True)
+                    self._start(self._calls, task, partial(self._submit, task.job), self._submitted, queue)
+            next_at = min([next_at, *(queue.next_at() for queue in lane.open_queues())])
+        return max(next_at - self._clock(), 0)
+
+    def _start(
+        self,
+        pool: ThreadPoolExecutor,
+        task: _Task,
+        work: Callable[[], Any],
+        then: Callable[[_Task, Any], None],
+        queue: PacedQueue | None = None,
+    ) -> None:
+        sent_at = self._clock()
+
+        def settle(done: Future) -> None:
+            task.lane.calls -= queue is not None
+            try:
+                result = done.result()
+                if queue is not None:
+                    queue.accepted(self._clock())
+                then(task, result)
+            except StorageDown:
+                raise
+            except Problem as problem:
+                self._recover(task, problem, sent_at)
+
+        pool.submit(work).add_done_callback(lambda done: self._results.put(partial(settle, done)))
+
+    def _submit(self, job: Job) -> Ticket | None:
+        submitted_at = datetime.fromtimestamp(self._clock(), UTC)
+        if (report_id := job.submit()) is None:
+            return None
+        ticket = Ticket(job.series, *job.span, report_id, submitted_at, job.request)
+        self._tickets.keep(ticket)
+        return ticket
+
+    def _submitted(self, task: _Task, ticket: Ticket | None) -> None:
+        task.ticket, task.errors = ticket, 0
+        if ticket:
+            task.lane.to_poll.push(task, self._clock() + self._poll)
+        else:
+            self._finish(task)
+
+    def _polled(self, task: _Task, result: object) -> None:
+        assert task.ticket
+        if result is not None:
+            task.hold_place(False)
+            task.lane.to_submit.reopen()
+            self._start(
+                self._downloads,
+                task,
+                partial(task.job.collect, result, task.ticket, self._loader),
+                self._collected,
+            )
+            return
+        task.errors = 0
+        age = self._check_age(task)
+        # A tenth of the wait so far: few calls, and never much later than the report.
+        task.lane.to_poll.push(
+            task, self._clock() + min(max(age / 10, self._poll), self._poll * LONGEST_WAIT_IN_POLLS)
+        )
+
+    def _check_age(self, task: _Task) -> float:
+        assert task.ticket
+        age = self._clock() - task.ticket.submitted_at.timestamp()
+        if age <= self._timeout:
+            return age
+        cancel = partial(task.job.cancel, task.ticket.id)
+        with suppress(Problem):
+            cancel()  # or the next request would be pointed to it as a duplicate
+        raise (Problem if task.attempt else JobFailed)(
+            f"Report {task.ticket.id} for account {', '.join(task.job.days)} timed out: it is not ready after "
+            f"{timedelta(seconds=round(age))}. The next sync asks anew; `report_timeout_seconds` allows longer."
+        )
+
+    def _collected(self, task: _Task, answer: Answer) -> None:
+        assert task.ticket
+        load = partial(self._loader.load, task.job.table, answer, partial(self._tickets.drop, task.ticket))
+        self._start(self._loads, task, load, lambda task, _: self._finish(task))
+
+    def _recover(self, task: _Task, problem: Problem, sent_at: float) -> None:
+        now, lane = self._clock(), task.lane
+        queue = lane.to_poll if task.ticket else lane.to_submit
+        task.hold_place(task.holds_place and task.ticket is not None)
+        overdue = task.ticket and now - task.ticket.submitted_at.timestamp() > self._timeout
+        if isinstance(problem, Throttled) and not (overdue and task.errors >= TRIES):
+            task.last_refusal, task.errors = str(problem), task.errors + bool(overdue)
+            queue.throttled(now, sent_at, problem.retry_after)
+            queue.push(task, now)  # behind the others: the vendor may be refusing this type alone
+            return
+        if isinstance(problem, Transient):
+            task.errors += 1
+            if task.errors < TRIES:
+                queue.push(task, now + self._backoff(task.errors))
+            else:
+                self._fail(task, problem)  # the ticket stays, so that the next run resumes the report
+            return
+        if task.ticket:
+            self._tickets.drop(task.ticket)
+        if isinstance(problem, JobFailed) and task.attempt < task.job.attempts:
+            task.hold_place(False)
+            task.ticket, task.attempt = None, task.attempt + 1
+            lane.to_submit.push(task, now + self._backoff(task.attempt))
+        else:
+            self._fail(task, problem)
+
+    def _backoff(self, failures: int) -> float:
+        return min(2**failures / 2, LONGEST_WAIT_IN_POLLS) * self._poll * random.uniform(0.25, 1)
+
+    def _abandon_unsubmitted(self) -> None:
+        for lane in self._lanes.values():
+            for task in lane.to_submit.drain():
+                waited = timedelta(seconds=round(self._timeout))
+                message = f"No report could be ordered within {waited}: {task.last_refusal}. The next sync carries on."
+                self._fail(task, Problem(message))
+
+    def _fail(self, task: _Task, problem: Problem) -> None:
+        level = _LEVELS.get(type(problem), Level.FAILED)
+        for account, days in task.job.days.items():
+            self._loader.report(
+                level, problem, task.job.table, account, days, getattr(problem, "check", None)
+            )
+        self._finish(task)
+
+    def _finish(self, task: _Task) -> None:
+        task.hold_place(False)
+        self._unfinished -= 1

@@ -1,0 +1,67 @@
+"""Restores tables from the archive alone."""
+
+from collections.abc import Sequence
+from datetime import date
+
+from msgspec.structs import replace
+
+from ad_assets.days import CURRENT
+from ad_assets.errors import Problem
+from ad_assets.sources.refresh import stages
+from ad_assets.sources.source import Source
+from ad_assets.store.dayfile import Damaged
+from ad_assets.store.draft import Repair
+from ad_assets.store.findings import Level
+from ad_assets.store.lake import Lake
+from ad_assets.store.loader import Loader
+from ad_assets.store.table import Table
+
+
+def rebuild(source: Source, tables: Sequence[Table], first: date, last: date, loader: Loader) -> None:
+    """Nothing is deleted: what the archive holds is offered again, under the usual rule."""
+    for table in (table for stage in stages(tables) for table in stage):
+        loader.progress(f"{table.name}: rebuilding")
+        span = (first, last) if table.partitioned else (CURRENT, CURRENT)
+        repair = loader.repairs[table] = Repair(
+            loader.archive.changes(table), _damaged(loader.lake, table, *span)
+        )
+        _replay_archive(table, *span, loader)
+        days = [day for day in source.context.days() if first <= day <= last]
+        source.replay(table, days, loader)
+        loader.publish()
+        for day, damage in repair.damaged.items():
+            message = f"{damage.where} is damaged and the archive cannot restore it. Put a backup there, or delete it."
+            loader.report(Level.FAILED, message, table, days=[day])
+
+
+def _damaged(lake: Lake, table: Table, first: date, last: date) -> dict[date, Damaged]:
+    found = {}
+    for day in lake.files(table):
+        try:
+            if first <= day <= last and (file := lake.open(table, day)):
+                file.verify()
+        except Damaged as damage:
+            found[day] = damage
+    return found
+
+
+def _replay_archive(table: Table, first: date, last: date, loader: Loader) -> None:
+    """Newest first, so that an answer which can no longer win is not even read."""
+    claims = []
+    for answer in loader.archive.answers(table, first, last):
+        if isinstance(answer, Problem):
+            loader.report(Level.FAILED, answer, table)
+        else:
+            claims += [(claim.version, answer.accepted, answer, claim) for claim in answer.claims]
+    decided: set[tuple[date, str]] = set()
+    unread: set[tuple[date, str]] = set()
+    for _, _, answer, claim in sorted(claims, key=lambda each: each[:2], reverse=True):
+        days = [day for day in claim.days if first <= day <= last and (day, claim.account) not in decided]
+        if days:
+            loaded = loader.load(table, replace(answer, claims=[replace(claim, days=days)]))
+            decided |= loaded.filled
+            unread |= {(day, claim.account) for day in loaded.rejected}
+    for day, account in sorted(unread - decided):
+        loader.report(
+            Level.FAILED, "The archive holds no sound answer. Fetch it with `sync`.", table, account, [day]
+        )

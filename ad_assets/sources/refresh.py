@@ -1,0 +1,102 @@
+"""One run of one source: plan, fetch, publish, and leave notes for the next."""
+
+from collections.abc import Callable, Iterable, Sequence
+from datetime import date
+from functools import partial
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+
+from ad_assets.days import now
+from ad_assets.errors import BadUsage, Problem
+from ad_assets.sources.planner import Request, plan, survey
+from ad_assets.sources.source import ImportOptions, Source, Want
+from ad_assets.store.archive import Answer, Claim, Stream
+from ad_assets.store.findings import Level, update_notes
+from ad_assets.store.loader import Loader
+from ad_assets.store.storage import StorageDown
+from ad_assets.store.table import Table
+
+IMPORTED = "import"
+
+
+def loader_for(source: Source, scratch: Path, progress: Callable[[str], None]) -> Loader:
+    return Loader(source.lake, partial(_decode, source, scratch), scratch, progress)
+
+
+def _decode(source: Source, scratch: Path, table: Table, answer: Answer) -> Iterable[Stream]:
+    if answer.format != IMPORTED:
+        yield from source.decode(table, answer)
+        return
+    with NamedTemporaryFile(dir=scratch) as copy:
+        source.context.archive.open(answer.payloads[0]).download(copy.name)
+        options = ImportOptions(**answer.facts["options"])
+        yield from (
+            [rows] for rows in source.read_file(table, Path(copy.name), answer.facts["name"], options)[1]
+        )
+
+
+def refresh(source: Source, request: Request, loader: Loader) -> list[Want]:
+    """Returns what it tried. The loader holds how that went."""
+    unreachable = None
+    try:
+        source.discover()
+    except Problem as problem:
+        unreachable = problem
+        loader.report(Level.FAILED, problem)
+    else:
+        _check_accounts(source, request)
+    tried: list[Want] = []
+    for tables in stages(request.tables):
+        wants = [want for table in tables for want in plan(source, table, request)]
+        tried += wants
+        try:
+            if unreachable:
+                raise unreachable
+            source.fetch(wants, loader)
+            loader.publish()
+        except StorageDown:
+            raise
+        except Problem as problem:
+            for want in wants:
+                loader.report(Level.FAILED, problem, want.table, want.account, want.days)
+        for table in tables:
+            if request.accept_empty:
+                _accept_empty(source, table, request, loader)
+            days: dict[str, set[date]] = {
+                want.account: set(want.days) for want in wants if want.table is table
+            }
+            update_notes(source.lake, table, days, loader.findings)
+    source.review(loader)
+    return tried
+
+
+def stages(tables: Sequence[Table]) -> list[list[Table]]:
+    """Each table comes after those that it is made from."""
+    waiting, ordered = list(tables), []
+    while waiting:
+        names = {table.name for table in waiting}
+        ordered.append([table for table in waiting if names.isdisjoint(table.inputs)])
+        waiting = [table for table in waiting if table not in ordered[-1]]
+    return ordered
+
+
+def _check_accounts(source: Source, request: Request) -> None:
+    tables = [table for table in request.tables if table.account and request.accounts]
+    known = {terms.account for table in tables for terms in source.terms(table)}
+    if tables and (unknown := set(request.accounts) - known) and all(map(str.isdecimal, known)):
+        raise BadUsage(
+            f"{', '.join(sorted(unknown))} is not among the accounts that have these tables switched on: "
+            f"{', '.join(sorted(known)) or 'there are none'}."
+        )
+
+
+def _accept_empty(source: Source, table: Table, request: Request, loader: Loader) -> None:
+    """The acceptance is an answer of its own, so that `rebuild` comes to the same result."""
+    claims = [
+        Claim(cell.account, [cell.day], cell.entry.newest_empty, cell.entry.shape)
+        for cell in survey(source, table, request.days)
+        if cell.entry and cell.entry.held and request.covers(table, cell.account)
+    ]
+    if claims:
+        loader.load(table, loader.archive.keep(table, Answer(claims=claims, fetched_at=now(), accepted=True)))
+        loader.publish()

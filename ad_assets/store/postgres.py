@@ -1,0 +1,193 @@
+"""Keeps Postgres a copy of the lake. It remembers the digests that it holds, and takes what differs."""
+
+import io
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from datetime import date
+
+import psycopg
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+from psycopg.conninfo import conninfo_to_dict
+from psycopg.sql import SQL, Identifier, Literal
+from psycopg.types.json import Jsonb
+
+from ad_assets.credentials import conceal, scrub
+from ad_assets.days import CURRENT
+from ad_assets.errors import Problem
+from ad_assets.store.audit import stamp
+from ad_assets.store.lake import Lake, retry_on_change
+from ad_assets.store.ledger import digests, fingerprint
+from ad_assets.store.postgres_schema import (
+    create_bookkeeping,
+    create_table,
+    create_views,
+    is_current,
+    lock,
+    name_of,
+)
+from ad_assets.store.table import ENCODED_TEXT, Table
+from ad_assets.store.views import ViewSchema
+
+_CONNECTIONS = 3
+_NUL, _NUL_SIGN = "\0", "\N{SYMBOL FOR NULL}"
+_PATIENCE = {
+    "connect_timeout": 10,
+    "keepalives_idle": 30,
+    "keepalives_interval": 10,
+    "tcp_user_timeout": 120_000,
+}
+
+
+class Postgres:
+    def __init__(self, url: Callable[[], str], lake: Lake) -> None:
+        self._url, self._lake = url, lake
+
+    @contextmanager
+    def connect(self) -> Iterator[psycopg.Connection]:
+        try:
+            parameters: dict = conninfo_to_dict(self._url())
+        except psycopg.Error:
+            raise Problem(
+                "Postgres: the URL is malformed. Write postgresql://user:password@host/database."
+            ) from None
+        conceal(parameters.get("password", ""))
+        try:
+            with psycopg.connect(
+                **_PATIENCE | parameters, autocommit=True, client_encoding="utf8"
+            ) as connection:
+                yield connection
+        except psycopg.Error as error:
+            cause = "is unreachable" if isinstance(error, psycopg.OperationalError) else "refuses"
+            raise Problem(
+                f"Postgres {cause}: {scrub(error).splitlines()[0]}. Check the server and [postgres] url. "
+                "The lake is unaffected, and the next sync brings Postgres level with it."
+            ) from None
+
+    def diagnose(self) -> str:
+        with self.connect() as connection:
+            create_bookkeeping(connection)
+            return f"database {connection.info.dbname}, version {connection.info.parameter_status('server_version')}"
+
+    def behind(self, tables: Sequence[Table]) -> list[Table]:
+        with self.connect() as connection:
+            create_bookkeeping(connection)
+            return [
+                table
+                for table in tables
+                if not is_current(connection, table) or self._days_behind(connection, table)
+            ]
+
+    def level(
+        self, tables: Sequence[Table], schemas: Sequence[ViewSchema], recount: bool = False
+    ) -> list[str]:
+        """Returns warnings. With `recount`, rows that someone deleted in Postgres come back too."""
+        with self.connect() as connection:
+            create_bookkeeping(connection)
+            work: list[tuple[Table, date]] = []
+            for table in tables:
+                create_table(connection, table)
+                if recount:
+                    self._forget_miscounted(connection, table)
+                work += [(table, day) for day in self._days_behind(connection, table)]
+            create_views(connection, schemas)
+        queue, turn, warnings = iter(work), threading.Lock(), set()
+
+        def take() -> tuple[Table, date] | None:
+            with turn:
+                return next(queue, None)
+
+        def copy(_: int) -> None:
+            with self.connect() as connection:
+                for table, day in iter(take, None):
+                    warnings.update(self._replace_day(connection, table, day))
+
+        with ThreadPoolExecutor(_CONNECTIONS) as pool:
+            try:
+                list(pool.map(copy, range(min(_CONNECTIONS, len(work)))))
+            finally:
+                queue = iter(())
+        return sorted(warnings)
+
+    def _days_behind(self, connection: psycopg.Connection, table: Table) -> list[date]:
+        held: dict[date, str] = dict(
+            connection.execute(
+                "SELECT date, digest FROM ad_assets.days WHERE table_name = %s", [table.name]
+            ).fetchall()
+        )
+        ledgers = self._lake.ledgers(table, damaged={})
+        return [day for day, ledger in ledgers.items() if held.get(day) != fingerprint(digests(ledger))]
+
+    def _forget_miscounted(self, connection: psycopg.Connection, table: Table) -> None:
+        day = Identifier("date") if table.partitioned else Literal(CURRENT)
+        counts = SQL("SELECT {}::date, count(*) FROM {} GROUP BY 1").format(day, name_of(table))
+        counted: dict[date, int] = dict(connection.execute(counts).fetchall())
+        wrong = [
+            day
+            for day, ledger in self._lake.ledgers(table, damaged={}).items()
+            if counted.get(day, 0) != sum(entry.rows for entry in ledger.values())
+        ]
+        connection.execute(
+            "DELETE FROM ad_assets.days WHERE table_name = %s AND date = ANY(%s)", [table.name, wrong]
+        )
+
+    @retry_on_change
+    def _replace_day(self, connection: psycopg.Connection, table: Table, day: date) -> set[str]:
+        warnings: set[str] = set()
+        with connection.transaction():
+            lock(connection, f"{table.name} {day}")
+            # Opened under the lock, so that the last writer copies the newest file.
+            file = self._lake.open(table, day)
+            if file is None:
+                return warnings
+            wanted = digests(file.ledger)
+            known = "SELECT accounts FROM ad_assets.days WHERE table_name = %s AND date = %s"
+            (held,) = connection.execute(known, [table.name, day]).fetchone() or ({},)
+            changed = [account for account in wanted if held.get(account) != wanted[account]]
+            if not changed:
+                return warnings
+            conditions = [SQL("date = {}").format(day) if table.partitioned else SQL("true")]
+            if table.account:
+                conditions.append(SQL("{} = ANY({})").format(Identifier(table.account), changed))
+            connection.execute(
+                SQL("DELETE FROM {} WHERE {}").format(name_of(table), SQL(" AND ").join(conditions))
+            )
+            for rows in file.batches(changed if len(changed) < len(wanted) else None):
+                if _copy(connection, table, stamp(rows, {"date": str(day)}) if table.partitioned else rows):
+                    warnings.add(f"Postgres cannot hold NUL bytes: in {table.name} they show as {_NUL_SIGN}.")
+            connection.execute(
+                "INSERT INTO ad_assets.days VALUES (%s, %s, %s, %s) ON CONFLICT (table_name, date) "
+                "DO UPDATE SET digest = excluded.digest, accounts = excluded.accounts",
+                [table.name, day, fingerprint(wanted), Jsonb(held | wanted)],
+            )
+        return warnings
+
+
+def _copy(connection: psycopg.Connection, table: Table, rows: pa.Table) -> bool:
+    """True if NUL bytes had to be replaced."""
+    columns = {name: rows[name] for name in rows.column_names if rows[name].null_count < rows.num_rows}
+    if not columns:
+        return False
+    with_nul = [
+        name
+        for name, column in columns.items()
+        if column.type == ENCODED_TEXT
+        and any(pc.any(pc.match_substring(chunk.dictionary, _NUL)).as_py() for chunk in column.chunks)
+    ]
+    columns |= {
+        name: pc.replace_substring(columns[name].cast(pa.string()), _NUL, _NUL_SIGN) for name in with_nul
+    }
+    # Arrow quotes all text and leaves null bare, which is how Postgres tells the two apart.
+    text = io.BytesIO()
+    pyarrow.csv.write_csv(
+        pa.table(columns), text, pyarrow.csv.WriteOptions(include_header=False, batch_size=8192)
+    )
+    names = SQL(", ").join(map(Identifier, columns))
+    with connection.cursor().copy(
+        SQL("COPY {} ({}) FROM STDIN (FORMAT csv)").format(name_of(table), names)
+    ) as copy:
+        copy.write(text.getbuffer())
+    return bool(with_nul)

@@ -1,0 +1,163 @@
+"""Named files with compare-and-swap: the narrow interface under the lake, and its form in a folder."""
+
+import io
+import os
+import shutil
+import time
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+import pyarrow as pa
+from filelock import FileLock
+
+from ad_assets.errors import Problem
+
+ABSENT = ""
+"""The tag of a file that does not exist."""
+
+
+class Changed(Problem):
+    """The file is no longer the one that the caller saw."""
+
+    def __init__(self, key: str) -> None:
+        super().__init__(f"{key} was replaced or removed while it was in use. Try again.")
+
+
+class StorageDown(Problem):
+    """The fault lies with the disk or the service, and says nothing about any file's content."""
+
+
+class Listed(NamedTuple):
+    key: str
+    tag: str
+    modified: float
+
+
+class Opened(NamedTuple):
+    file: pa.NativeFile
+    """It reads one version of the file throughout, or raises `Changed`."""
+    tag: str
+
+
+class Storage(Protocol):
+    @property
+    def url(self) -> str: ...
+
+    def list(self, prefix: str) -> list[Listed]:
+        """Every file whose key starts with the prefix, which may end in the middle of a name."""
+
+    def names(self) -> Sequence[str] | None:
+        """What lies directly in it, or None if it does not exist."""
+
+    def open(self, key: str) -> Opened | None: ...
+
+    def put(self, key: str, content: Path | bytes, expect: str | None = None) -> str:
+        """Stores all or nothing and returns the new tag. Raises `Changed` if the old one is not `expect`.
+
+        A path may be moved rather than copied.
+        """
+
+    def delete(self, key: str) -> None: ...
+
+
+class RandomAccess(io.RawIOBase):
+    """A file with a position of its own, over a function that reads from a start to an end."""
+
+    def __init__(self, read: Callable[[int, int], bytes], size: int) -> None:
+        self._read, self.size = read, size
+        self._position = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._position = offset + (0, self._position, self.size)[whence]
+        return self._position
+
+    def read(self, size: int = -1) -> bytes:
+        start = self._position
+        self._position = end = self.size if size < 0 else min(start + size, self.size)
+        return self._read(start, end) if end > start else b""
+
+
+def _tag(stat: os.stat_result) -> str:
+    return f"{stat.st_mtime_ns:x}-{stat.st_size:x}"
+
+
+@dataclass(frozen=True)
+class Folder:
+    root: Path
+
+    @property
+    def url(self) -> str:
+        return str(self.root)
+
+    def list(self, prefix: str) -> list[Listed]:
+        with self._explained():
+            return sorted(self._walk(prefix[: prefix.rfind("/") + 1], prefix))
+
+    def names(self) -> Sequence[str] | None:
+        with self._explained():
+            return sorted(path.name for path in self.root.glob("[!.]*")) if self.root.is_dir() else None
+
+    def open(self, key: str) -> Opened | None:
+        with self._explained():
+            try:
+                file = pa.OSFile(f"{self.root}/{key}")
+            except FileNotFoundError:
+                return None
+            return Opened(file, _tag(os.fstat(file.fileno())))
+
+    def put(self, key: str, content: Path | bytes, expect: str | None = None) -> str:
+        target = self.root / key
+        # Outside the table's folder, where readers would count it. The lock guards the name as well,
+        # so what a killed run leaves here is overwritten later and never piles up.
+        pending = self.root / ".locks" / str(zlib.crc32(key.encode()) % 64)
+        with self._explained():
+            pending.parent.mkdir(parents=True, exist_ok=True)
+            with FileLock(f"{pending}.lock"):
+                if expect is not None and expect != (_tag(target.stat()) if target.exists() else ABSENT):
+                    raise Changed(key)
+                if isinstance(content, bytes):
+                    pending.write_bytes(content)
+                else:
+                    shutil.move(content, pending)
+                # The file system's own stamps are too coarse to tell two quick writes apart.
+                os.utime(pending, ns=(time.time_ns(),) * 2)
+                with pending.open("r+b") as file:
+                    os.fsync(file.fileno())
+                target.parent.mkdir(parents=True, exist_ok=True)
+                return _tag(pending.replace(target).stat())
+
+    def delete(self, key: str) -> None:
+        with self._explained():
+            (self.root / key).unlink(missing_ok=True)
+
+    def _walk(self, folder: str, prefix: str) -> Iterator[Listed]:
+        try:
+            entries = [*os.scandir(f"{self.root}/{folder}")]
+        except FileNotFoundError:
+            return
+        for entry in entries:
+            key = folder + entry.name
+            if not key.startswith(prefix):
+                continue
+            if entry.is_dir():
+                yield from self._walk(f"{key}/", prefix)
+                continue
+            try:
+                stat = entry.stat()
+            except FileNotFoundError:
+                continue
+            yield Listed(key, _tag(stat), stat.st_mtime)
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise StorageDown(f"{self.root}: {error}. Check the folder's rights and free space.") from None

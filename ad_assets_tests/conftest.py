@@ -1,0 +1,67 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from ad_assets.sandbox import Sandbox, World
+from ad_assets_tests import servers
+from ad_assets_tests.site import Site
+
+settings.register_profile(
+    "quick", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def isolated_environment():
+    """No test sees the developer's settings or AWS account, and none leaves a variable behind."""
+    before = dict(os.environ)
+    for name in [name for name in os.environ if name.startswith(("AD_ASSETS_", "AWS_", "DAGSTER_"))]:
+        del os.environ[name]
+    os.environ.update(servers.AWS_ENVIRONMENT | {"DAGSTER_DISABLE_TELEMETRY": "1"})
+    yield
+    os.environ.clear()
+    os.environ.update(before)
+
+
+@pytest.fixture
+def world():
+    return World()
+
+
+@pytest.fixture
+def sandbox(tmp_path, world, isolated_environment):
+    with Sandbox(tmp_path / "vendors", world) as running:
+        os.environ.update(running.environment)
+        yield running
+
+
+@pytest.fixture
+def site(tmp_path, sandbox):
+    return Site(tmp_path / "site", sandbox)
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    with servers.Postgres() as server:
+        yield server
+
+
+@pytest.fixture
+def database(postgres_server):
+    """The URL of a new database, also in DATABASE_URL."""
+    os.environ["DATABASE_URL"] = url = postgres_server.new_database()
+    return url
+
+
+@pytest.fixture(scope="session")
+def s3_server():
+    with servers.S3() as server:
+        yield server
+
+
+@pytest.fixture(params=["folder", "s3"])
+def any_lake(request):
+    """Settings for a lake of each kind."""
+    return request.getfixturevalue("s3_server").lake_settings() if request.param == "s3" else {}

@@ -1,0 +1,151 @@
+"""Real servers on loopback, for the tests and the benchmarks."""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+import uuid
+from pathlib import Path
+
+import boto3
+import psycopg
+import pytest
+
+AWS_ENVIRONMENT = {
+    "AWS_ACCESS_KEY_ID": "testing",
+    "AWS_SECRET_ACCESS_KEY": "testing",
+    "AWS_DEFAULT_REGION": "us-east-1",
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "AWS_CONFIG_FILE": os.devnull,
+    "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+    "AWS_ENDPOINT_URL": "http://127.0.0.1:1",  # so that a test which forgets its server stays on this machine
+}
+POSTGRES_PASSWORD = "postgres-password-of-the-tests"
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def wait_until(condition, seconds=60, pause=0.1):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"still waiting after {seconds} s"
+        time.sleep(pause)
+    return result
+
+
+def missing(what):
+    """CI installs everything, so there a missing program is a failure."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"Install {what} to run this test.")
+
+
+def _postgres_programs():
+    on_path = shutil.which("initdb")
+    found = [Path(on_path)] if on_path else sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
+    return (
+        found[-1].parent
+        if found
+        else missing("PostgreSQL (apt-get install postgresql, or conda-forge's postgresql)")
+    )
+
+
+class Postgres:
+    def __init__(self, durable=False):
+        self.port, self._durable = free_port(), durable
+
+    def __enter__(self):
+        self._programs = _postgres_programs()
+        self._folder = Path(tempfile.mkdtemp(prefix="ad_assets_postgres_"))
+        (self._folder / "password").write_text(POSTGRES_PASSWORD)
+        self._user = "nobody" if os.geteuid() == 0 else None  # it refuses to run as root
+        if self._user:
+            shutil.chown(self._folder, self._user)
+        self._run(
+            "initdb",
+            "-D",
+            "data",
+            "-U",
+            "postgres",
+            "-E",
+            "UTF8",
+            "--no-locale",
+            "-N",
+            "-A",
+            "md5",
+            "--pwfile=password",
+        )
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+        shutil.rmtree(self._folder)
+
+    def start(self):
+        options = f"-p {self.port} -h 127.0.0.1 -k '' -c fsync={'on' if self._durable else 'off'}"
+        self._run("pg_ctl", "start", "-w", "-D", "data", "-l", "log", "-o", options)
+
+    def stop(self):
+        self._run("pg_ctl", "stop", "-w", "-D", "data", "-m", "fast")
+
+    def url(self, database="postgres"):
+        return f"postgresql://postgres:{POSTGRES_PASSWORD}@127.0.0.1:{self.port}/{database}"
+
+    def new_database(self):
+        name = f"test_{uuid.uuid4().hex}"
+        with psycopg.connect(self.url(), autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return self.url(name)
+
+    def _run(self, program, *arguments):
+        command = [self._programs / program, *arguments]
+        subprocess.run(command, cwd=self._folder, user=self._user, check=True, stdout=subprocess.DEVNULL)
+
+
+class S3:
+    """moto, which also plays Secrets Manager."""
+
+    def __enter__(self):
+        port = free_port()
+        self.url = f"http://127.0.0.1:{port}"
+        command = [sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", str(port)]
+        self._process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        wait_until(lambda: is_listening(port))
+        return self
+
+    def __exit__(self, *_):
+        self._process.kill()
+        self._process.wait()
+
+    def client(self, service="s3"):
+        keys = {"aws_access_key_id": "testing", "aws_secret_access_key": "testing"}
+        return boto3.Session().client(service, endpoint_url=self.url, region_name="us-east-1", **keys)
+
+    def new_bucket(self):
+        name = f"test-{uuid.uuid4().hex}"
+        self.client().create_bucket(Bucket=name)
+        return name
+
+    def lake_settings(self):
+        return {"lake": f"s3://{self.new_bucket()}/lake", "s3": {"endpoint_url": self.url}}
+
+    def upload(self, folder, bucket, prefix):
+        """Markers last, as AppsFlyer writes them."""
+        client = self.client()
+        for path in sorted(
+            (path for path in folder.rglob("*") if path.is_file()), key=lambda path: path.name == "_SUCCESS"
+        ):
+            client.put_object(
+                Bucket=bucket, Key=f"{prefix}/{path.relative_to(folder)}", Body=path.read_bytes()
+            )

@@ -1,0 +1,132 @@
+"""A user's working folder, with settings that point at the sandbox."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from decimal import Decimal
+from pathlib import Path
+
+import dagster as dg
+import tomli_w
+from typer.testing import CliRunner
+
+from ad_assets.cli.app import app
+from ad_assets.days import DAY, between, today
+from ad_assets.project import Project
+from ad_assets.sources.planner import Request, survey
+from ad_assets.sources.refresh import loader_for, refresh
+from ad_assets.store.findings import Level
+
+SOURCES = ("adx", "appsflyer", "amazon")
+ONE_REPORT = {"reports": ["sp_campaigns"], "snapshots": []}
+
+
+def ago(days):
+    return today() - days * DAY
+
+
+class Site:
+    def __init__(self, folder, sandbox):
+        self.folder, self.sandbox = folder, sandbox
+        folder.mkdir(parents=True)
+        self.settings_file = folder / "ad_assets.toml"
+        os.environ["AD_ASSETS_CONFIG"] = str(self.settings_file)
+
+    def configure(self, *sources, days=5, **changes):
+        """Switches on these sources, and those that `changes` has a section for, from so many days ago."""
+        offered = self.sandbox.settings()
+        self.settings = {"start_date": ago(days), "ecb_url": offered["ecb_url"]}
+        self.settings |= {name: offered[name] for name in SOURCES if name in sources or name in changes}
+        return self.change(**changes)
+
+    def change(self, **changes):
+        for key, value in changes.items():
+            self.settings[key] = self.settings.get(key, {}) | value if isinstance(value, dict) else value
+        self.settings_file.write_text(tomli_w.dumps(self.settings))
+        return self
+
+    @property
+    def project(self):
+        return Project.open()
+
+    @property
+    def lake(self):
+        return self.folder / "lake"
+
+    @property
+    def past_days(self):
+        """Those that have ended in every zone of the sandbox."""
+        return between(self.settings["start_date"], ago(2))
+
+    def cli(self, *arguments, status=0):
+        """Runs a command in this process, where `time_machine` reaches it."""
+        result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+        assert "Traceback" not in result.stderr, result.stderr
+        assert result.exit_code == status, result.stdout + result.stderr
+        return result
+
+    def start(self, *arguments, **options):
+        """Starts a command as a process of its own."""
+        command = [sys.executable, "-m", "ad_assets.cli", *map(str, arguments)]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        return subprocess.Popen(command, cwd=self.folder, **pipes | options)
+
+    def fetch(self, *names, days=None, accounts=(), accept_empty=False, fails=False):
+        """What a sync's steps do, without Dagster's bookkeeping. Returns the findings' messages."""
+        project, findings = self.project, []
+        for source, tables in project.select(names or [source.name for source in project.vendors]).items():
+            with (
+                tempfile.TemporaryDirectory() as scratch,
+                loader_for(source, Path(scratch), lambda _: None) as loader,
+            ):
+                refresh(source, Request(tables, days, accounts, accept_empty), loader)
+                project.level_postgres(source, tables, loader)
+                findings += loader.findings
+        failures = [finding.message for finding in findings if finding.level is Level.FAILED]
+        assert bool(failures) == fails, failures
+        return "\n".join(finding.message for finding in findings)
+
+    def sql(self, query):
+        return json.loads(self.cli("sql", query, "--format", "json").stdout, parse_float=Decimal)
+
+    def value(self, query):
+        ((value,),) = [row.values() for row in self.sql(query)]
+        return value
+
+    def states(self, name):
+        """By day and account, as the planner sees them."""
+        project = self.project
+        table = project.table(name)
+        return {(cell.day, cell.account): cell.state for cell in survey(project.sources[table.source], table)}
+
+    def days_in(self, name, state):
+        return sorted({day for (day, _), found in self.states(name).items() if found == state})
+
+    def instance(self):
+        return dg.DagsterInstance.from_config(str(self.project.settings.home_folder))
+
+    def assert_true(self, name, days=None, accounts=None, **options):
+        """The table's rows and sums equal those that the sandbox computes on its own."""
+        days, table = days or self.past_days, self.project.table(name)
+        truth = {
+            (str(day), key): t
+            for day in days
+            for key, t in self.sandbox.truth(name, day, **options).items()
+            if t.rows
+        }
+        truth = {key: totals for key, totals in truth.items() if accounts is None or key[1] in accounts}
+        assert truth, "the sandbox has nothing to compare with"
+        columns = [column for column in next(iter(truth.values())).sums if column in table.by_name]
+        sums = "".join(f", sum({column}) AS {column}" for column in columns)
+        day, key = "date" if table.partitioned else f"'{days[0]}'", table.account or "currency"
+        rows = self.sql(f"SELECT {day} AS day, {key} AS key, count(*) AS n {sums} FROM {name} GROUP BY ALL")
+        stored = {
+            (row["day"], row["key"]): (row["n"], {column: row[column] for column in columns})
+            for row in rows
+            if row["day"] in map(str, days) and (accounts is None or row["key"] in accounts)
+        }
+        assert stored == {
+            key: (t.rows, {column: t.sums[column] for column in columns}) for key, t in truth.items()
+        }, name
