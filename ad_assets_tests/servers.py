@@ -1,6 +1,7 @@
 """Real servers on loopback, for the tests and the benchmarks."""
 
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -8,11 +9,16 @@ import sys
 import tempfile
 import time
 import uuid
+from collections import namedtuple
+from contextlib import contextmanager
 from pathlib import Path
+from unittest.mock import patch
+from urllib.parse import urlsplit
 
 import boto3
 import psycopg
 import pytest
+from botocore.handlers import BUILTIN_HANDLERS
 
 AWS_ENVIRONMENT = {
     "AWS_ACCESS_KEY_ID": "testing",
@@ -24,6 +30,7 @@ AWS_ENVIRONMENT = {
     "AWS_ENDPOINT_URL": "http://127.0.0.1:1",  # so that a test which forgets its server stays on this machine
 }
 POSTGRES_PASSWORD = "postgres-password-of-the-tests"
+Sent = namedtuple("Sent", "method bucket key_id")
 
 
 def free_port():
@@ -71,20 +78,7 @@ class Postgres:
         self._user = "nobody" if os.geteuid() == 0 else None  # it refuses to run as root
         if self._user:
             shutil.chown(self._folder, self._user)
-        self._run(
-            "initdb",
-            "-D",
-            "data",
-            "-U",
-            "postgres",
-            "-E",
-            "UTF8",
-            "--no-locale",
-            "-N",
-            "-A",
-            "md5",
-            "--pwfile=password",
-        )
+        self._run("initdb", "data", "-Upostgres", "-EUTF8", "--no-locale", "-N", "-Amd5", "--pwfile=password")
         self.start()
         return self
 
@@ -136,6 +130,25 @@ class S3:
         name = f"test-{uuid.uuid4().hex}"
         self.client().create_bucket(Bucket=name)
         return name
+
+    def new_secret(self, value):
+        """Returns the reference to it."""
+        name = f"test-{uuid.uuid4().hex}"
+        content = {"SecretBinary" if isinstance(value, bytes) else "SecretString": value}
+        self.client("secretsmanager").create_secret(Name=name, **content)
+        return f"aws-secret:{name}"
+
+    @contextmanager
+    def recording(self):
+        """The requests to S3 of clients that this process makes meanwhile."""
+        sent = []
+
+        def note(request, **_):
+            key_id = re.search(rb"Credential=(\w+)", request.headers["Authorization"])[1].decode()
+            sent.append(Sent(request.method, urlsplit(request.url).path.split("/")[1], key_id))
+
+        with patch("botocore.handlers.BUILTIN_HANDLERS", [*BUILTIN_HANDLERS, ("before-send.s3", note)]):
+            yield sent
 
     def lake_settings(self):
         return {"lake": f"s3://{self.new_bucket()}/lake", "s3": {"endpoint_url": self.url}}

@@ -1,17 +1,19 @@
 """Keeps Postgres a copy of the lake. It remembers the digests that it holds, and takes what differs."""
 
 import io
-import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import date
+from typing import Any
 
 import psycopg
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 from psycopg.conninfo import conninfo_to_dict
+from psycopg.errors import InsufficientPrivilege, LockNotAvailable
 from psycopg.sql import SQL, Identifier, Literal
 from psycopg.types.json import Jsonb
 
@@ -19,6 +21,7 @@ from ad_assets.credentials import conceal, scrub
 from ad_assets.days import CURRENT
 from ad_assets.errors import Problem
 from ad_assets.store.audit import stamp
+from ad_assets.store.dayfile import Damaged
 from ad_assets.store.lake import Lake, retry_on_change
 from ad_assets.store.ledger import digests, fingerprint
 from ad_assets.store.postgres_schema import (
@@ -40,6 +43,11 @@ _PATIENCE = {
     "keepalives_interval": 10,
     "tcp_user_timeout": 120_000,
 }
+_CURES = {
+    None: ("is unreachable", "Check the server and [postgres] url"),
+    InsufficientPrivilege.sqlstate: ("refuses", "Grant the role of [postgres] url CREATE on the database"),
+    LockNotAvailable.sqlstate: ("is busy", "End the open transaction that reads our tables"),
+}
 
 
 class Postgres:
@@ -48,22 +56,16 @@ class Postgres:
 
     @contextmanager
     def connect(self) -> Iterator[psycopg.Connection]:
+        parameters = _PATIENCE | _parameters(self._url()) | {"client_encoding": "utf8"}
         try:
-            parameters: dict = conninfo_to_dict(self._url())
-        except psycopg.Error:
-            raise Problem(
-                "Postgres: the URL is malformed. Write postgresql://user:password@host/database."
-            ) from None
-        conceal(parameters.get("password", ""))
-        try:
-            with psycopg.connect(
-                **_PATIENCE | parameters, autocommit=True, client_encoding="utf8"
-            ) as connection:
+            with psycopg.connect(**parameters, autocommit=True) as connection:
+                # Whatever the server's default: after waiting for a lock, we must see its holder's rows.
+                connection.isolation_level = psycopg.IsolationLevel.READ_COMMITTED
                 yield connection
         except psycopg.Error as error:
-            cause = "is unreachable" if isinstance(error, psycopg.OperationalError) else "refuses"
+            cause, cure = _CURES.get(error.sqlstate, ("refuses", "Check the database"))
             raise Problem(
-                f"Postgres {cause}: {scrub(error).splitlines()[0]}. Check the server and [postgres] url. "
+                f"Postgres {cause}: {scrub(error).splitlines()[0].rstrip('.')}. {cure}. "
                 "The lake is unaffected, and the next sync brings Postgres level with it."
             ) from None
 
@@ -93,24 +95,32 @@ class Postgres:
                 if recount:
                     self._forget_miscounted(connection, table)
                 work += [(table, day) for day in self._days_behind(connection, table)]
-            create_views(connection, schemas)
-        queue, turn, warnings = iter(work), threading.Lock(), set()
+            warnings = create_views(connection, schemas)
+        return sorted(warnings | self._replace_days(work))
 
-        def take() -> tuple[Table, date] | None:
-            with turn:
-                return next(queue, None)
+    def _replace_days(self, work: Sequence[tuple[Table, date]]) -> set[str]:
+        queue, warnings, damage = deque(work), set(), []
 
         def copy(_: int) -> None:
             with self.connect() as connection:
-                for table, day in iter(take, None):
-                    warnings.update(self._replace_day(connection, table, day))
+                while True:
+                    try:
+                        table, day = queue.popleft()
+                    except IndexError:
+                        return
+                    try:
+                        warnings.update(self._replace_day(connection, table, day))
+                    except Damaged as error:  # it holds up no other day
+                        damage.append(error)
 
         with ThreadPoolExecutor(_CONNECTIONS) as pool:
             try:
                 list(pool.map(copy, range(min(_CONNECTIONS, len(work)))))
             finally:
-                queue = iter(())
-        return sorted(warnings)
+                queue.clear()
+        if damage:
+            raise damage[0]
+        return warnings
 
     def _days_behind(self, connection: psycopg.Connection, table: Table) -> list[date]:
         held: dict[date, str] = dict(
@@ -146,24 +156,39 @@ class Postgres:
             wanted = digests(file.ledger)
             known = "SELECT accounts FROM ad_assets.days WHERE table_name = %s AND date = %s"
             (held,) = connection.execute(known, [table.name, day]).fetchone() or ({},)
-            changed = [account for account in wanted if held.get(account) != wanted[account]]
-            if not changed:
+            if held == wanted:
                 return warnings
+            kept = [account for account in wanted if held.get(account) == wanted[account]]
             conditions = [SQL("date = {}").format(day) if table.partitioned else SQL("true")]
-            if table.account:
-                conditions.append(SQL("{} = ANY({})").format(Identifier(table.account), changed))
+            if table.account and kept:
+                conditions.append(SQL("{} <> ALL({})").format(Identifier(table.account), kept))
             connection.execute(
                 SQL("DELETE FROM {} WHERE {}").format(name_of(table), SQL(" AND ").join(conditions))
             )
-            for rows in file.batches(changed if len(changed) < len(wanted) else None):
+            for rows in file.batches(wanted.keys() - kept if kept else None):
                 if _copy(connection, table, stamp(rows, {"date": str(day)}) if table.partitioned else rows):
                     warnings.add(f"Postgres cannot hold NUL bytes: in {table.name} they show as {_NUL_SIGN}.")
             connection.execute(
                 "INSERT INTO ad_assets.days VALUES (%s, %s, %s, %s) ON CONFLICT (table_name, date) "
                 "DO UPDATE SET digest = excluded.digest, accounts = excluded.accounts",
-                [table.name, day, fingerprint(wanted), Jsonb(held | wanted)],
+                [table.name, day, fingerprint(wanted), Jsonb(wanted)],
             )
         return warnings
+
+
+def _parameters(url: str) -> dict[str, Any]:
+    try:
+        parameters: dict[str, Any] = conninfo_to_dict(url)
+    except psycopg.Error:
+        parameters = {}
+    # A bare @ or / makes the rest of a password pass for the host or database, which errors would quote.
+    if not parameters or any("@" in parameters.get(key, "") for key in ("host", "port", "dbname")):
+        raise Problem(
+            "Postgres: the URL is malformed. Write postgresql://user:password@host/database, "
+            "with %40 for @ and %2F for / in the password."
+        )
+    conceal(parameters.get("password", ""))
+    return parameters
 
 
 def _copy(connection: psycopg.Connection, table: Table, rows: pa.Table) -> bool:

@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import psycopg
 from psycopg.sql import SQL, Identifier
@@ -11,6 +12,7 @@ from ad_assets.store.table import Table
 from ad_assets.store.views import ViewSchema
 
 _LONGEST_NAME = 63
+LONGEST_WAIT_FOR_READERS = "30s"
 
 
 def name_of(table: Table) -> Identifier:
@@ -25,8 +27,7 @@ def lock(connection: psycopg.Connection, subject: str) -> None:
 def create_bookkeeping(connection: psycopg.Connection) -> None:
     if connection.execute("SELECT to_regclass('ad_assets.schemas')").fetchone() != (None,):
         return
-    with connection.transaction():
-        lock(connection, "definitions")
+    with _defining(connection):
         _create_schema(connection, "ad_assets")
         connection.execute("""
             CREATE TABLE IF NOT EXISTS ad_assets.days (
@@ -46,8 +47,7 @@ def create_table(connection: psycopg.Connection, table: Table) -> None:
     name = name_of(table)
     if is_current(connection, table):
         return
-    with connection.transaction():
-        lock(connection, "definitions")
+    with _defining(connection):
         present = _columns(connection, name)
         missing = [column for column in table.columns if column.name not in present]
         definitions = [
@@ -70,37 +70,37 @@ def create_table(connection: psycopg.Connection, table: Table) -> None:
             SQL("COMMENT ON COLUMN {}.{} IS {}").format(name, Identifier(column.name), column.description)
             for column in missing
         ]
-        connection.execute(SQL(";").join(statements))
+        for statement in statements:
+            connection.execute(statement)
 
 
-def create_views(connection: psycopg.Connection, schemas: Sequence[ViewSchema]) -> None:
-    """Those that are missing, or lack a column of their table."""
-    widths: dict[tuple[str, str], int] = {
-        (schema, relation): width
-        for schema, relation, width in connection.execute(
-            "SELECT nspname, relname, relnatts FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace "
-            "WHERE relkind IN ('r', 'v')"
-        )
-    }
-    names: dict[str, str] = dict(
-        connection.execute("SELECT owner, schema_name FROM ad_assets.schemas").fetchall()
-    )
-    for schema in schemas:
-        owner = f"{schema.prefix} {schema.account}"
-        name = names.get(owner) or _schema_name(schema)
+def create_views(connection: psycopg.Connection, schemas: Sequence[ViewSchema]) -> set[str]:
+    """Those that are missing, or lack a column of their table. Returns warnings."""
+    if not schemas:
+        return set()
+    relations = connection.execute(
+        "SELECT nspname, relname, relkind = 'v', count(*) FROM pg_class c "
+        "JOIN pg_namespace n ON n.oid = relnamespace JOIN pg_attribute ON attrelid = c.oid "
+        "WHERE relkind IN ('r', 'p', 'f', 'm', 'v') AND attnum > 0 AND NOT attisdropped GROUP BY 1, 2, 3"
+    ).fetchall()
+    widths = {(schema, relation): width for schema, relation, _, width in relations}
+    tables = {(schema, relation) for schema, relation, is_view, _ in relations if not is_view}
+    warnings = set()
+    for schema, name in zip(schemas, _schema_names(connection, schemas), strict=True):
+        if taken := [view for view in schema.views if (name, view) in tables]:
+            warnings.add(
+                f"Postgres already has tables named {', '.join(taken)} in {name}, and they are left alone. "
+                "Rename them to get the views of these names."
+            )
         stale = {
             view: table
             for view, table in schema.views.items()
-            if widths.get((name, view), 0) < widths.get((table.source, table.short_name), 0)
+            if view not in taken
+            and widths.get((name, view), 0) < widths.get((table.source, table.short_name), 0)
         }
         if not stale:
             continue
-        with connection.transaction():
-            lock(connection, "definitions")
-            # The first name is kept, so that grants and dashboards outlive a renamed account.
-            connection.execute(
-                "INSERT INTO ad_assets.schemas VALUES (%s, %s) ON CONFLICT DO NOTHING", [owner, name]
-            )
+        with _defining(connection):
             _create_schema(connection, name)
             for view, table in stale.items():
                 own = SQL("{} = {}").format(Identifier(str(table.account)), schema.account)
@@ -110,12 +110,34 @@ def create_views(connection: psycopg.Connection, schemas: Sequence[ViewSchema]) 
                         "CREATE OR REPLACE VIEW {} WITH (security_barrier) AS SELECT * FROM {} WHERE {}"
                     ).format(Identifier(name, view), name_of(table), own if schema.account else SQL("true"))
                 )
+    return warnings
+
+
+@contextmanager
+def _defining(connection: psycopg.Connection) -> Iterator[None]:
+    """One run at a time. New readers queue behind a change that waits for an old one, so it gives up soon."""
+    with connection.transaction():
+        lock(connection, "definitions")
+        connection.execute("SELECT set_config('lock_timeout', %s, true)", [LONGEST_WAIT_FOR_READERS])
+        yield
+
+
+def _schema_names(connection: psycopg.Connection, schemas: Sequence[ViewSchema]) -> list[str]:
+    """The first name is kept, so that grants and dashboards outlive a renamed account."""
+    owners = [f"{schema.prefix} {schema.account}" for schema in schemas]
+    connection.execute(
+        "INSERT INTO ad_assets.schemas SELECT * FROM unnest(%s::text[], %s::text[]) ORDER BY 1 "
+        "ON CONFLICT DO NOTHING",
+        [owners, list(map(_schema_name, schemas))],
+    )
+    names: dict[str, str] = dict(connection.execute("TABLE ad_assets.schemas").fetchall())
+    return [names[owner] for owner in owners]
 
 
 def _schema_name(schema: ViewSchema) -> str:
     if not schema.account:
         return schema.prefix
-    plain = unicodedata.normalize("NFKD", schema.label).encode("ascii", "ignore").decode().lower()
+    plain = unicodedata.normalize("NFKD", schema.label).casefold().encode("ascii", "ignore").decode()
     room = _LONGEST_NAME - len(f"{schema.prefix}___{schema.account}")
     slug = "_".join(re.findall("[a-z0-9]+", plain))[:room].strip("_")
     return f"{schema.prefix}__{slug or 'account'}_{schema.account}"

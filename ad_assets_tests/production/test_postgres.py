@@ -1,0 +1,312 @@
+"""The copy in Postgres, of a small table that holds every kind of column."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from datetime import UTC, date, datetime
+from decimal import Decimal
+from urllib.parse import urlsplit
+
+import psycopg
+import pyarrow as pa
+import pytest
+
+from ad_assets.days import now
+from ad_assets.errors import Problem
+from ad_assets.store import postgres_schema
+from ad_assets.store.archive import Answer, Claim
+from ad_assets.store.lake import Lake
+from ad_assets.store.ledger import Rank, version
+from ad_assets.store.loader import Loader
+from ad_assets.store.postgres import Postgres
+from ad_assets.store.storage import Folder
+from ad_assets.store.table import Column, Kind, Table
+from ad_assets.store.views import ViewSchema
+from ad_assets_tests.production.copies import assert_level, query
+from ad_assets_tests.servers import wait_until
+
+FIRST, SECOND = date(2026, 3, 1), date(2026, 3, 2)
+SALES = Table(
+    "shop.sales",
+    "What's 100% sold.",
+    (
+        Column("date", Kind.DATE, "The day."),
+        Column("account", Kind.TEXT, "The seller's id."),
+        Column("name", Kind.TEXT, "A name."),
+        Column("units", Kind.COUNT, "A count."),
+        Column("cost", Kind.MONEY, "An amount."),
+        Column("share", Kind.RATIO, "A ratio."),
+        Column("since", Kind.DATE, "A day."),
+        Column("seen_at", Kind.TIME, "A moment."),
+        Column("order", Kind.FLAG, "A reserved word."),
+    ),
+    account="account",
+)
+WIDER = replace(SALES, columns=(*SALES.columns, Column("returns", Kind.COUNT, "Declared later.")))
+
+
+@pytest.fixture
+def lake(tmp_path):
+    return Lake(Folder(tmp_path / "lake"), tmp_path / "home")
+
+
+@pytest.fixture
+def postgres(database, lake):
+    return Postgres(lambda: database, lake)
+
+
+def publish(lake, day=FIRST, account="1", table=SALES, accepted=False, **columns):
+    count = len(next(iter(columns.values()), []))
+    arrays = {name: pa.array(values, table.by_name[name].kind.arrow) for name, values in columns.items()}
+    rows = pa.table({"date": [day] * count, "account": [account] * count, **arrays})
+    claim = Claim(account, [day], version(Rank.VENDOR, now()))
+    answer = Answer(claims=[claim], fetched_at=now(), format="rows" if count else "", accepted=accepted)
+    lake.scratch.mkdir(parents=True, exist_ok=True)
+    with Loader(lake, lambda *_: [[rows]], lake.scratch, print) as loader:
+        loader.load(table, answer)
+        loader.publish()
+    assert not loader.findings
+
+
+def schema_of(account, label, table=SALES):
+    return ViewSchema("amazon_advertising", {"sales": table}, account, label)
+
+
+def writes(database):
+    """The transaction that wrote each account's day."""
+    rows = query(database, "SELECT date, account, xmin::text FROM shop.sales")
+    return {(day, account): transaction for day, account, transaction in rows}
+
+
+def test_extreme_values_arrive_exactly(postgres, database, lake):
+    columns = {
+        "units": [2**63 - 1, -(2**63), 0, None],
+        "cost": [Decimal("999999999999.999999"), Decimal("-0.000001"), Decimal(0), None],
+        "share": [0.1 + 0.2, 5e-324, float("inf"), None],
+        "since": [date(1999, 12, 31), date(9999, 12, 31), date(1970, 1, 1), None],
+        "seen_at": [datetime(2026, 3, 1, 23, 59, 59, 999999, UTC), None, None, None],
+        "order": [True, False, None, None],
+    }
+    publish(lake, **columns)
+    settings = "SET TimeZone = 'Asia/Tokyo'", "SET DateStyle = 'ISO, DMY'"
+    for setting in settings:
+        query(database, f"ALTER DATABASE {urlsplit(database).path[1:]} {setting}")
+    postgres.level([SALES], [])
+    stored = query(database, 'SELECT units, cost, share, since, seen_at, "order" FROM shop.sales')
+    assert stored == list(zip(*columns.values(), strict=True))
+
+
+def test_table_has_exact_types_comments_and_an_index_on_the_date(postgres, database):
+    postgres.level([SALES], [])
+    columns = query(
+        database,
+        "SELECT format_type(atttypid, atttypmod), col_description(attrelid, attnum) FROM pg_attribute "
+        "WHERE attrelid = 'shop.sales'::regclass AND attnum > 0 ORDER BY attnum",
+    )
+    types, comments = zip(*columns, strict=True)
+    moment = "timestamp with time zone"
+    assert types[:6] == ("date", "text", "text", "bigint", "numeric(18,6)", "double precision")
+    assert types[6:] == ("date", moment, "boolean", moment)
+    assert comments[:-1] == tuple(column.description for column in SALES.columns)
+    assert query(database, "SELECT obj_description('shop.sales'::regclass)") == [("What's 100% sold.",)]
+    ((index,),) = query(database, "SELECT indexdef FROM pg_indexes WHERE schemaname = 'shop'")
+    assert index.endswith("USING btree (date)")
+
+
+def test_awkward_text_stays_text_and_nul_is_shown_with_a_warning(postgres, database, lake):
+    names = ["\\.", "a\n\\.\nb", "a\r\n\\.\r\nb", '"', "'); --", "\\N", "NULL", "", None, " a,b\t", "日本🙂"]
+    publish(lake, name=[*names, "a\0b"])
+    (warning,) = postgres.level([SALES], [])
+    assert "NUL bytes" in warning
+    assert [name for (name,) in query(database, "SELECT name FROM shop.sales")] == [*names, "a␀b"]
+
+
+def test_only_the_changed_account_of_the_changed_day_is_written(postgres, database, lake):
+    cells = [(day, account) for day in (FIRST, SECOND) for account in "12"]
+    for day, account in cells:
+        publish(lake, day, account, units=[1, 2])
+    postgres.level([SALES], [])
+    before = writes(database)
+    for day, account in cells:
+        publish(lake, day, account, units=[7] if (day, account) == (SECOND, "2") else [2, 1])
+    assert postgres.behind([SALES]) == [SALES]
+    postgres.level([SALES], [])
+    assert [cell for cell in cells if writes(database)[cell] != before[cell]] == [(SECOND, "2")]
+    assert postgres.behind([SALES]) == []
+    assert_level(database, lake, [SALES])
+
+
+def test_emptied_account_loses_its_rows(postgres, database, lake):
+    for account in "12":
+        publish(lake, account=account, units=[1])
+    postgres.level([SALES], [])
+    publish(lake, account="2", accepted=True)
+    postgres.level([SALES], [])
+    assert query(database, "SELECT account FROM shop.sales") == [("1",)]
+
+
+def test_day_stored_anew_with_fewer_accounts_is_copied_as_it_now_is(postgres, database, lake):
+    for account in "12":
+        publish(lake, account=account, units=[1])
+    postgres.level([SALES], [])
+    lake.storage.delete(lake.key(SALES, FIRST))
+    assert postgres.behind([SALES]) == []
+    assert len(writes(database)) == 2
+    publish(lake, account="1", units=[1])
+    postgres.level([SALES], [])
+    assert postgres.behind([SALES]) == []
+    assert_level(database, lake, [SALES])
+
+
+def test_polling_reader_sees_only_whole_days_during_restatements(postgres, database, lake):
+    sizes, seen, done = [70_000, 90_000, 80_000], set(), threading.Event()  # more than one COPY each
+
+    def poll():
+        with psycopg.connect(database, autocommit=True) as connection:
+            while not done.wait(0.002):
+                seen.add(connection.execute("SELECT count(*), sum(units) FROM shop.sales").fetchone())
+
+    postgres.level([SALES], [])
+    with ThreadPoolExecutor() as pool:
+        try:
+            for size in sizes:
+                publish(lake, units=[size] * size)
+                postgres.level([SALES], [])
+                if size == sizes[0]:
+                    pool.submit(poll)
+                wait_until(lambda size=size: (size, size * size) in seen)
+        finally:
+            done.set()
+    assert seen == {(size, size * size) for size in sizes}
+
+
+@pytest.mark.parametrize("isolation", ["read committed", "repeatable read"])
+def test_racing_runs_on_an_empty_database_write_each_row_once(postgres, database, lake, isolation):
+    name = urlsplit(database).path[1:]
+    query(database, f"ALTER DATABASE {name} SET default_transaction_isolation = '{isolation}'")
+    for day in (FIRST, SECOND):
+        publish(lake, day, units=list(range(5000)))
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda number: postgres.level([SALES], [schema_of("1", f"Name {number}")]), range(4)))
+    assert_level(database, lake, [SALES])
+    assert query(database, "SELECT count(*) FROM pg_views WHERE viewname = 'sales'") == [(1,)]
+
+
+def test_users_views_survive_a_restatement_and_an_added_column(postgres, database, lake):
+    publish(lake, units=[1])
+    postgres.level([SALES], [schema_of("1", "Max")])
+    query(database, "CREATE VIEW on_table AS SELECT * FROM shop.sales")
+    query(database, "CREATE VIEW on_view AS SELECT * FROM amazon_advertising__max_1.sales")
+    publish(lake, table=WIDER, units=[5], returns=[2])
+    postgres.level([WIDER], [schema_of("1", "Max", WIDER)])
+    assert query(database, "SELECT a.units, b.units FROM on_table a, on_view b") == [(5, 5)]
+    assert query(database, "SELECT returns FROM amazon_advertising__max_1.sales") == [(2,)]
+
+
+def test_open_reader_holds_up_no_sync_and_an_upgrade_gives_up_with_the_cure(
+    postgres, database, lake, monkeypatch
+):
+    monkeypatch.setattr(postgres_schema, "LONGEST_WAIT_FOR_READERS", "200ms")
+    postgres.level([SALES], [schema_of("1", "Max")])
+    with psycopg.connect(database) as reader:
+        reader.execute("TABLE amazon_advertising__max_1.sales")
+        publish(lake, units=[1])
+        postgres.level([SALES], [schema_of("1", "Max")])
+        with pytest.raises(Problem, match=r"is busy.*End the open transaction"):
+            postgres.level([WIDER], [])
+    postgres.level([WIDER], [])
+    assert_level(database, lake, [WIDER])
+
+
+def test_dropped_table_comes_back_with_its_views(postgres, database, lake):
+    publish(lake, units=[1, 2])
+    postgres.level([SALES], [schema_of("1", "Max")])
+    query(database, "DROP TABLE shop.sales CASCADE")
+    assert postgres.behind([SALES]) == [SALES]
+    postgres.level([SALES], [schema_of("1", "Max")])
+    assert query(database, "SELECT sum(units) FROM amazon_advertising__max_1.sales") == [(3,)]
+
+
+def test_recount_restores_deleted_rows_and_leaves_other_days(postgres, database, lake):
+    for day in (FIRST, SECOND):
+        publish(lake, day, units=[1, 2])
+    postgres.level([SALES], [])
+    before = writes(database)
+    query(database, "DELETE FROM shop.sales WHERE date = %s AND units = 2", [FIRST])
+    postgres.level([SALES], [], recount=True)
+    assert_level(database, lake, [SALES])
+    assert writes(database)[SECOND, "1"] == before[SECOND, "1"]
+
+
+def test_damaged_files_keep_their_old_rows_and_hold_up_no_other_day(postgres, database, lake):
+    days = [date(2026, 3, number) for number in range(1, 6)]
+    publish(lake, units=[1])
+    postgres.level([SALES], [])
+    for day in days:
+        publish(lake, day, units=[2])
+    for day in days[:-1]:
+        path = lake.storage.root / lake.key(SALES, day)
+        path.write_bytes(b"PAR1" + bytes(40) + path.read_bytes()[44:])
+    with pytest.raises(Problem, match="is damaged"):
+        postgres.level([SALES], [])
+    assert query(database, "SELECT date, units FROM shop.sales ORDER BY 1") == [(FIRST, 1), (days[-1], 2)]
+
+
+@pytest.mark.parametrize(
+    ("label", "slug"),
+    [
+        ("Max Technology", "max_technology"),
+        ("Müller & Söhne Straße", "muller_sohne_strasse"),
+        ("\"; DROP SCHEMA shop; -- %s '\0", "drop_schema_shop_s"),
+        ("株式会社", "account"),
+        ("", "account"),
+        ("x" * 300, "x" * 23),
+    ],
+)
+def test_any_account_name_gives_a_plain_schema_that_ends_in_the_whole_id(
+    postgres, database, lake, label, slug
+):
+    accounts = [str(2**63 - 1), str(2**63 - 2)]
+    for account in accounts:
+        publish(lake, account=account, units=[1])
+    postgres.level([SALES], [schema_of(account, label) for account in accounts])
+    for account in accounts:
+        name = f"amazon_advertising__{slug}_{account}"
+        assert query(database, "SELECT count(*) FROM pg_namespace WHERE nspname::text = %s", [name]) == [(1,)]
+        assert query(database, f"SELECT account FROM {name}.sales") == [(account,)]
+
+
+def test_table_that_has_a_views_name_is_left_alone_with_a_warning(postgres, database, lake):
+    query(database, "CREATE SCHEMA amazon_advertising__max_1")
+    query(database, "CREATE TABLE amazon_advertising__max_1.sales AS SELECT 42 AS old")
+    publish(lake, units=[1])
+    (warning,) = postgres.level([SALES], [schema_of("1", "Max")])
+    assert "Rename them" in warning
+    assert query(database, "TABLE amazon_advertising__max_1.sales") == [(42,)]
+    assert_level(database, lake, [SALES])
+
+
+def test_role_without_the_right_to_create_is_told_what_to_grant(database, lake):
+    role = f"loader_{urlsplit(database).path[1:]}"
+    query(database, f"CREATE ROLE {role} LOGIN PASSWORD 'of-the-loader'")
+    postgres = Postgres(lambda: f"{database}?user={role}&password=of-the-loader", lake)
+    publish(lake, units=[1])
+    with pytest.raises(Problem, match=r"permission denied.*Grant the role"):
+        postgres.level([SALES], [])
+    query(database, f"GRANT CREATE ON DATABASE {urlsplit(database).path[1:]} TO {role}")
+    postgres.level([SALES], [schema_of("1", "Max")])
+    assert_level(database, lake, [SALES])
+
+
+@pytest.mark.parametrize(
+    ("url", "cause"),
+    [
+        ("postgresql://postgres:hidden%40word@127.0.0.1:{port}/postgres", "password authentication failed"),
+        ("postgresql://127.0.0.1:hidden/word@127.0.0.1:{port}/postgres", "malformed"),
+        ("postgresql+psycopg2://postgres:hidden@127.0.0.1:{port}/postgres", "malformed"),
+    ],
+)
+def test_wrong_url_is_explained_without_its_password(postgres_server, lake, url, cause):
+    with pytest.raises(Problem, match=cause) as raised:
+        Postgres(lambda: url.format(port=postgres_server.port), lake).diagnose()
+    assert "hidden" not in str(raised.value)
