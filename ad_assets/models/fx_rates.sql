@@ -1,15 +1,15 @@
 WITH RECURSIVE
 both_ways AS (
-    SELECT date, base, quote, rate, priority, origin FROM quotations
+    SELECT date, base, quote, rate, priority, origin, false AS inverted FROM quotations
     UNION ALL
-    SELECT date, quote, base, 1 / rate, priority, origin FROM quotations
+    SELECT date, quote, base, 1 / rate, priority, origin, true FROM quotations
 ),
--- For each day and pair: the first origin that has it, at its latest within the week.
+-- For each day and pair: the first origin that has it, at its latest within the week, as quoted if it can be.
 steps AS (
     SELECT days.date, base, quote, rate, priority, origin, both_ways.date AS rate_date
     FROM (SELECT DISTINCT date FROM needed) AS days
     JOIN both_ways ON both_ways.date BETWEEN days.date - 7 AND days.date
-    QUALIFY row_number() OVER (PARTITION BY days.date, base, quote ORDER BY priority, both_ways.date DESC, rate) = 1
+    QUALIFY row_number() OVER (PARTITION BY days.date, base, quote ORDER BY priority, both_ways.date DESC, inverted) = 1
 ),
 -- Cross rates. Three steps reach the pound from the dirham, by way of the dollar and the euro.
 routes AS (

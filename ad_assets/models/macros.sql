@@ -5,3 +5,6 @@ CREATE MACRO converted(amount, rate) AS
 -- A total that is null, never smaller, when one of its amounts could not be converted.
 CREATE MACRO whole_sum(amount, original) AS
     CASE WHEN count(amount) = count(original) THEN coalesce(sum(amount), 0) END;
+
+-- With no account wanted, every row passes.
+CREATE MACRO of_account(id, wanted) AS wanted::VARCHAR IS NULL OR id = wanted::VARCHAR;

@@ -1,0 +1,1 @@
+"""The report page: one HTML file, made from the `ads.*` tables, that needs no network."""

@@ -1,0 +1,1 @@
+SELECT currency FROM ads.daily WHERE currency <> $currency LIMIT 1
