@@ -2,6 +2,7 @@
 
 import os
 import tomllib
+from collections.abc import Collection
 from datetime import date
 from difflib import get_close_matches
 from pathlib import Path
@@ -9,7 +10,13 @@ from typing import Annotated, Any, Self, get_args
 
 from pydantic import BaseModel, Field, PrivateAttr, StringConstraints, ValidationError
 from pydantic_core import ErrorDetails
-from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
+from pydantic_settings import (
+    BaseSettings,
+    EnvSettingsSource,
+    PydanticBaseSettingsSource,
+    SettingsConfigDict,
+    SettingsError,
+)
 
 from ad_assets.credentials import SecretReference
 from ad_assets.errors import BadUsage
@@ -29,6 +36,27 @@ class PostgresSettings(Section):
 
 class AlertSettings(Section):
     webhook: SecretReference = Field(description="The URL of a Slack-compatible incoming webhook.")
+
+
+class _Overrides(EnvSettingsSource):
+    """The environment. A stray variable for a source that is off does not switch it on."""
+
+    def __init__(self, settings: type[BaseSettings], in_file: Collection[str]) -> None:
+        super().__init__(settings)
+        self._in_file = in_file
+
+    def __call__(self) -> dict[str, Any]:
+        def lacks_required_key(name: str, keys: dict[str, Any]) -> bool:
+            section = get_args(self.settings_cls.model_fields[name].annotation)[0]
+            return any(
+                f.is_required() and (f.alias or key) not in keys for key, f in section.model_fields.items()
+            )
+
+        return {
+            name: value
+            for name, value in super().__call__().items()
+            if name in self._in_file or not isinstance(value, dict) or not lacks_required_key(name, value)
+        }
 
 
 class Settings(BaseSettings):
@@ -81,7 +109,7 @@ class Settings(BaseSettings):
     def settings_customise_sources(  # type: ignore[override]
         cls, _: type[BaseSettings], **sources: PydanticBaseSettingsSource
     ) -> tuple[PydanticBaseSettingsSource, ...]:
-        return sources["env_settings"], sources["init_settings"]  # the environment overrides the file
+        return _Overrides(cls, in_file=sources["init_settings"]().keys()), sources["init_settings"]
 
     @property
     def root(self) -> Path:

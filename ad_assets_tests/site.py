@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 from decimal import Decimal
+from fnmatch import fnmatch
 from pathlib import Path
 
 import dagster as dg
@@ -21,6 +22,7 @@ from ad_assets.store.findings import Level
 
 SOURCES = ("adx", "appsflyer", "amazon")
 ONE_REPORT = {"reports": ["sp_campaigns"], "snapshots": []}
+MAIN_FIGURES = ("impressions", "clicks", "cost", "sales", "purchases", "units_sold")
 
 
 def ago(days):
@@ -104,10 +106,14 @@ class Site:
     def days_in(self, name, state):
         return sorted({day for (day, _), found in self.states(name).items() if found == state})
 
+    def calls(self, routes, status=None):
+        """The sandbox's log of the routes that match a glob."""
+        return [c for c in self.sandbox.requests if fnmatch(c.route, routes) and status in (None, c.status)]
+
     def instance(self):
         return dg.DagsterInstance.from_config(str(self.project.settings.home_folder))
 
-    def assert_true(self, name, days=None, accounts=None, **options):
+    def assert_true(self, name, days=None, accounts=None, only=None, **options):
         """The table's rows and sums equal those that the sandbox computes on its own."""
         days, table = days or self.past_days, self.project.table(name)
         truth = {
@@ -119,6 +125,7 @@ class Site:
         truth = {key: totals for key, totals in truth.items() if accounts is None or key[1] in accounts}
         assert truth, "the sandbox has nothing to compare with"
         columns = [column for column in next(iter(truth.values())).sums if column in table.by_name]
+        columns = [column for column in columns if only is None or column in only]
         sums = "".join(f", sum({column}) AS {column}" for column in columns)
         day, key = "date" if table.partitioned else f"'{days[0]}'", table.account or "currency"
         rows = self.sql(f"SELECT {day} AS day, {key} AS key, count(*) AS n {sums} FROM {name} GROUP BY ALL")

@@ -12,6 +12,7 @@ from ad_assets.days import between, today
 from ad_assets.errors import BadUsage
 from ad_assets.orchestration import commands
 from ad_assets.orchestration.instance import open_instance
+from ad_assets.orchestration.resources import dagster_aws_client
 from ad_assets.project import Project
 from ad_assets.sources import rebuild as rebuilding
 from ad_assets.sources.planner import Request
@@ -20,7 +21,7 @@ from ad_assets.sources.planner import Request
 def sync(
     names: Sequence[str], first: date | None, last: date | None, profiles: Sequence[str], accept_empty: bool
 ) -> int:
-    project, summary = Project.open(), Summary()
+    project, summary = Project.open(aws=dagster_aws_client), Summary()
     days = _days(project, first, last) if first or last else None
     selected = project.select(names)
     if profiles:

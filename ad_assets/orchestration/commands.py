@@ -1,9 +1,10 @@
 """What `sync`, `import` and `rebuild` do in Dagster, without its UI or daemon."""
 
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 import dagster as dg
 
@@ -11,7 +12,7 @@ from ad_assets.days import CURRENT
 from ad_assets.errors import Problem
 from ad_assets.orchestration.build import assets, job
 from ad_assets.orchestration.names import ONLY_DUE_TAG, asset_key, named
-from ad_assets.orchestration.recording import record_without_run
+from ad_assets.orchestration.recording import _day_events, _evaluations
 from ad_assets.orchestration.resources import resources
 from ad_assets.orchestration.step import Listener
 from ad_assets.orchestration.work import work_to_do
@@ -35,34 +36,28 @@ def sync(
         config |= {"first_day": str(request.days[0]), "last_day": str(request.days[-1])}
     elif not request.accounts:
         with suppress(Problem):  # the run meets it again, and records it
-            source.discover()
+            source.discover_once()
             request = replace(request, tables=work_to_do(instance, project, source, request).tables)
     if not request.tables:
         return
-    settings, run_id = project.settings, str(uuid.uuid4())
-    definitions = dg.Definitions(
-        [assets(settings, source, listener)], jobs=[job(source)], resources=resources(settings)
+    settings = project.settings
+    # The source keeps what it has just discovered.
+    parts = resources(settings) | ({} if source is project.models else {named(source.name): source})
+    definitions = dg.Definitions([assets(settings, source, listener)], jobs=[job(source)], resources=parts)
+    result = _execute(
+        instance,
+        project,
+        definitions.resolve_job_def(named(source.name)),
+        {"ops": {named(source.name, "sync"): {"config": config}}},
+        asset_selection=list(map(asset_key, request.tables)),
+        tags={ONLY_DUE_TAG: "sync"} if request.days is None else {},
     )
-    with scratch_folder(
-        project.lake.scratch, run_id
-    ):  # by which a later run can tell that this one was killed
-        result = definitions.resolve_job_def(named(source.name)).execute_in_process(
-            {
-                "ops": {named(source.name, "sync"): {"config": config}},
-                "loggers": {"console": {"config": {"log_level": "CRITICAL"}}},
-            },
-            instance=instance,
-            asset_selection=list(map(asset_key, request.tables)),
-            tags={ONLY_DUE_TAG: "sync"} if request.days is None else {},
-            run_id=run_id,
-            raise_on_error=False,
-        )
     errors = [event.step_failure_data.error for event in result.get_step_failure_events()]
     if any(error and "Interrupt" in (error.cls_name or "") for error in errors):
         raise KeyboardInterrupt
     if not result.success and not any(finding.level is Level.FAILED for finding in listener.findings):
         cause = next((error.to_string() for error in errors if error), "See it in `ad-assets ui`.")
-        listener.findings.append(Finding.of(Level.FAILED, f"Run {run_id} failed. {cause}"))
+        listener.findings.append(Finding.of(Level.FAILED, f"Run {result.run_id} failed. {cause}"))
 
 
 def load_and_record(
@@ -74,7 +69,7 @@ def load_and_record(
     work: Callable[[Loader], None],
     recount: bool = False,
 ) -> None:
-    """For work that asks no vendor, and so needs no run."""
+    """For work that asks no vendor. A run only records what came of it."""
     with (
         scratch_folder(project.lake.scratch, uuid.uuid4().hex) as scratch,
         loader_for(source, scratch, listener.progress) as loader,
@@ -87,11 +82,30 @@ def load_and_record(
         in_use = [table for table in tables if table in source.tables or project.lake.files(table)]
         project.level_postgres(source, in_use, loader, recount)
     listener.findings += loader.findings
+    found = {table: outcomes(source, table, days, loader.findings) for table, days in loader.touched.items()}
+    listener.outcomes += [outcome for days in found.values() for outcome in days]
     partitions = {CURRENT, *source.context.days()}
-    for table, days in loader.touched.items():
-        found = outcomes(source, table, days, loader.findings)
-        listener.outcomes += found
-        if table in source.tables:
-            record_without_run(
-                instance, project.lake, table, [outcome for outcome in found if outcome.day in partitions]
-            )
+
+    @dg.op(out={})
+    def record(context: dg.OpExecutionContext) -> Iterator[Any]:
+        for table in (table for table in source.tables if table in found):
+            days = [outcome for outcome in found[table] if outcome.day in partitions]
+            yield from _day_events(project.lake, days)
+            yield from _evaluations(instance, context.run.run_id, table, days)
+
+    if found:
+        recording = dg.GraphDefinition(named(source.name, "from_files"), node_defs=[record]).to_job()
+        _execute(instance, project, recording, {})
+
+
+def _execute(
+    instance: dg.DagsterInstance, project: Project, job: dg.JobDefinition, config: dict, **options: Any
+) -> dg.ExecuteInProcessResult:
+    quiet = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+    run_id = str(uuid.uuid4())
+    with scratch_folder(
+        project.lake.scratch, run_id
+    ):  # by which a later run can tell that this one was killed
+        return job.execute_in_process(
+            config | quiet, instance, run_id=run_id, raise_on_error=False, **options
+        )

@@ -29,7 +29,7 @@ from ad_assets.store.loader import Loader
 from ad_assets.store.storage import StorageDown
 
 _CALLS_AT_ONCE, _CALLS_AT_ONCE_IN_A_LANE, _DOWNLOADS_AT_ONCE = 12, 4, 3
-_PROGRESS_EVERY_SECONDS = 5
+PROGRESS_EVERY_SECONDS = 5
 _LEVELS: dict[type, Level] = {NotEnabled: Level.UNAVAILABLE, Postponed: Level.WARNING}
 
 
@@ -92,7 +92,7 @@ class ReportLoop:
                     self._results.get(timeout=self._dispatch())()
                 if self._clock() - started > self._timeout:
                     self._abandon_unsubmitted()
-                if self._clock() - reported > _PROGRESS_EVERY_SECONDS:
+                if self._clock() - reported > PROGRESS_EVERY_SECONDS:
                     reported = self._clock()
                     self._loader.progress(
                         f"{self._name}: {len(jobs) - self._unfinished} of {len(jobs)} reports done"

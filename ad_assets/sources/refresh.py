@@ -39,7 +39,7 @@ def refresh(source: Source, request: Request, loader: Loader) -> list[Want]:
     """Returns what it tried. The loader holds how that went."""
     unreachable = None
     try:
-        source.discover()
+        source.discover_once()
     except Problem as problem:
         unreachable = problem
         loader.report(Level.FAILED, problem)

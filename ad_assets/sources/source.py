@@ -67,6 +67,7 @@ class Source(ABC):
 
     def __init__(self, context: Context) -> None:
         self.context, self.lake = context, context.lake
+        self._discovered = False
 
     @abstractmethod
     def terms(self, table: Table) -> Iterable[Terms]:
@@ -82,6 +83,11 @@ class Source(ABC):
 
     def discover(self) -> None:  # noqa: B027
         """Learns from the vendor what `terms` should know, such as its accounts. It asks for no report."""
+
+    def discover_once(self) -> None:
+        if not self._discovered:
+            self.discover()
+            self._discovered = True
 
     def glance(self) -> None:  # noqa: B027
         """As much of `discover` as a sensor's tick can afford."""

@@ -11,7 +11,7 @@ _HALF = np.uint64(32)
 
 def row_hashes(table: Table, rows: pa.Table) -> np.ndarray:
     """Nulls add nothing, so a newly declared column changes no digest. Nor does provenance count."""
-    hashes = np.zeros(rows.num_rows, np.uint64)
+    hashes = np.ones(rows.num_rows, np.uint64)
     for name in rows.column_names:
         array = rows[name].chunk(0)
         if table.by_name[name].provenance or array.null_count == len(array):

@@ -4,7 +4,7 @@ import os
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from datetime import date
 from pathlib import Path
@@ -78,8 +78,17 @@ class Loader:
         name = table.name if table else ""
         self.findings.append(Finding(level, scrub(message), now(), name, account, sorted(days), check))
 
-    def load(self, table: Table, answer: Answer, then: Callable[[], None] | None = None) -> Loaded:
-        """`then` is called once what passed is published."""
+    def load(
+        self,
+        table: Table,
+        answer: Answer,
+        then: Callable[[], None] | None = None,
+        excused: Container[date] = (),
+    ) -> Loaded:
+        """`then` is called once what passed is published.
+
+        For `excused` days a newer answer is sound, so a fault in this one is passed over.
+        """
         with self._turn:
             sorter = Sorter(table, answer)
             if any(account in self._draft(table, day).accounts for day, account in sorter.claims):
@@ -99,7 +108,7 @@ class Loader:
                     problem if isinstance(problem, Rejected) else Rejected(Check.ROW_COUNT, str(problem))
                 )
                 sorter.rejected = {day: rejection for day, _ in sorter.claims}
-            self._report(sorter)
+            self._report(sorter, excused)
             self._after_publishing += [then] if then else []
             return Loaded(set(sorter.rejected), filled)
 
@@ -187,11 +196,11 @@ class Loader:
         finally:
             draft.discard()
 
-    def _report(self, sorter: Sorter) -> None:
+    def _report(self, sorter: Sorter, excused: Container[date]) -> None:
         table, answer = sorter.table, sorter.answer
         spoilt: dict[tuple[str, Check, str], list[date]] = {}
         for day, account in sorter.claims:
-            if rejection := sorter.rejected.get(day):
+            if (rejection := sorter.rejected.get(day)) and day not in excused:
                 spoilt.setdefault((account, rejection.check, str(rejection)), []).append(day)
         for (account, check, cause), days in spoilt.items():
             message = (

@@ -72,14 +72,9 @@ class Adx(Source):
         return AdManager(self.settings, self.context.credentials)
 
     def discover(self) -> None:
-        api = self.api
-        for code in self.settings.network_codes:
-            try:
-                self._found[code] = api.network(code)
-            except Problem as problem:
-                self._found[code] = problem
-        networks = {code: found for code, found in self._found.items() if isinstance(found, Network)}
-        self.lake.update_state(_NETWORKS, Network, lambda known: known | networks)
+        """Only a network's time zone is needed to plan, so one that is known is not asked."""
+        for code in set(self.settings.network_codes) - self.lake.state(_NETWORKS, Network).keys():
+            self._network(code)
 
     def terms(self, table: Table) -> Iterator[Terms]:
         networks = self.lake.state(_NETWORKS, Network)
@@ -94,7 +89,7 @@ class Adx(Source):
         tickets = Tickets(self.lake, self.name)
         jobs: list[Job] = []
         for want in wants:
-            network, report = self._found[want.account], self._reports[want.table]
+            network, report = self._network(want.account), self._reports[want.table]
             if isinstance(network, Problem):
                 loader.report(Level.FAILED, network, want.table, want.account, want.days)
                 continue
@@ -144,6 +139,16 @@ class Adx(Source):
             return f"{network.display_name}, {network.currency_code}, {network.time_zone}"
 
         return [(f"AdX network {code}", partial(describe, code)) for code in self.settings.network_codes]
+
+    def _network(self, code: str) -> Network | Problem:
+        if code not in self._found:
+            try:
+                self._found[code] = network = self.api.network(code)
+            except Problem as problem:
+                self._found[code] = problem
+            else:
+                self.lake.update_state(_NETWORKS, Network, lambda known: known | {code: network})
+        return self._found[code]
 
     def _definition(self, report: Report) -> dict[str, Any]:
         return {

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from ad_assets.days import today
 from ad_assets.errors import BadUsage, Problem
-from ad_assets.sources.amazon.catalogue import ReportType
+from ad_assets.sources.amazon.catalogue import ReportType, report_types
 from ad_assets.sources.amazon.entities import Entity
 from ad_assets.sources.amazon.json_array import Records, pieces
 from ad_assets.sources.amazon.profiles import Profile
@@ -45,7 +45,26 @@ def report_file(
                 raise Problem(
                     f"its rows are in {min(other)}, not {facts['currency']}. Check --account and --currency"
                 )
+            _check_grain(report, rows)
             yield rows
+
+
+def _check_grain(report: ReportType, rows: pa.Table) -> None:
+    """Another report's rows would pass for this one's, and make its totals wrong."""
+
+    def fits(candidate: ReportType) -> bool:
+        return unknown <= {*candidate.columns, *candidate.unproven}
+
+    finer = {name for other in report_types().values() for name in other.grain}
+    unknown = set(rows.column_names) - report.table.by_name.keys()
+    if foreign := sorted(unknown & finer):
+        likely = [
+            other.table.name
+            for other in report_types().values()
+            if other.product == report.product and fits(other)
+        ]
+        cure = f"Import it as {likely[0]}" if likely else "Check the table's name"
+        raise Problem(f"it is another report: {report.table.name} has no {', '.join(foreign)}. {cure}")
 
 
 def export_file(entity: Entity, path: Path, options: ImportOptions) -> Iterator[pa.Table]:

@@ -34,7 +34,7 @@ class AppsFlyer(Source):
     def __init__(self, settings: AppsFlyerSettings, context: Context) -> None:
         super().__init__(context)
         self.settings = settings
-        self._found: list[Delivery] | None = None
+        self._found: list[Delivery] = []
 
     @cached_property
     def _index(self) -> dict[str, Indexed]:
@@ -67,8 +67,7 @@ class AppsFlyer(Source):
 
     def replay(self, table: Table, days: list[date], loader: Loader) -> None:
         """AppsFlyer's bucket is its own archive."""
-        if self._found is None:
-            self.discover()
+        self.discover_once()
         self._load_newest(Want(table, Terms(), days), loader)
 
     def decode(self, table: Table, answer: Answer) -> Iterator[Stream]:
@@ -108,7 +107,7 @@ class AppsFlyer(Source):
         """Each day comes from the newest sound delivery that has rows for it."""
         stored = self.lake.ledgers(want.table, want.days, damaged={})
         open_days, found_empty = set(want.days), set()
-        for delivery in (each for each in self._found or () if each.table is want.table):
+        for delivery in (each for each in self._found if each.table is want.table):
             days, window = self._index[delivery.folder].days, self._index[delivery.folder].window
             # A delivery that is older than a day's stored rows cannot win it.
             open_days -= {
@@ -133,7 +132,7 @@ class AppsFlyer(Source):
                 format="parquet" if with_rows else "",
                 facts={"delivery": delivery},
             )
-            loaded = loader.load(want.table, answer)
+            loaded = loader.load(want.table, answer, excused=found_empty)
             open_days -= with_rows - loaded.rejected
             found_empty |= without - loaded.rejected
             loader.publish_if_waiting()

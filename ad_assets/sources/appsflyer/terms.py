@@ -27,7 +27,7 @@ class DeliveryTerms(Terms):
             return None
         if not self._newest:
             return State.UNAVAILABLE
-        if day < self._first_dt:
+        if day < self._first_dt or self.settled(day):
             return State.EXPIRED
         return State.PENDING if day >= self._today - DAY else State.MISSING
 
