@@ -1,50 +1,73 @@
 """`doctor`."""
 
+import time
 import uuid
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 
+from botocore.config import Config
 from rich.text import Text
 
 from ad_assets.cli.output import console, plain
 from ad_assets.credentials import scrub
 from ad_assets.errors import Problem
-from ad_assets.project import Project
+from ad_assets.project import Project, boto3_client
 from ad_assets.settings import Settings
 from ad_assets.store.storage import ABSENT, Changed, Storage
 
+_PATIENCE_SECONDS = 20
+_SILENCE_SECONDS = 10
+
 
 def doctor() -> int:
+    """All is tried at once, so that the waits for silent servers overlap."""
+    attempts = list(_attempts(open_impatiently(Settings.load())))
+    pool, deadline = ThreadPoolExecutor(len(attempts)), time.monotonic() + _PATIENCE_SECONDS
+    answers = [(subject, pool.submit(attempt)) for subject, attempt in attempts]
+    pool.shutdown(wait=False)
     failed = False
-    for subject, attempt in _attempts(Project.open(_impatient(Settings.load()))):
+    for subject, answer in answers:
         try:
-            line = Text.assemble(("ok    ", "green"), plain(f"{subject}: {attempt()}"))
-        except Problem as problem:
-            line, failed = Text.assemble(("FAIL  ", "bold red"), plain(f"{subject}: {scrub(problem)}")), True
-        console().print(line, soft_wrap=True)
+            _print(Text("ok    ", "green"), subject, answer.result(max(0, deadline - time.monotonic())))
+        except (Problem, TimeoutError) as problem:
+            silence = (
+                f"No answer within {_PATIENCE_SECONDS} s. Check the address, the firewall and any proxy."
+            )
+            _print(Text("FAIL  ", "bold red"), subject, scrub(problem) or silence)
+            failed = True
     return int(failed)
 
 
-def _impatient(settings: Settings) -> Settings:
+def open_impatiently(settings: Settings) -> Project:
     """Someone is waiting for the answer."""
-    brisk = {"poll_seconds": 0.1, "request_timeout_seconds": 10}
-    return settings.model_copy(
-        update={name: section.model_copy(update=brisk) for name, section in settings.sections.items()}
+    brisk = {"poll_seconds": 0.1, "request_timeout_seconds": _SILENCE_SECONDS}
+    sections = {name: section.model_copy(update=brisk) for name, section in settings.sections.items()}
+    aws = Config(
+        connect_timeout=_SILENCE_SECONDS, read_timeout=_SILENCE_SECONDS, retries={"total_max_attempts": 2}
     )
+    return Project.open(settings.model_copy(update=sections), partial(boto3_client, config=aws))
+
+
+def _print(verdict: Text, subject: str, finding: str) -> None:
+    line = " ".join(f"{subject}: {finding}".split())
+    console().print(Text.assemble(verdict, plain(line)), soft_wrap=True)
 
 
 def _attempts(project: Project) -> Iterator[tuple[str, Callable[[], str]]]:
-    yield f"Lake {project.settings.lake}", partial(_try_conditional_puts, project.lake.storage)
+    yield f"Lake {project.settings.lake}", partial(try_conditional_puts, project.lake.storage)
     if project.postgres:
         yield "Postgres", project.postgres.diagnose
+    if not project.vendors:
+        yield "Sources", _no_source
     for source in project.sources.values():
         yield from source.diagnose()
     if alerts := project.settings.alerts:
         yield "Alerts", partial(_check_webhook, project, alerts.webhook)
 
 
-def _try_conditional_puts(storage: Storage) -> str:
+def try_conditional_puts(storage: Storage) -> str:
     key = f"state/doctor-{uuid.uuid4().hex}"
     outdated = storage.put(key, b"first", expect=ABSENT)
     try:
@@ -59,6 +82,10 @@ def _try_conditional_puts(storage: Storage) -> str:
     finally:
         storage.delete(key)
     return "writable, and honours conditional puts"
+
+
+def _no_source() -> str:
+    raise Problem("None is switched on. Run `ad-assets init`.")
 
 
 def _check_webhook(project: Project, reference: str) -> str:

@@ -1,0 +1,55 @@
+"""From when, in which currency, and where to."""
+
+import re
+from collections import Counter
+from datetime import date
+
+from ad_assets.cli.doctor import try_conditional_puts
+from ad_assets.cli.init.draft import Draft
+from ad_assets.cli.init.flags import Flags
+from ad_assets.cli.init.interview import Interview, found
+from ad_assets.days import today
+from ad_assets.errors import BadUsage
+
+
+def ask(interview: Interview, draft: Draft, flags: Flags) -> None:
+    def start_date(answer: str) -> None:
+        try:
+            day = date.fromisoformat(answer)
+        except ValueError:
+            raise BadUsage(f"{answer} is not a day. Write it as 2026-12-31.") from None
+        if day > today():
+            raise BadUsage(f"{day} is in the future. Choose {today()} or earlier.")
+        draft.keep(start_date=day)
+
+    def currency(answer: str) -> None:
+        if not re.fullmatch("[A-Za-z]{3}", answer):
+            raise BadUsage(f"{answer} is not a currency code. Write three letters, such as EUR.")
+        draft.keep(currency=answer)
+
+    def lake(answer: str) -> None:
+        location = answer if answer == usual.lake else draft.location(answer)
+        found(f"the lake is {try_conditional_puts(draft.project(lake=location).lake.storage)}")
+        draft.keep(lake=location)
+
+    def postgres(answer: str) -> None:
+        if answer:
+            section = {"url": draft.reference(answer)}
+            database = draft.project(postgres=section).postgres
+            assert database
+            found(database.diagnose())
+            draft.keep(postgres=section)
+
+    usual = draft.project().settings
+    commonest = Counter(draft.currencies or [usual.currency]).most_common(1)[0][0]
+    interview.section("Your tables")
+    interview.ask("First day to fetch", start_date, str(usual.start_date), "--start-date", flags.start_date)
+    default = draft.values.get("currency", commonest)
+    interview.ask("Currency of the combined tables", currency, default, "--currency", flags.currency)
+    interview.ask("Lake, a folder or s3://bucket/prefix", lake, usual.lake, "--lake", flags.lake)
+    interview.section(
+        "Postgres",
+        "Every table can be copied there too. Say where its postgresql:// URL is kept, "
+        "such as env:DATABASE_URL. Do not type the URL itself.",
+    )
+    interview.ask("Reference (Enter skips Postgres)", postgres, flag="--postgres", given=flags.postgres)
