@@ -1,0 +1,1 @@
+"""Times whole commands beside their peers. See `python -m benchmarks --help`."""

@@ -1,0 +1,1 @@
+"""Seeded inputs, made once a day and kept in the cache."""

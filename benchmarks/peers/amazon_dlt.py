@@ -1,0 +1,22 @@
+"""dlt on its fastest path: Arrow in, Parquet files, and ADBC into Postgres, merged by profile and day."""
+
+import os
+from pathlib import Path
+
+import adbc_driver_postgresql  # noqa: F401 (dlt would do without it, slowly)
+from amazon_api import TASK, reports
+
+os.environ |= {
+    "RUNTIME__DLTHUB_TELEMETRY": "false",
+    "DLT_DATA_DIR": str(Path("out").absolute()),
+    "DATA_WRITER__FILE_MAX_ITEMS": "200000",  # several files load side by side
+}
+import dlt
+
+resources = [
+    dlt.resource(reports(name), name=name, write_disposition="merge", merge_key=("profile_id", "date"))
+    for name in TASK["reports"]
+]
+destination = dlt.destinations.postgres(os.environ["DATABASE_URL"])
+pipeline = dlt.pipeline("amazon_ads", destination=destination, dataset_name="amazon")
+print(pipeline.run(resources, loader_file_format="parquet"))
