@@ -78,7 +78,8 @@ def status(names: Sequence[str]) -> bool:
         except Problem as problem:
             troubles.append(f"{source.name}: {problem}")
         found = [_standing(source, table) for table in tables]
-        if all(each.worst(day) == State.UNAVAILABLE for each in found for day in each.states) and not names:
+        whole = len(tables) == len(source.tables)  # a single report may well be off at the vendor
+        if whole and all(each.worst(day) == State.UNAVAILABLE for each in found for day in each.states):
             troubles.append(f"{source.name} offers no day at all. Run `ad-assets doctor`.")
         standings += found if names else _merged(found)
     _print_strips(standings, project.context.days()[-_DAYS_IN_A_STRIP:])

@@ -76,7 +76,7 @@ def test_a_feed_that_has_stopped_fails_however_often_it_is_synced(site, sandbox,
 
 def test_a_feed_that_never_began_or_cannot_be_read_fails(site):
     sync(site.configure("appsflyer", days=2))
-    assert "appsflyer offers no day" in check(site, status=1)
+    assert "appsflyer offers no day" in check(site, "appsflyer", status=1)
     site.change(appsflyer={"source": "nowhere"})
     assert "does not exist" in site.cli("status", "--check", status=1).stdout
 

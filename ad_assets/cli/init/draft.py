@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from pydantic_settings import BaseSettings, EnvSettingsSource, PydanticBaseSettingsSource, SettingsError
 
 from ad_assets.cli.doctor import open_impatiently
-from ad_assets.cli.output import plain, say
+from ad_assets.cli.output import plain
 from ad_assets.days import DAY, today
 from ad_assets.errors import BadUsage, Problem
 from ad_assets.project import Project
@@ -24,7 +24,7 @@ _SETTINGS_MODE = 0o644
 
 
 class _Answers(Settings):
-    """Reads no variables: one for a source that has not been asked about yet would switch it on."""
+    """Reads no variables, which would win over the answer that is to be tried."""
 
     @classmethod
     def settings_customise_sources(  # type: ignore[override]
@@ -85,12 +85,6 @@ class Draft:
             typed["amazon"] |= self.values["amazon"]
         lines = map(self._labelled, tomli_w.dumps(typed).split("\n"))
         save(self.path, _HEADER + "\n".join(lines), _SETTINGS_MODE)
-        try:
-            Settings.load(self.path)
-        except BadUsage:
-            for name in (name for name in _OPTIONAL if name in self._variables and name not in self.values):
-                advice = f"AD_ASSETS_{name.upper()}__ variables are set, but [{name}] is off. Unset them."
-                say(advice, "warning", "yellow")
 
     def _settings(self, values: dict[str, Any]) -> Settings:
         sections = {
