@@ -73,9 +73,7 @@ class Credentials:
         try:
             return path.read_text("utf-8-sig", errors="replace")
         except OSError as error:
-            raise Problem(
-                f"The secret file:{name} is missing: {path}: {error.strerror}. Put it there."
-            ) from None
+            raise Problem(f"The secret file:{name} is missing: {path}: {error.strerror}. Put it there.") from None
 
     def _aws(self, name: str) -> str:
         from botocore.exceptions import BotoCoreError, ClientError

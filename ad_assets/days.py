@@ -2,6 +2,9 @@
 
 from collections.abc import Iterable
 from datetime import UTC, date, datetime, timedelta
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from ad_assets.errors import Problem
 
 DAY = timedelta(days=1)
 CURRENT = date.min
@@ -14,6 +17,13 @@ def now() -> datetime:
 
 def today() -> date:
     return now().date()
+
+
+def check_zone(name: str, owner: str) -> None:
+    try:
+        ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise Problem(f"{owner} has the unknown time zone {name!r}. Upgrade the tzdata package.") from None
 
 
 def between(first: date, last: date) -> list[date]:

@@ -19,9 +19,7 @@ def read(name: str, start: date | str | None, end: date | str | None) -> pd.Data
     if first > last:
         raise BadUsage(f"The start, {first}, is after the end, {last}. Swap them.")
     days = [day for day in project.lake.files(table) if first <= day <= last] if table.partitioned else None
-    columns = ", ".join(
-        f'"{c.name}"::{_FOR_PANDAS.get(c.kind, c.kind.sql)} AS "{c.name}"' for c in table.columns
-    )
+    columns = ", ".join(f'"{c.name}"::{_FOR_PANDAS.get(c.kind, c.kind.sql)} AS "{c.name}"' for c in table.columns)
     rows = sql(
         project.lake,
         f'SELECT {columns} FROM "{table.source}"."{table.short_name}"',
@@ -33,8 +31,6 @@ def read(name: str, start: date | str | None, end: date | str | None) -> pd.Data
 
 def _day(value: date | str) -> date:
     try:
-        return (
-            date.fromisoformat(value) if isinstance(value, str) else date(value.year, value.month, value.day)
-        )
+        return date.fromisoformat(value) if isinstance(value, str) else date(value.year, value.month, value.day)
     except ValueError:
         raise BadUsage(f"{value!r} is not a day. Write it as 2026-12-31.") from None

@@ -44,8 +44,7 @@ def open_context(settings: Settings, credentials: Credentials, aws: AwsClients) 
         if s3.credentials:
             keys = credentials.fields(s3.credentials, "aws_access_key_id", "aws_secret_access_key")
             options |= {
-                key: keys.get(key)
-                for key in ("aws_access_key_id", "aws_secret_access_key", "aws_session_token")
+                key: keys.get(key) for key in ("aws_access_key_id", "aws_secret_access_key", "aws_session_token")
             }
         return aws("s3", **{key: value for key, value in options.items() if value})
 
@@ -58,9 +57,7 @@ def open_context(settings: Settings, credentials: Credentials, aws: AwsClients) 
             raise BadUsage(f"{location} is neither a folder nor an s3:// address. Correct the settings.")
         return Folder(settings.root / Path(location).expanduser())
 
-    return Context(
-        settings.start_date, Lake(storage(settings.lake, None), settings.home_folder), credentials, storage
-    )
+    return Context(settings.start_date, Lake(storage(settings.lake, None), settings.home_folder), credentials, storage)
 
 
 def open_postgres(settings: Settings, context: Context) -> "Postgres | None":
@@ -122,9 +119,7 @@ class Project:
         }
         return {source: tables for source, tables in chosen.items() if tables}
 
-    def level_postgres(
-        self, source: Source, tables: Sequence[Table], loader: Loader, recount: bool = False
-    ) -> None:
+    def level_postgres(self, source: Source, tables: Sequence[Table], loader: Loader, recount: bool = False) -> None:
         """Its failure is the run's, and no day's: the lake is published already."""
         if self.postgres is None:
             return

@@ -48,9 +48,7 @@ class _Overrides(EnvSettingsSource):
     def __call__(self) -> dict[str, Any]:
         def lacks_required_key(name: str, keys: dict[str, Any]) -> bool:
             section = get_args(self.settings_cls.model_fields[name].annotation)[0]
-            return any(
-                f.is_required() and (f.alias or key) not in keys for key, f in section.model_fields.items()
-            )
+            return any(f.is_required() and (f.alias or key) not in keys for key, f in section.model_fields.items())
 
         return {
             name: value
@@ -64,12 +62,8 @@ class Settings(BaseSettings):
         env_prefix="AD_ASSETS_", env_nested_delimiter="__", extra="forbid", hide_input_in_errors=True
     )
 
-    start_date: date = Field(
-        ge=date(2000, 1, 1), description="The first partition. Moving it deletes nothing."
-    )
-    home: Path = Field(
-        Path(".ad_assets"), description="Dagster's instance and scratch space. `DAGSTER_HOME` wins."
-    )
+    start_date: date = Field(ge=date(2000, 1, 1), description="The first partition. Moving it deletes nothing.")
+    home: Path = Field(Path(".ad_assets"), description="Dagster's instance and scratch space. `DAGSTER_HOME` wins.")
     lake: str = Field("lake", min_length=1, description="A folder, or `s3://bucket/prefix`.")
     currency: Currency = Field("USD", description="Of the `ads.*` tables.")
     fx_rates: list[str] = Field(["ecb"], description="`ecb`, and CSV files. The first that has a rate wins.")
@@ -93,9 +87,7 @@ class Settings(BaseSettings):
         try:
             settings = cls(**tomllib.loads(path.read_text("utf-8-sig")))
         except OSError as error:
-            raise BadUsage(
-                f"{path}: {error.strerror}. Run `ad-assets init`, or set {FILE_VARIABLE}."
-            ) from None
+            raise BadUsage(f"{path}: {error.strerror}. Run `ad-assets init`, or set {FILE_VARIABLE}.") from None
         except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
             raise BadUsage(f"{path} is not valid TOML in UTF-8: {error}.") from None
         except SettingsError as error:
@@ -118,9 +110,7 @@ class Settings(BaseSettings):
 
     @property
     def home_folder(self) -> Path:
-        return (
-            Path(os.environ.get("DAGSTER_HOME") or self.root / self.home.expanduser()).expanduser().absolute()
-        )
+        return Path(os.environ.get("DAGSTER_HOME") or self.root / self.home.expanduser()).expanduser().absolute()
 
     @property
     def sections(self) -> dict[str, SourceSettings]:

@@ -61,9 +61,7 @@ def _postgres_programs():
     on_path = shutil.which("initdb")
     found = [Path(on_path)] if on_path else sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
     return (
-        found[-1].parent
-        if found
-        else missing("PostgreSQL (apt-get install postgresql, or conda-forge's postgresql)")
+        found[-1].parent if found else missing("PostgreSQL (apt-get install postgresql, or conda-forge's postgresql)")
     )
 
 
@@ -159,6 +157,4 @@ class S3:
         for path in sorted(
             (path for path in folder.rglob("*") if path.is_file()), key=lambda path: path.name == "_SUCCESS"
         ):
-            client.put_object(
-                Bucket=bucket, Key=f"{prefix}/{path.relative_to(folder)}", Body=path.read_bytes()
-            )
+            client.put_object(Bucket=bucket, Key=f"{prefix}/{path.relative_to(folder)}", Body=path.read_bytes())

@@ -117,10 +117,7 @@ class Site:
         """The table's rows and sums equal those that the sandbox computes on its own."""
         days, table = days or self.past_days, self.project.table(name)
         truth = {
-            (str(day), key): t
-            for day in days
-            for key, t in self.sandbox.truth(name, day, **options).items()
-            if t.rows
+            (str(day), key): t for day in days for key, t in self.sandbox.truth(name, day, **options).items() if t.rows
         }
         truth = {key: totals for key, totals in truth.items() if accounts is None or key[1] in accounts}
         assert truth, "the sandbox has nothing to compare with"
@@ -134,6 +131,6 @@ class Site:
             for row in rows
             if row["day"] in map(str, days) and (accounts is None or row["key"] in accounts)
         }
-        assert stored == {
-            key: (t.rows, {column: t.sums[column] for column in columns}) for key, t in truth.items()
-        }, name
+        assert stored == {key: (t.rows, {column: t.sums[column] for column in columns}) for key, t in truth.items()}, (
+            name
+        )

@@ -11,7 +11,7 @@ from benchmarks.timing import Command, Failed
 
 Rows = Path | tuple[Command, str]
 """A folder of Parquet files, or a table in the database of a command."""
-_BOOKKEEPING = {"dt", "v", "loadedat", "dltid", "dltloadid"}
+_BOOKKEEPING = {"loadedat", "dltid", "dltloadid"}
 
 
 def same_rows(ours: Path, *others: Rows) -> int:
@@ -32,9 +32,7 @@ def same_rows(ours: Path, *others: Rows) -> int:
             if not summaries[names]:
                 raise Failed(f"{ours} has no rows.")
             if differing := sorted(summaries[names] ^ _by_day(rows, shared), key=str):
-                raise Failed(
-                    f"{ours} and {where} differ, first in (day, rows, checksum, sums) {differing[:2]}"
-                )
+                raise Failed(f"{ours} and {where} differ, first in (day, rows, checksum, sums) {differing[:2]}")
         return sum(count for _, count, *_ in summaries[names])
 
 
@@ -60,9 +58,7 @@ def _open(database: duckdb.DuckDBPyConnection, rows: Rows, scratch: Path) -> duc
         dump.open("wb") as file,
     ):
         file.writelines(copy)
-    return database.read_csv(
-        str(dump), header=True, all_varchar=True, allow_quoted_nulls=False, quotechar='"'
-    )
+    return database.read_csv(str(dump), header=True, all_varchar=True, allow_quoted_nulls=False, quotechar='"')
 
 
 def _by_day(rows: duckdb.DuckDBPyRelation, types: dict[str, str]) -> set[tuple]:

@@ -51,9 +51,7 @@ class Command:
         server_cpu, requests = time.process_time(), self._requests()
         self._call([sys.executable, "-IS", Path(__file__).with_name("stopwatch.py"), result, *self.arguments])
         cost = json.loads(result.read_text()) | (json.loads(own.read_text()) if own.exists() else {})
-        return Timing(
-            **cost, server_cpu=time.process_time() - server_cpu, s3_requests=self._requests() - requests
-        )
+        return Timing(**cost, server_cpu=time.process_time() - server_cpu, s3_requests=self._requests() - requests)
 
     @property
     def output(self) -> str:

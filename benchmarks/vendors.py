@@ -48,9 +48,7 @@ class Vendors(Sandbox):
         orders = {}
         for name in names:
             report = report_types()[name]
-            shape = Configuration(
-                report.product, report.type, report.group_by, report.columns, "DAILY", "GZIP_JSON"
-            )
+            shape = Configuration(report.product, report.type, report.group_by, report.columns, "DAILY", "GZIP_JSON")
             for profile in self.world.profiles:
                 for span in ranges(days):
                     order = Order(*span, shape)

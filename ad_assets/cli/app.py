@@ -39,18 +39,14 @@ def _day(moment: datetime | None) -> date | None:
     return moment.date() if moment else None
 
 
-Names = Annotated[
-    list[str] | None, typer.Argument(metavar="[NAME]...", help="Sources or tables. Default: all.")
-]
+Names = Annotated[list[str] | None, typer.Argument(metavar="[NAME]...", help="Sources or tables. Default: all.")]
 First = Annotated[datetime | None, _day_option("--from", "The first day, as 2026-12-31.")]
 Last = Annotated[datetime | None, _day_option("--to", "The last day, included.")]
 Port = Annotated[int, typer.Option(help="Of Dagster's UI, on 127.0.0.1.")]
 
 
 @app.command()
-def demo(
-    ui: Annotated[bool, typer.Option(help="Open Dagster afterwards.")] = True, port: Port = 3000
-) -> None:
+def demo(ui: Annotated[bool, typer.Option(help="Open Dagster afterwards.")] = True, port: Port = 3000) -> None:
     """Sync simulated vendors into a home of its own, print totals and open Dagster."""
     from ad_assets.cli.demo import demo
 
@@ -74,12 +70,8 @@ def init(
     ] = None,
     snapshot: Annotated[list[str] | None, _option("--snapshot", "[ID=]NAMES", "Default: all four.")] = None,
     start_date: Annotated[str | None, _option("--start-date", "DAY", "Default: the last 60 days.")] = None,
-    currency: Annotated[
-        str | None, _option("--currency", "CODE", "Default: the accounts' commonest.")
-    ] = None,
-    lake: Annotated[
-        str | None, _option("--lake", "PLACE", "A folder or s3:// prefix. Default: lake.")
-    ] = None,
+    currency: Annotated[str | None, _option("--currency", "CODE", "Default: the accounts' commonest.")] = None,
+    lake: Annotated[str | None, _option("--lake", "PLACE", "A folder or s3:// prefix. Default: lake.")] = None,
     postgres: Annotated[str | None, _option("--postgres", "REF", "The URL of a database to copy to.")] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace settings that exist.")] = False,
     renew: Annotated[bool, typer.Option("--renew", help="Only get a new Amazon refresh token.")] = False,
@@ -117,9 +109,7 @@ def report(
     output: Annotated[Path, typer.Option(dir_okay=False, metavar="FILE", help="Where to write it.")] = Path(
         "report.html"
     ),
-    profile: Annotated[
-        str | None, typer.Option(metavar="ID", help="Only this Amazon profile's data.")
-    ] = None,
+    profile: Annotated[str | None, typer.Option(metavar="ID", help="Only this Amazon profile's data.")] = None,
     first: First = None,
     last: Last = None,
 ) -> None:
@@ -143,9 +133,7 @@ def sync(
     first: First = None,
     last: Last = None,
     profile: Annotated[list[str] | None, typer.Option(metavar="ID", help="Only this Amazon profile.")] = None,
-    accept_empty: Annotated[
-        bool, typer.Option("--accept-empty", help="Let empty answers replace held days.")
-    ] = False,
+    accept_empty: Annotated[bool, typer.Option("--accept-empty", help="Let empty answers replace held days.")] = False,
 ) -> None:
     """Fetch what is due, or the given days again, and update ads.*."""
     from ad_assets.cli.sync import sync
@@ -194,18 +182,14 @@ def import_files(
     date_order: Annotated[Literal["dmy", "mdy"] | None, typer.Option(help="Settles 03/04/2026.")] = None,
     decimal_mark: Annotated[Literal[".", ","] | None, typer.Option(help="Settles 1,234.")] = None,
     replace: Annotated[bool, typer.Option("--replace", help="Displace stored days.")] = False,
-    dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Only print totals and what would change.")
-    ] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only print totals and what would change.")] = False,
 ) -> None:
     """Load report files that you already have."""
     from ad_assets.cli.imports import import_files
     from ad_assets.sources.source import ImportOptions
 
     taken_on = str(day.date()) if day else None
-    options = ImportOptions(
-        account, currency and currency.upper(), time_zone, taken_on, date_order, decimal_mark
-    )
+    options = ImportOptions(account, currency and currency.upper(), time_zone, taken_on, date_order, decimal_mark)
     raise typer.Exit(import_files(table, files, options, replace, dry_run))
 
 

@@ -26,9 +26,7 @@ def demo(with_ui: bool, port: int) -> int:
         check_port(port)
     folder = FOLDER.absolute()
     if folder.exists() and not (folder / _MARKER).exists():
-        raise BadUsage(
-            f"{folder} was not made by the demo, which would empty it. Move it, or run the demo elsewhere."
-        )
+        raise BadUsage(f"{folder} was not made by the demo, which would empty it. Move it, or run the demo elsewhere.")
     folder.mkdir(exist_ok=True)
     (folder / _MARKER).touch()
     try:
@@ -42,9 +40,7 @@ def _run(folder: Path, with_ui: bool, port: int) -> int:
     for earlier in (path for path in folder.iterdir() if path.is_dir()):
         shutil.rmtree(earlier)
     # None of the user's own settings may lead simulated data into a real lake, database or instance.
-    for name in [
-        name for name in os.environ if name.upper().startswith("AD_ASSETS_") or name == "DAGSTER_HOME"
-    ]:
+    for name in [name for name in os.environ if name.upper().startswith("AD_ASSETS_") or name == "DAGSTER_HOME"]:
         del os.environ[name]
     say(f"All data is simulated, by vendors on this machine. It is kept in {FOLDER}/.", "demo", "bold cyan")
     with Sandbox(folder / "vendors", World()) as sandbox:

@@ -32,9 +32,7 @@ def doctor() -> int:
         try:
             _print(Text("ok    ", "green"), subject, answer.result(max(0, deadline - time.monotonic())))
         except (Problem, TimeoutError) as problem:
-            silence = (
-                f"No answer within {_PATIENCE_SECONDS} s. Check the address, the firewall and any proxy."
-            )
+            silence = f"No answer within {_PATIENCE_SECONDS} s. Check the address, the firewall and any proxy."
             _print(Text("FAIL  ", "bold red"), subject, scrub(problem) or silence)
             failed = True
     return int(failed)
@@ -44,9 +42,7 @@ def open_impatiently(settings: Settings) -> Project:
     """Someone is waiting for the answer."""
     brisk = {"poll_seconds": 0.1, "request_timeout_seconds": _SILENCE_SECONDS}
     sections = {name: section.model_copy(update=brisk) for name, section in settings.sections.items()}
-    aws = Config(
-        connect_timeout=_SILENCE_SECONDS, read_timeout=_SILENCE_SECONDS, retries={"total_max_attempts": 2}
-    )
+    aws = Config(connect_timeout=_SILENCE_SECONDS, read_timeout=_SILENCE_SECONDS, retries={"total_max_attempts": 2})
     return Project.open(settings.model_copy(update=sections), partial(boto3_client, config=aws))
 
 

@@ -22,9 +22,7 @@ from ad_assets.store.loader import Loader
 from ad_assets.store.table import Table
 
 
-def import_files(
-    name: str, paths: Sequence[Path], options: ImportOptions, replace: bool, dry_run: bool
-) -> int:
+def import_files(name: str, paths: Sequence[Path], options: ImportOptions, replace: bool, dry_run: bool) -> int:
     if options.time_zone and options.time_zone not in available_timezones():
         raise BadUsage(f"--time-zone {options.time_zone} is not a zone's name. Write it as Europe/Berlin.")
     project, summary = Project.open(), Summary()
@@ -33,17 +31,13 @@ def import_files(
     files, problems = importing.examine(source, table, paths, options, replace)
     summary.findings += [Finding.of(Level.FAILED, problem) for problem in problems]
     _print_months(table, files)
-    if outranked := {
-        day for file in files for day, verdict in file.verdicts.items() if verdict == "outranked"
-    }:
+    if outranked := {day for file in files for day, verdict in file.verdicts.items() if verdict == "outranked"}:
         say(
             f"The vendor's own answer stays for {describe(outranked)}. --replace displaces it.",
             "warning",
             "bold yellow",
         )
-    if first := min(
-        (day for file in files for day in file.entries if day < project.settings.start_date), default=None
-    ):
+    if first := min((day for file in files for day in file.entries if day < project.settings.start_date), default=None):
         say(
             f"Dagster and ads.* show no day before start_date. Move it back to {first}.",
             "warning",
@@ -74,8 +68,6 @@ def _print_months(table: Table, files: Sequence[importing.ImportedFile]) -> None
                 f"{count} {verdict}" for verdict, count in Counter(map(file.verdicts.get, days)).items()
             )
             count = sum(entry.rows for entry in ledger.values())
-            rows.append(
-                (file.path.name, file.account, month, f"{count:,}", money(table, sum_totals(ledger)), changes)
-            )
+            rows.append((file.path.name, file.account, month, f"{count:,}", money(table, sum_totals(ledger)), changes))
     if rows:
         print_table(("file", "account", "month", "rows", "total", "days"), rows, numeric=("rows", "total"))

@@ -16,7 +16,5 @@ def write_report(output: Path, profile: str | None, first: date | None, last: da
     try:
         output.write_text(page, "utf-8")
     except OSError as error:
-        raise Problem(
-            f"{output} cannot be written: {error.strerror}. Choose another with --output."
-        ) from None
+        raise Problem(f"{output} cannot be written: {error.strerror}. Choose another with --output.") from None
     say(f"{output} shows {figures.first} to {figures.last}. Open it in a browser.", "report", "bold cyan")

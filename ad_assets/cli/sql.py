@@ -29,13 +29,9 @@ def _rows(result: pa.Table) -> Iterator[tuple]:
 
 
 def _table(result: pa.Table) -> None:
-    shown = (
-        ["" if value is None else value for value in row] for row in _rows(result.slice(0, _ROWS_IN_A_TABLE))
-    )
+    shown = (["" if value is None else value for value in row] for row in _rows(result.slice(0, _ROWS_IN_A_TABLE)))
     numbers = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
-    print_table(
-        result.column_names, shown, [f.name for f in result.schema if any(test(f.type) for test in numbers)]
-    )
+    print_table(result.column_names, shown, [f.name for f in result.schema if any(test(f.type) for test in numbers)])
     if result.num_rows > _ROWS_IN_A_TABLE:
         say(f"These are the first {_ROWS_IN_A_TABLE:,} of {result.num_rows:,} rows. --format csv gives all.")
 

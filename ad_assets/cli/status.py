@@ -102,9 +102,7 @@ def _standing(source: Source, table: Table) -> _Standing:
     for cell in cells:
         state = _state(cell, earlier.get(cell.account), running=bool(standing.stored))
         # The models lag their inputs by one run, and `ads.coverage` changes with the clock alone.
-        standing.states[cell.day].add(
-            DUE if isinstance(source, Models) and state == State.OUTDATED else state
-        )
+        standing.states[cell.day].add(DUE if isinstance(source, Models) and state == State.OUTDATED else state)
         if cell.about_to_expire:
             standing.states[cell.day].add(EXPIRING)
     standing.causes = list(dict.fromkeys(cell.note for cell in cells if cell.state is State.FAILED))
@@ -127,9 +125,7 @@ def _state(cell: Cell, earlier: RollingTerms | None, running: bool) -> str:
 def _merged(standings: list[_Standing]) -> list[_Standing]:
     def look(standing: _Standing) -> object:
         days = standing.states.items()
-        return len(standing.stored), {
-            day: (standing.worst(day), found & _CURES.keys()) for day, found in days
-        }
+        return len(standing.stored), {day: (standing.worst(day), found & _CURES.keys()) for day, found in days}
 
     looks: list[object] = []
     merged: list[_Standing] = []

@@ -31,9 +31,7 @@ class Summary(Listener):
             days = list(of_table)
             verdicts = Counter(outcome.verdict for outcome in days)
             ledger = {
-                f"{outcome.day} {account}": entry
-                for outcome in days
-                for account, entry in outcome.ledger.items()
+                f"{outcome.day} {account}": entry for outcome in days for account, entry in outcome.ledger.items()
             }
             others = ", ".join(
                 f"{count} {verdict}" for verdict, count in verdicts.items() if verdict is not Verdict.STORED

@@ -26,22 +26,16 @@ def sync(
     selected = project.select(names)
     if profiles:
         selected = {
-            s: own
-            for s, tables in selected.items()
-            if (own := [t for t in tables if t.account == "profile_id"])
+            s: own for s, tables in selected.items() if (own := [t for t in tables if t.account == "profile_id"])
         }
         if not selected:
             raise BadUsage("--profile is for Amazon's tables. Name one, and add [amazon] to the settings.")
     if not project.vendors:
-        raise BadUsage(
-            "No source is switched on. Add [adx], [appsflyer] or [amazon] to the settings, or run `init`."
-        )
+        raise BadUsage("No source is switched on. Add [adx], [appsflyer] or [amazon] to the settings, or run `init`.")
     with open_instance(project) as instance:
         for source, tables in selected.items():
             if source is not project.models or (names and days):
-                commands.sync(
-                    instance, project, source, Request(tables, days, profiles, accept_empty), summary
-                )
+                commands.sync(instance, project, source, Request(tables, days, profiles, accept_empty), summary)
         update_models(instance, project, summary)
     if not summary.outcomes and not summary.findings:
         say("Nothing is due: the tables are up to date.")
@@ -70,9 +64,7 @@ def update_models(instance: dg.DagsterInstance, project: Project, summary: Summa
 def _days(project: Project, first: date | None, last: date | None) -> list[date]:
     start = project.settings.start_date
     if min(first or start, last or start) < start:
-        raise BadUsage(
-            f"{first or last} is before start_date, {start}. Move start_date back in the settings first."
-        )
+        raise BadUsage(f"{first or last} is before start_date, {start}. Move start_date back in the settings first.")
     if (first or start) > today():
         raise BadUsage(f"{first or start} is in the future. The last partition is {today()}, in UTC.")
     first, last = _ordered(first or start, last or today())

@@ -47,10 +47,9 @@ def ui(port: int, open_browser: bool = False) -> int:
         "--log-level",
         "warning",
     ]
+    signal.signal(signal.SIGHUP, signal.default_int_handler)  # a closed terminal stops Dagster too
     # In a group of its own, so that it gets one signal, from us, and leaves nothing behind.
-    dagster = subprocess.Popen(
-        command, env=environment, cwd=home, start_new_session=True, preexec_fn=_heed_interrupts
-    )
+    dagster = subprocess.Popen(command, env=environment, cwd=home, start_new_session=True, preexec_fn=_heed_interrupts)
     try:
         while not _is_taken(port):
             with suppress(subprocess.TimeoutExpired):
@@ -60,8 +59,8 @@ def ui(port: int, open_browser: bool = False) -> int:
             webbrowser.open(f"http://{_HOST}:{port}/assets")
         return dagster.wait() and 1
     except KeyboardInterrupt:
-        say("Stopping Dagster.")
         dagster.send_signal(signal.SIGINT)
+        say("Stopping Dagster.")
         with suppress(subprocess.TimeoutExpired, KeyboardInterrupt):
             dagster.wait(_STOP_SECONDS)
         return 0

@@ -35,21 +35,13 @@ def frame(rows: Iterable[tuple], schema: pa.Schema) -> pa.Table:
 def coverage_rows(source: Source, table: Table, days: Sequence[date]) -> Iterator[tuple]:
     """In the order of the columns of `ads.coverage`."""
     for cell in survey(source, table, days):
-        stored = (
-            (cell.entry.rows, cell.entry.changed_at, cell.entry.first_stored_at)
-            if cell.entry
-            else (None,) * 3
-        )
+        stored = (cell.entry.rows, cell.entry.changed_at, cell.entry.first_stored_at) if cell.entry else (None,) * 3
         yield cell.day, table.name, cell.account, cell.state.value, *stored, cell.settled
 
 
 def restated(ledger: Ledger) -> dict[str, object]:
     """When each account that has ever changed last did."""
-    return {
-        account: entry.changed_at
-        for account, entry in ledger.items()
-        if entry.changed_at != entry.first_stored_at
-    }
+    return {account: entry.changed_at for account, entry in ledger.items() if entry.changed_at != entry.first_stored_at}
 
 
 @retry_on_change
@@ -60,11 +52,7 @@ def history(lake: Lake, tables: Iterable[Table], days: Sequence[date]) -> pa.Tab
             file = lake.open(table, day) if restated(ledger) else None
             for account, changes in file.history.items() if file else ():
                 for step, change in enumerate(changes if len(changes) > 1 else ()):
-                    totals = [
-                        (c, metric, value)
-                        for c, sums in change.totals.items()
-                        for metric, value in sums.items()
-                    ]
+                    totals = [(c, metric, value) for c, sums in change.totals.items() for metric, value in sums.items()]
                     answer = (table.name, day, account, step, change.at, change.origin, change.partial)
                     rows += [(*answer, *total) for total in totals or [(None, None, None)]]
     return frame(rows, _HISTORY)

@@ -79,9 +79,7 @@ def _usable(rates: pa.Array | pa.ChunkedArray) -> np.ndarray:
 
 
 def _codes(column: Column) -> pa.Array:
-    column.refuse(
-        ~matches(column.cells, "^[A-Za-z]{3}$"), "is not a currency code. Write three letters, as USD."
-    )
+    column.refuse(~matches(column.cells, "^[A-Za-z]{3}$"), "is not a currency code. Write three letters, as USD.")
     return pc.ascii_upper(column.cells)
 
 

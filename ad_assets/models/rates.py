@@ -36,9 +36,7 @@ class Rates:
             return
         payload = patiently(self._get, poll_seconds=0.1)
         if read_ecb_zip(payload).num_rows < self._archived().num_rows:
-            raise Problem(
-                "The ECB's file has fewer rates than the archived one, which stays. Try again later."
-            )
+            raise Problem("The ECB's file has fewer rates than the archived one, which stays. Try again later.")
         lake.storage.put(_ARCHIVED, payload)
         lake.update_state(ECB, datetime, lambda _: {self._ecb_url: now()})
 

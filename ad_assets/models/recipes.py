@@ -32,9 +32,7 @@ from ad_assets.store.ledger import Ledger, digests, fingerprint
 from ad_assets.store.table import Table
 
 _NEEDED = pa.schema({"date": pa.date32(), "currency": pa.string()})
-_DAYS = pa.schema(
-    {"date": pa.date32(), "spend_made": pa.bool_(), "revenue_made": pa.bool_(), "up_to_date": pa.bool_()}
-)
+_DAYS = pa.schema({"date": pa.date32(), "spend_made": pa.bool_(), "revenue_made": pa.bool_(), "up_to_date": pa.bool_()})
 
 
 class Recipes:

@@ -54,8 +54,7 @@ class Models(Source):
         self.recipes = Recipes(self.lake, vendors, rates, currency, appsflyer)
         self._rates, self._ecb_problem = rates, ""
         self.tables = [
-            replace(table, inputs=tuple(source.name for source in self.recipes.inputs(table)))
-            for table in TABLES
+            replace(table, inputs=tuple(source.name for source in self.recipes.inputs(table))) for table in TABLES
         ]
 
     def schedules(self) -> dict[str, Sequence[Table]]:
@@ -73,9 +72,7 @@ class Models(Source):
 
     def terms(self, table: Table) -> Iterator[ModelTerms]:
         # The time comes first, so that of two racing runs the one that read the inputs later wins.
-        yield ModelTerms(
-            read_at=now(), shapes=self.recipes.shapes(_DECLARED[table.name], self.context.days())
-        )
+        yield ModelTerms(read_at=now(), shapes=self.recipes.shapes(_DECLARED[table.name], self.context.days()))
 
     def fetch(self, wants: Sequence[Want], loader: Loader) -> None:
         for want in wants:

@@ -3,16 +3,18 @@
 import html
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, date, datetime, timedelta
+from typing import Any
 
 import dagster as dg
+import msgspec
 import requests
 
 from ad_assets.credentials import scrub
 from ad_assets.days import describe, now
 from ad_assets.errors import Problem
-from ad_assets.orchestration.automation import keys_under_way
+from ad_assets.orchestration.instance import keys_under_way
 from ad_assets.orchestration.names import OUR_RUN_TAG, asset_key, named
 from ad_assets.orchestration.resources import dagster_aws_client
 from ad_assets.project import Project
@@ -21,12 +23,27 @@ from ad_assets.sources.planner import survey
 from ad_assets.sources.terms import State
 from ad_assets.store.ledger import fingerprint
 
-_FAILURES, _DAYS = "alerts/failures", "alerts/days"
+_DAYS = "alerts/days"
+_FAILURE_SENSOR = named("failure_alerts")
+_FAILED_TICKS = 3
 _LONGEST_MESSAGE = 3000
+# Tables, days and ids differ between tries of the same thing.
+_PARTICULARS = re.compile(r"^[^:]*\): |\d{4}-\d\d-\d\d( to \S+)?|\b[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}")
+_HELD, _EXPIRING = "Held", "About to expire"
 _CURES = {
-    "held": "a newer answer has no rows, so the stored ones stay. If that is right, run `ad-assets sync --accept-empty`.",
-    "about to expire": "still missing, and the vendor will soon forget it. See `ad-assets status`.",
+    _HELD: "a newer answer has no rows, so the stored ones stay. "
+    "If that is right, run `ad-assets sync --accept-empty`.",
+    _EXPIRING: "still missing, and the vendor will soon forget it. See `ad-assets status`.",
 }
+
+
+class _Told(msgspec.Struct):
+    """The failure sensor's cursor. It is not in the lake, whose failure must be told too."""
+
+    until: datetime = msgspec.field(default_factory=lambda: now() - timedelta(hours=1))
+    causes: dict[str, set[str]] = {}
+    """By fingerprint: the tables for which no run has succeeded since."""
+    sensors: set[str] = set()
 
 
 def alert_sensors(settings: Settings) -> Iterator[dg.SensorDefinition]:
@@ -34,12 +51,13 @@ def alert_sensors(settings: Settings) -> Iterator[dg.SensorDefinition]:
         return
     running = dg.DefaultSensorStatus.RUNNING
 
-    @dg.sensor(name=named("failure_alerts"), description="Tells of failed runs.", default_status=running)
+    @dg.sensor(name=_FAILURE_SENSOR, description="Tells of failed runs and sensors.", default_status=running)
     def failures(context: dg.SensorEvaluationContext) -> dg.SkipReason:
-        since = datetime.fromisoformat(context.cursor) if context.cursor else now() - timedelta(hours=1)
-        until, sent = alert_of_failures(context.instance, Project.open(settings, dagster_aws_client), since)
-        context.update_cursor(until.isoformat())
-        return dg.SkipReason(f"{sent} messages sent.")
+        told = msgspec.json.decode(context.cursor or "{}", type=_Told)
+        lines = [*_failed_runs(context.instance, told), *_failing_sensors(context.instance, told)]
+        result = _tell(Project.open(settings, dagster_aws_client), lines)
+        context.update_cursor(msgspec.json.encode(told, order="deterministic").decode())
+        return result
 
     @dg.sensor(
         name=named("day_alerts"),
@@ -48,71 +66,75 @@ def alert_sensors(settings: Settings) -> Iterator[dg.SensorDefinition]:
         default_status=running,
     )
     def days(context: dg.SensorEvaluationContext) -> dg.SkipReason:
-        return dg.SkipReason(
-            f"{alert_of_days(context.instance, Project.open(settings, dagster_aws_client))} messages sent."
-        )
+        project = Project.open(settings, dagster_aws_client)
+        standing, lines = _troubled_days(context.instance, project, project.lake.state(_DAYS, bool))
+        result = _tell(project, lines)
+        project.lake.update_state(_DAYS, bool, lambda _: standing)
+        return result
 
     yield from (failures, days)
 
 
-def alert_of_failures(
-    instance: dg.DagsterInstance, project: Project, since: datetime
-) -> tuple[datetime, int]:
-    """A cause is told once, and again only after a run for the same tables has succeeded."""
+def _failed_runs(instance: dg.DagsterInstance, told: _Told) -> Iterator[str]:
+    """A cause is told once, and again only after runs for the same tables have succeeded."""
     ended = [dg.DagsterRunStatus.FAILURE, dg.DagsterRunStatus.SUCCESS]
-    runs = dg.RunsFilter(statuses=ended, tags={OUR_RUN_TAG: "true"}, updated_after=since)
-    sent = 0
+    runs = dg.RunsFilter(statuses=ended, tags={OUR_RUN_TAG: "true"}, updated_after=told.until)
     for record in instance.get_run_records(runs, order_by="update_timestamp", ascending=True):
-        run, told = record.dagster_run, project.lake.state(_FAILURES, list[str])
-        tables = sorted(".".join(key.path) for key in run.asset_selection or ()) or [run.job_name]
+        run, told.until = record.dagster_run, record.update_timestamp.replace(tzinfo=UTC)
+        tables = {".".join(key.path) for key in run.asset_selection or ()} or {run.job_name}
         if run.is_success:
-            told = {
-                cause: rest for cause, failed in told.items() if (rest := sorted(set(failed) - set(tables)))
-            }
-        else:
-            # Days, ids and the count of tables differ between tries of the same thing.
-            lines = _causes(instance, run)
-            causes = {
-                fingerprint(re.sub(r"^[^:]*: |[\da-f-]*\d{4}-[\w-]+", "", line)): line for line in lines
-            }
-            if new := [line for cause, line in causes.items() if cause not in told]:
-                post(project, "\n".join([f"Run {run.run_id[:8]} of {run.job_name} failed.", *new]))
-                sent += 1
-            told = dict.fromkeys(causes, tables) | told
-        project.lake.update_state(_FAILURES, list[str], lambda _, told=told: told)  # type: ignore[misc]
-        since = record.update_timestamp.replace(tzinfo=UTC)
-    return since, sent
+            told.causes = {cause: rest for cause, failed in told.causes.items() if (rest := failed - tables)}
+            continue
+        causes = {fingerprint(_PARTICULARS.sub("", line)): line for line in _causes(instance, run)}
+        if new := [line for cause, line in causes.items() if cause not in told.causes]:
+            yield from (f"Run {run.run_id[:8]} of {run.job_name} failed.", *new)
+        told.causes = dict.fromkeys(causes, tables) | told.causes
 
 
-def alert_of_days(instance: dg.DagsterInstance, project: Project) -> int:
-    told = project.lake.state(_DAYS, bool)  # False for what has been seen and not yet told
+def _failing_sensors(instance: dg.DagsterInstance, told: _Told) -> Iterator[str]:
+    """A source that is out of reach fails ticks and no run. One such tick may be a hiccup."""
+    for state in instance.all_instigator_state():
+        name = state.instigator_name
+        if not name.startswith(named("")) or name == _FAILURE_SENSOR:
+            continue
+        ticks = instance.get_ticks(state.instigator_origin_id, state.selector_id, limit=_FAILED_TICKS + 1)
+        errors: list[Any] = [tick.error for tick in ticks if tick.end_timestamp][:_FAILED_TICKS]
+        if not any(errors):
+            told.sensors.discard(name)
+        elif len(errors) == _FAILED_TICKS and all(errors) and name not in told.sensors:
+            told.sensors.add(name)
+            yield f"{name} keeps failing. {_message(errors[0].cause or errors[0])}"
+
+
+def _troubled_days(
+    instance: dg.DagsterInstance, project: Project, before: Mapping[str, bool]
+) -> tuple[dict[str, bool], list[str]]:
+    """Each problem that stands, with whether it has been told, and the lines that tell the new ones."""
     standing: dict[str, bool] = {}
     new: dict[str, dict[str, set[date]]] = defaultdict(lambda: defaultdict(set))
     for source in project.vendors:
         busy = keys_under_way(instance, source)
         for table in source.tables:
             for cell in survey(source, table):
-                problem = (
-                    "held"
-                    if cell.state is State.HELD
-                    else "about to expire"
-                    if cell.about_to_expire
-                    else None
-                )
+                if cell.state is not State.HELD and not cell.about_to_expire:
+                    continue
+                problem = _HELD if cell.state is State.HELD else _EXPIRING
                 key = f"{problem} {table.name} {cell.day} {cell.account}"
-                if problem:
-                    # A gap gets one tick to heal by itself, and longer while a run is filling it.
-                    healing = key not in told or asset_key(table) in busy
-                    standing[key] = told.get(key, False) or problem == "held" or not healing
-                    if standing[key] and not told.get(key):
-                        new[problem][f"{table.name} {cell.account}".strip()].add(cell.day)
-    if new:
-        post(project, "\n".join(line for problem, days in new.items() for line in _day_lines(problem, days)))
-    project.lake.update_state(_DAYS, bool, lambda _: standing)
-    return int(bool(new))
+                # A gap gets one tick to heal by itself, and longer while a run is filling it.
+                healing = problem == _EXPIRING and (key not in before or asset_key(table) in busy)
+                standing[key] = before.get(key) or not healing
+                if standing[key] and not before.get(key):
+                    new[problem][f"{table.name} {cell.account}".strip()].add(cell.day)
+    return standing, [line for problem, days in new.items() for line in _day_lines(problem, days)]
 
 
-def post(project: Project, text: str) -> None:
+def _tell(project: Project, lines: Sequence[str]) -> dg.SkipReason:
+    if lines:
+        _post(project, "\n".join(lines))
+    return dg.SkipReason("A message was sent." if lines else "There is nothing new to tell.")
+
+
+def _post(project: Project, text: str) -> None:
     assert project.settings.alerts
     reference = project.settings.alerts.webhook
     # Slack reads <, > and & as links and mentions, and vendors' text must stay text.
@@ -123,23 +145,24 @@ def post(project: Project, text: str) -> None:
     except requests.RequestException as error:
         cause = f"cannot be reached ({type(error).__name__})"  # its text holds the URL, which is the secret
     if cause:
-        raise Problem(
-            f"The webhook {reference} {cause}. Check its URL. The message is sent again on the next tick."
-        )
+        raise Problem(f"The webhook {reference} {cause}. Check its URL. The message is sent again on the next tick.")
 
 
 def _causes(instance: dg.DagsterInstance, run: dg.DagsterRun) -> list[str]:
     kinds = {dg.DagsterEventType.STEP_FAILURE, dg.DagsterEventType.RUN_FAILURE}
     events = [entry.get_dagster_event() for entry in instance.all_logs(run.run_id, of_type=kinds)]
     errors = [event.step_failure_data.error for event in events if event.is_step_failure]
-    texts = [error.message.partition(": ")[2] for error in errors if error] or [
-        event.message or "" for event in events
-    ]
+    texts = [_message(error) for error in errors if error] or [event.message or "" for event in events]
     return [line for text in texts for line in text.strip().splitlines()]
+
+
+def _message(error: Any) -> str:
+    """Without the name of its class."""
+    return error.message.partition(": ")[2].strip()
 
 
 def _day_lines(problem: str, days: Mapping[str, set[date]]) -> list[str]:
     return [
-        f"{problem.capitalize()}: {_CURES[problem]}",
+        f"{problem}: {_CURES[problem]}",
         *(f"• {where}: {describe(some)}" for where, some in days.items()),
     ]

@@ -7,8 +7,9 @@ from typing import Any
 import dagster as dg
 
 from ad_assets.days import now, today
-from ad_assets.orchestration.instance import fail_dead_runs
+from ad_assets.orchestration.instance import fail_dead_runs, keys_under_way
 from ad_assets.orchestration.names import ONLY_DUE_TAG, asset_key, named
+from ad_assets.orchestration.recording import open_event_log
 from ad_assets.orchestration.resources import dagster_aws_client
 from ad_assets.orchestration.work import work_to_do
 from ad_assets.project import Project
@@ -19,9 +20,6 @@ from ad_assets.sources.source import Source
 FIRST_RETRY_AFTER = timedelta(minutes=5)
 TRIES_A_DAY = 7
 _WATCH_SECONDS, _HEAL_SECONDS = 30, 300
-_UNDER_WAY = [
-    dg.DagsterRunStatus[name] for name in ("NOT_STARTED", "QUEUED", "STARTING", "STARTED", "CANCELING")
-]
 
 
 def sensor(settings: Settings, source: Source, job: Any) -> dg.SensorDefinition:
@@ -83,7 +81,8 @@ def launch(
     if not tables:
         return dg.SkipReason("A run for these tables is under way.")
     source.glance()
-    work = work_to_do(instance, project, source, Request(tables))
+    with open_event_log(instance):
+        work = work_to_do(instance, project, source, Request(tables))
     if not work.tables or (only_for_gaps and not work.has_gaps):
         return dg.SkipReason("Nothing is due.")
 
@@ -91,20 +90,12 @@ def launch(
     tags = {ONLY_DUE_TAG: f"{today()} {work.fingerprint}"}
     tries = instance.get_run_records(dg.RunsFilter(tags=tags), limit=TRIES_A_DAY)
     if len(tries) >= TRIES_A_DAY:
-        return dg.SkipReason(f"This work has failed {len(tries)} times today. It is tried again tomorrow.")
+        return dg.SkipReason(f"{len(tries)} runs today have left this work undone. The next is tomorrow.")
     if tries and now() < (retry_at := _ended_at(tries[0]) + FIRST_RETRY_AFTER * 2 ** (len(tries) - 1)):
-        return dg.SkipReason(f"This work has failed before. It is tried again at {retry_at:%H:%M} UTC.")
+        return dg.SkipReason(f"A run has left this work undone. The next is at {retry_at:%H:%M} UTC.")
     return dg.RunRequest(
         f"{tags[ONLY_DUE_TAG]} {len(tries)}", tags=tags, asset_selection=list(map(asset_key, work.tables))
     )
-
-
-def keys_under_way(instance: dg.DagsterInstance, source: Source) -> set[dg.AssetKey]:
-    own = set(map(asset_key, source.tables))
-    busy: set[dg.AssetKey] = set()
-    for run in instance.get_runs(dg.RunsFilter(statuses=_UNDER_WAY)):
-        busy |= own & set(run.asset_selection or (own if run.job_name == named(source.name) else ()))
-    return busy
 
 
 def _ended_at(record: dg.RunRecord) -> datetime:

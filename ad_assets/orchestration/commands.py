@@ -27,9 +27,7 @@ from ad_assets.store.scratch import scratch_folder
 from ad_assets.store.table import Table
 
 
-def sync(
-    instance: dg.DagsterInstance, project: Project, source: Source, request: Request, listener: Listener
-) -> None:
+def sync(instance: dg.DagsterInstance, project: Project, source: Source, request: Request, listener: Listener) -> None:
     """One run, unless nothing is due."""
     config: dict[str, object] = {"profiles": list(request.accounts), "accept_empty": request.accept_empty}
     if request.days is not None:
@@ -103,9 +101,5 @@ def _execute(
 ) -> dg.ExecuteInProcessResult:
     quiet = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
     run_id = str(uuid.uuid4())
-    with scratch_folder(
-        project.lake.scratch, run_id
-    ):  # by which a later run can tell that this one was killed
-        return job.execute_in_process(
-            config | quiet, instance, run_id=run_id, raise_on_error=False, **options
-        )
+    with scratch_folder(project.lake.scratch, run_id):  # by which a later run can tell that this one was killed
+        return job.execute_in_process(config | quiet, instance, run_id=run_id, raise_on_error=False, **options)

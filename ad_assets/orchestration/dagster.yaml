@@ -9,6 +9,7 @@ concurrency:
     default_limit: 1
 run_monitoring:
   enabled: true
+  max_runtime_seconds: 43200 # ends a run whose machine has vanished
   free_slots_after_run_end_seconds: 60
 compute_logs: # runs log through Dagster's event log and print nothing
   module: dagster._core.storage.noop_compute_log_manager

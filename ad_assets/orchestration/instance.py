@@ -2,15 +2,22 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import UTC, timedelta
 from importlib.resources import files
 from pathlib import Path
 
 import dagster as dg
 from filelock import FileLock
 
+from ad_assets.days import now
+from ad_assets.orchestration.names import asset_key, named
 from ad_assets.orchestration.recording import open_event_log
 from ad_assets.project import Project
+from ad_assets.sources.source import Source
 from ad_assets.store.scratch import no_room, sweep
+
+_UNDER_WAY = [dg.DagsterRunStatus[name] for name in ("NOT_STARTED", "QUEUED", "STARTING", "STARTED", "CANCELING")]
+_LAUNCHED_WITHIN = timedelta(minutes=10)
 
 
 def prepare_home(home: Path) -> None:
@@ -42,3 +49,14 @@ def fail_dead_runs(instance: dg.DagsterInstance, project: Project) -> None:
         run = instance.get_run_by_id(name.partition(".")[0])
         if run and not run.is_finished:
             instance.report_run_failed(run, "Its process was killed. The next run takes up its work.")
+
+
+def keys_under_way(instance: dg.DagsterInstance, source: Source) -> set[dg.AssetKey]:
+    own = set(map(asset_key, source.tables))
+    busy: set[dg.AssetKey] = set()
+    for record in instance.get_run_records(dg.RunsFilter(statuses=_UNDER_WAY)):
+        run, age = record.dagster_run, now() - record.update_timestamp.replace(tzinfo=UTC)
+        # Dagster never ends a run whose process died between creating and launching it.
+        if run.status is not dg.DagsterRunStatus.NOT_STARTED or age < _LAUNCHED_WITHIN:
+            busy |= own & set(run.asset_selection or (own if run.job_name == named(source.name) else ()))
+    return busy

@@ -65,9 +65,7 @@ def day_metadata(lake: Lake, outcome: Outcome) -> dict[str, dg.MetadataValue]:
     }
     for currency, amounts in sum_totals(ledger).items():
         metadata |= {
-            f"{name} {currency}": dg.MetadataValue.float(float(a))
-            for name, a in amounts.items()
-            if a is not None
+            f"{name} {currency}": dg.MetadataValue.float(float(a)) for name, a in amounts.items() if a is not None
         }
     with suppress(Problem):  # the file may have been replaced this instant
         metadata |= _preview(lake, table, outcome.day) if rows else {}
@@ -88,9 +86,7 @@ def states_metadata(outcome: Outcome) -> dict[str, dg.MetadataValue]:
 @cache
 def _columns(table: Table) -> dg.MetadataValue:
     """Dagster takes the descriptions from the asset's spec."""
-    return dg.MetadataValue.table_schema(
-        dg.TableSchema([dg.TableColumn(c.name, c.kind.sql) for c in table.columns])
-    )
+    return dg.MetadataValue.table_schema(dg.TableSchema([dg.TableColumn(c.name, c.kind.sql) for c in table.columns]))
 
 
 def _preview(lake: Lake, table: Table, day: date) -> dict[str, dg.MetadataValue]:
@@ -98,8 +94,4 @@ def _preview(lake: Lake, table: Table, day: date) -> dict[str, dg.MetadataValue]
     columns = list(dict.fromkeys([*table.file_schema.names[:_PREVIEW_COLUMNS], *table.totals]))
     file = lake.open(table, day)
     rows = file.head(_PREVIEW_ROWS, columns) if file else []
-    return {
-        "preview": dg.MetadataValue.json(
-            [{k: v if v is None else str(v) for k, v in row.items()} for row in rows]
-        )
-    }
+    return {"preview": dg.MetadataValue.json([{k: v if v is None else str(v) for k, v in row.items()} for row in rows])}

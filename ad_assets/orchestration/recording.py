@@ -5,9 +5,10 @@ Dagster's public API gives one verdict for a run's whole range. One for each day
 
 import sqlite3
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from datetime import date
+from typing import Any
 
 import dagster as dg
 import sqlalchemy
@@ -20,12 +21,13 @@ from dagster._core.storage.event_log import SqliteEventLogStorage
 from ad_assets.days import CURRENT
 from ad_assets.orchestration.metadata import day_metadata, states_metadata
 from ad_assets.orchestration.names import asset_key, partition_key
-from ad_assets.sources.outcomes import Outcome, Verdict, outcomes
+from ad_assets.sources.outcomes import Outcome, Verdict
 from ad_assets.sources.source import Source
 from ad_assets.store.lake import Lake
 from ad_assets.store.table import Table
 
 Event = dg.AssetMaterialization | dg.AssetObservation | dg.AssetCheckEvaluation
+_NO_RUN = ""
 
 
 def record_in_run(
@@ -38,43 +40,37 @@ def record_in_run(
     key = asset_key(table)
     if key in context.selected_asset_keys:
         whole = {outcome.day for outcome in days if outcome.verdict is Verdict.STORED}
-        if (
-            days
-            and whole == (set(partitions) if table.partitioned else {CURRENT})
-            and table.partitioned == bool(partitions)
-        ):
+        if whole == set(partitions or [CURRENT]):
             # Only a result lets the run's downstream steps go ahead, but it speaks for the whole range.
             for outcome in days:
                 context.add_asset_metadata(day_metadata(lake, outcome), key, partition_key(outcome.day))
             yield dg.MaterializeResult(asset_key=key)
         else:
             yield from _day_events(lake, days)
-            for outcome in days:
-                if outcome.verdict is Verdict.FAILED and table.partitioned and not partitions:
-                    _plan_day(context, key, str(outcome.day))
+            for outcome in days if table.partitioned else ():
+                if outcome.verdict is Verdict.FAILED and not partitions:
+                    _plan_day(context, outcome, context.run.run_id)
+                elif outcome.verdict is Verdict.UNAVAILABLE and partitions:
+                    _plan_day(context, outcome, _NO_RUN)  # so that another day's failure leaves it grey
+    evaluations = _evaluations(context.instance, context.run.run_id, table, days)
     selected = context.selected_asset_check_keys
-    yield from (
-        e
-        for e in _evaluations(context.instance, context.run.run_id, table, days)
-        if e.asset_check_key in selected
-    )
+    yield from (evaluation for evaluation in evaluations if evaluation.asset_check_key in selected)
 
 
-def record_without_run(
-    instance: dg.DagsterInstance, lake: Lake, table: Table, days: Sequence[Outcome]
-) -> None:
+def record_without_run(instance: dg.DagsterInstance, lake: Lake, table: Table, days: Sequence[Outcome]) -> None:
     for event in _day_events(lake, days):
         instance.report_runless_asset_event(event)
-    for evaluation in _evaluations(instance, "", table, days):
+    for evaluation in _evaluations(instance, _NO_RUN, table, days):
         instance.report_runless_asset_event(evaluation)
 
 
 def unrecorded(instance: dg.DagsterInstance, source: Source, table: Table) -> set[date]:
-    """Days that are whole in the lake and unknown to Dagster, as after a killed run or with a new instance."""
+    """Stored days that Dagster does not know, or on which its last word is a run that never got to them."""
     stored = source.lake.files(table).keys() & {CURRENT, *source.context.days()}
-    recorded = _materializations(instance, table) if stored else {}
-    unknown = [day for day in stored if partition_key(day) not in recorded]
-    return {outcome.day for outcome in outcomes(source, table, unknown) if outcome.verdict is Verdict.STORED}
+    if not stored:
+        return set()
+    done, planned = _materializations(instance, table), _plans(instance, table)
+    return {day for day in stored if done.get(key := partition_key(day), 0) <= planned.get(key, 0)}
 
 
 def _day_events(lake: Lake, days: Sequence[Outcome]) -> Iterator[Event]:
@@ -86,12 +82,12 @@ def _day_events(lake: Lake, days: Sequence[Outcome]) -> Iterator[Event]:
             yield dg.AssetObservation(key, partition=partition, metadata=states_metadata(outcome))
 
 
-def _plan_day(context: dg.AssetExecutionContext, key: dg.AssetKey, partition: str) -> None:
-    """Dagster shows a day red if a failed run planned it and did not materialize it."""
-    planned = AssetMaterializationPlannedData(key, partition=partition, partitions_subset=None)
+def _plan_day(context: dg.AssetExecutionContext, outcome: Outcome, run_id: str) -> None:
+    """Dagster shows a day red if the last run to plan it failed without materializing it."""
+    planned = AssetMaterializationPlannedData(asset_key(outcome.table), str(outcome.day), None)
     step = context.op_execution_context.get_step_execution_context().step.key
     event = dg.DagsterEvent.build_asset_materialization_planned_event(context.job_name, step, planned)
-    context.instance.report_dagster_event(event, context.run.run_id)
+    context.instance.report_dagster_event(event, run_id)
 
 
 def _evaluations(
@@ -119,16 +115,21 @@ def _evaluations(
                 )
 
 
-def _materializations(instance: dg.DagsterInstance, table: Table) -> dict[str | None, int]:
-    """The latest one's id, by partition."""
+def _materializations(instance: dg.DagsterInstance, table: Table) -> Mapping[Any, int]:
+    """The latest one's event id, by partition."""
+    key = asset_key(table)
     if table.partitioned:
-        return {
-            **instance.get_latest_storage_id_by_partition(
-                asset_key(table), dg.DagsterEventType.ASSET_MATERIALIZATION
-            )
-        }
-    latest = instance.fetch_materializations(asset_key(table), limit=1).records
-    return {None: latest[0].storage_id} if latest else {}
+        return instance.get_latest_storage_id_by_partition(key, dg.DagsterEventType.ASSET_MATERIALIZATION)
+    return {None: record.storage_id for record in instance.fetch_materializations(key, limit=1).records}
+
+
+def _plans(instance: dg.DagsterInstance, table: Table) -> Mapping[Any, int]:
+    """The same for the events with which runs announce what they will materialize."""
+    key, kind = asset_key(table), dg.DagsterEventType.ASSET_MATERIALIZATION_PLANNED
+    if table.partitioned:
+        return instance.get_latest_storage_id_by_partition(key, kind)
+    latest = instance.get_latest_planned_materialization_info(key)
+    return {None: latest.storage_id} if latest else {}
 
 
 @contextmanager

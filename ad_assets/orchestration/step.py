@@ -16,11 +16,12 @@ from ad_assets.orchestration.recording import open_event_log, record_in_run, unr
 from ad_assets.project import Project
 from ad_assets.sources.outcomes import Outcome, outcomes
 from ad_assets.sources.planner import Request
-from ad_assets.sources.refresh import loader_for, refresh
+from ad_assets.sources.refresh import loader_for, refresh, stages
 from ad_assets.sources.source import Source
-from ad_assets.store.findings import Finding, Level, summarize
+from ad_assets.store.findings import Finding, Level, notes, summarize
 from ad_assets.store.loader import Loader
 from ad_assets.store.scratch import scratch_folder
+from ad_assets.store.table import Table
 
 
 class SyncConfig(dg.Config):
@@ -28,12 +29,8 @@ class SyncConfig(dg.Config):
         [], description="Only these Amazon profiles or AdX networks. Other accounts stay as they are."
     )
     accept_empty: bool = Field(False, description="Let a newer answer without rows empty a held day.")
-    first_day: str | None = Field(
-        None, description="For a run without partitions: fetch from this day again."
-    )
-    last_day: str | None = Field(
-        None, description="And up to this day. With neither, the run does what is due."
-    )
+    first_day: str | None = Field(None, description="For a run without partitions: fetch from this day again.")
+    last_day: str | None = Field(None, description="And up to this day. With neither, the run does what is due.")
 
 
 @dataclass
@@ -74,9 +71,7 @@ def run_step(
             findings.append(Finding.of(Level.FAILED, problem))
         except Exception:  # a library's error may quote a request, and Dagster would store it
             findings.append(
-                Finding.of(
-                    Level.FAILED, f"Unexpected error, please report it:\n{scrub(traceback.format_exc())}"
-                )
+                Finding.of(Level.FAILED, f"Unexpected error, please report it:\n{scrub(traceback.format_exc())}")
             )
     listener.findings += findings
     for line in summarize(finding for finding in findings if finding.level is not Level.FAILED):
@@ -93,31 +88,40 @@ def _run(
     loader: Loader,
     listener: Listener,
 ) -> Iterator[object]:
-    partitions = _partitions(context, source)
     tables = [table for table in source.tables if asset_key(table) in context.selected_asset_keys]
-    checked = {check.asset_key for check in context.selected_asset_check_keys}
-    days = partitions
+    partitions = days = _partitions(context, source)
     if config.first_day or config.last_day:
         days = _within(source, config.first_day, config.last_day)
-    elif not any(table.partitioned for table in tables) and context.run.tags.get(ONLY_DUE_TAG) is None:
-        days = days or []
-    tried = (
-        refresh(source, Request(tables, days, config.profiles, config.accept_empty), loader) if tables else []
-    )
-    project.level_postgres(source, tables, loader)
+    elif tables and not any(table.partitioned for table in tables) and ONLY_DUE_TAG not in context.run.tags:
+        days = days or []  # current state that is asked for by hand is fetched again
+    checked = {check.asset_key for check in context.selected_asset_check_keys}
+    only_checked = [table for table in source.tables if asset_key(table) in checked and table not in tables]
+
+    # Days that are recorded even if nothing is published for them count as touched, so that they are reviewed.
+    for table in (*tables, *only_checked):
+        if days is None and table in tables:
+            shown = unrecorded(context.instance, source, table)
+        else:
+            shown = set(source.context.days() if days is None else days) if table.partitioned else {CURRENT}
+        loader.touched.setdefault(table, set()).update(shown)
+    if tables:
+        for want in refresh(source, Request(tables, days, config.profiles, config.accept_empty), loader):
+            loader.touched[want.table].update(want.days)
+        project.level_postgres(source, tables, loader)
+    else:
+        source.review(loader)
 
     valid = {CURRENT, *(partitions or source.context.days())}
-    for table in (table for table in source.tables if table in tables or asset_key(table) in checked):
-        scope = {day for want in tried if want.table is table for day in want.days} | loader.touched.get(
-            table, set()
-        )
-        if days is None:
-            scope |= unrecorded(context.instance, source, table)
-        else:
-            scope.update(days if table.partitioned else [CURRENT])
-        found = outcomes(source, table, scope & valid, loader.findings)
+    for table in (table for stage in stages([*tables, *only_checked]) for table in stage):
+        findings = loader.findings + (_last_failures(source, table) if table in only_checked else [])
+        found = outcomes(source, table, loader.touched[table] & valid, findings)
         listener.outcomes += found
         yield from record_in_run(context, project.lake, table, found, partitions or ())
+
+
+def _last_failures(source: Source, table: Table) -> list[Finding]:
+    """A rejected answer is not stored, so checks on their own repeat what was found in it."""
+    return [note for of_account in notes(source.lake, table).values() for note in of_account if note.check]
 
 
 def _partitions(context: dg.AssetExecutionContext, source: Source) -> list[date] | None:

@@ -9,6 +9,7 @@ import dagster as dg
 from ad_assets.errors import Problem
 from ad_assets.orchestration.recording import unrecorded
 from ad_assets.project import Project
+from ad_assets.sources.outcomes import Verdict, outcomes
 from ad_assets.sources.planner import Due, Request, survey
 from ad_assets.sources.refresh import stages
 from ad_assets.sources.source import Source
@@ -41,15 +42,19 @@ def work_to_do(instance: dg.DagsterInstance, project: Project, source: Source, r
                 cell.terms and cell.terms.on_offer(cell.day),
             )
             for cell in survey(source, table)
-            if (cell.due or (cell.state is State.HELD and request.accept_empty))
-            and request.covers(table, cell.account)
+            if (cell.due or (cell.state is State.HELD and request.accept_empty)) and request.covers(table, cell.account)
         ]
-        lags = table in behind or (not due and bool(unrecorded(instance, source, table)))
+        lags = table in behind or (not due and _dagster_lags(instance, source, table))
         if due or lags:
             work.tables.append(table)
             work.has_gaps |= lags or any(reason is Due.GAP for reason, *_ in due)
             work.fingerprint = fingerprint(work.fingerprint, table.name, due)
     return work
+
+
+def _dagster_lags(instance: dg.DagsterInstance, source: Source, table: Table) -> bool:
+    found = outcomes(source, table, unrecorded(instance, source, table))
+    return any(outcome.verdict is Verdict.STORED for outcome in found)
 
 
 def _behind_in_postgres(project: Project, tables: Sequence[Table]) -> Sequence[Table]:

@@ -132,13 +132,9 @@ class Costs:
     def table(self, report: str) -> pa.Table:
         rollup = self.rollup(report)
         lines = [_as_reported(line, report) for line in rollup.cells]
-        columns: dict[str, Any] = {
-            "date": pa.array(map(str, rollup.days), pa.string()).take(rollup.day_of_row)
-        }
+        columns: dict[str, Any] = {"date": pa.array(map(str, rollup.days), pa.string()).take(rollup.day_of_row)}
         for name in _SUMMARY if report == "cost_summary" else Line._fields:
-            columns[name] = pa.array((getattr(line, name) for line in lines), pa.string()).take(
-                rollup.cell_of_row
-            )
+            columns[name] = pa.array((getattr(line, name) for line in lines), pa.string()).take(rollup.cell_of_row)
         for name, figures in self.metrics(report).items():
             columns[name] = rollup.sum(figures) / MICROS if name in _MONEY else rollup.sum(figures)
         if report == "all_cost_geo":
@@ -184,15 +180,11 @@ class CostEtl:
         """By currency, from the newest complete delivery that has rows for the day."""
         if report not in FOLDERS:
             raise KeyError(report)
-        written = [
-            delivery for name, delivery in self._complete.values() if name == report and day in delivery.days
-        ]
+        written = [delivery for name, delivery in self._complete.values() if name == report and day in delivery.days]
         for delivery in sorted(written, key=attrgetter("dt", "number"))[::-1]:  # in a tie, the later written
             costs = Costs(self._world, self._lines, delivery, [day])
             if currencies := {line.currency for line in costs.rollup(report).by_cell(lambda line: line)}:
-                return {
-                    currency: _totals(costs, report, currency, without) for currency in sorted(currencies)
-                }
+                return {currency: _totals(costs, report, currency, without) for currency in sorted(currencies)}
         return {}
 
     def _folder(self, report: str, delivery: Delivery, layout: Layout) -> Path:
@@ -213,9 +205,7 @@ def _totals(costs: Costs, report: str, currency: str, without: Collection[str]) 
     rollup = costs.rollup(report, lambda line: line.currency == currency and line.media_source not in without)
     metrics = costs.metrics(report)
     names = ("cost", "impressions", "clicks", "installs")
-    return Totals(
-        len(rollup), {name: rollup.total(metrics[name], money=name in _MONEY) for name in names}, currency
-    )
+    return Totals(len(rollup), {name: rollup.total(metrics[name], money=name in _MONEY) for name in names}, currency)
 
 
 def _five_places(amounts: Array) -> Array:

@@ -13,6 +13,7 @@ Effect = Literal[
     "lose",  # do the work, then close the connection with no answer
     "stall",  # send half of the answer, then nothing for `seconds`
     "html",  # a proxy's error page, with `status` or 200
+    "echo",  # an error, with `status`, that quotes the request and so its secrets
     "cut",  # half of the body, as if that were all
     "corrupt",  # the body with a damaged middle
     "loop",  # a page token that leads back to the same page
@@ -46,6 +47,10 @@ class Faults(list[Fault]):
     def __init__(self, seed: int) -> None:
         super().__init__()
         self._random = random.Random(seed)
+
+    def reseed(self, seed: int) -> None:
+        """Choose other calls for the faults that have a `share`."""
+        self._random.seed(seed)
 
     def for_call(self, route: str, account: str | None, body: bytes) -> Fault | None:
         candidates = (fault for fault in self if not fault.edit and fault.containing.encode() in body)

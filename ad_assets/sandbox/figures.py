@@ -59,9 +59,7 @@ class Grid(Generic[Cell]):
     def chance(self, purpose: Hashable, low: float = 0, high: float = 1, *, daily: bool = True) -> Array:
         """A number between low and high for each cell and day; the same on all days unless `daily`."""
         cells = np.arange(len(self.cells), dtype=np.uint64)[:, None] << np.uint64(32)
-        bits = (
-            cells + (self._ordinals * daily).astype(np.uint64) + np.uint64(stable_hash(self.label, purpose))
-        )
+        bits = cells + (self._ordinals * daily).astype(np.uint64) + np.uint64(stable_hash(self.label, purpose))
         for multiplier in (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
             bits = (bits ^ (bits >> np.uint64(31))) * np.uint64(multiplier)
         return low + (high - low) * (bits / 2.0**64)

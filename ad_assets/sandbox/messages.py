@@ -13,7 +13,7 @@ from ad_assets.sandbox.faults import Effect
 
 Shape = TypeVar("Shape")
 
-# Decimals go out as bare numbers, so that an edit can plant any literal, NaN included.
+# Decimals go out as bare numbers, so that an edit can plant exact digits.
 to_json = msgspec.json.Encoder(decimal_format="number").encode
 
 

@@ -90,10 +90,7 @@ class Sandbox:
         return {
             ADX_VARIABLE: self._google.service_account(),
             WEBHOOK_VARIABLE: self.url + self._webhook_path,
-        } | {
-            login.variable: json.dumps({key: getattr(login, key) for key in keys})
-            for login in self.world.logins
-        }
+        } | {login.variable: json.dumps({key: getattr(login, key) for key in keys}) for login in self.world.logins}
 
     def settings(self) -> dict[str, Any]:
         return {
@@ -152,9 +149,7 @@ class Sandbox:
         if source != "adx":
             raise KeyError(table)
         return {
-            network.code: Traffic(self.world, network, [day], zone, network.currency, clock.now()).totals(
-                dimensions
-            )
+            network.code: Traffic(self.world, network, [day], zone, network.currency, clock.now()).totals(dimensions)
             for network in self.world.networks
             if day <= clock.local_date(zone := zone_of(network, time_zone))
         }

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
-from urllib.parse import parse_qsl, unquote
+from urllib.parse import parse_qsl, unquote, urlencode
 
 from ad_assets.sandbox import clock
 from ad_assets.sandbox.behaviour import Behaviour
@@ -76,6 +76,8 @@ def _respond(route: Route, request: Request, fault: Fault) -> Response | None:
         return None
     if fault.effect == "html":
         return Response(_ERROR_PAGE, fault.status or 200, "text/html")
+    if fault.effect == "echo":
+        return Response(_echo(request), fault.status or 400)
     if fault.status:
         body = {"message": "A simulated fault"} if fault.body is None else fault.body
         return Response(body, fault.status, headers=fault.headers)
@@ -89,6 +91,15 @@ def _respond(route: Route, request: Request, fault: Fault) -> Response | None:
         traceback.print_exc()
         response = Response({"message": "The sandbox itself failed; see its standard error"}, 418)
     return None if fault.effect == "lose" else response
+
+
+def _echo(request: Request) -> dict[str, Any]:
+    """Under each name that some API gives to the text of an error."""
+    sent = [request.bearer_token, request.raw.decode(errors="replace"), *request.form.values()]
+    text = f"Cannot serve /?{urlencode(request.query)} with {' '.join(sent)}"
+    if request.route.startswith("adx.") and request.route != "adx.token":
+        return {"error": {"message": text}}
+    return {"error": "invalid_request"} | dict.fromkeys(("detail", "message", "error_description"), text)
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -55,9 +55,7 @@ def examine(
             shared = one.entries.keys() & other.entries.keys() if one.account == other.account else set()
             if shared:
                 clashing |= {one.path, other.path}
-                message = (
-                    f"{other.path} and {one.path} both hold {describe(shared)} for account {one.account}."
-                )
+                message = f"{other.path} and {one.path} both hold {describe(shared)} for account {one.account}."
                 problems.append(Problem(f"{message} Neither was loaded: import only one of them."))
     return [file for file in files if file.path not in clashing], problems
 
@@ -71,9 +69,7 @@ def load(table: Table, file: ImportedFile, loader: Loader) -> None:
         loader.load(table, loader.archive.keep(table, answer, [copy], f".import{suffix}"))
 
 
-def _examine(
-    source: Source, table: Table, path: Path, options: ImportOptions, displace: bool
-) -> ImportedFile:
+def _examine(source: Source, table: Table, path: Path, options: ImportOptions, displace: bool) -> ImportedFile:
     account, batches = source.read_file(table, path, str(path), options)
     claim = Claim(account, [], version(Rank.VENDOR if displace else Rank.IMPORT, now()), open_from=today())
     facts = {"name": path.name, "options": asdict(options) | {"account": account}}

@@ -1,7 +1,7 @@
 """A report that a vendor takes time to make, and the ticket by which a later run resumes it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date, datetime
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -10,6 +10,7 @@ import msgspec
 from pydantic import Field
 
 from ad_assets.days import DAY, between, now, spans
+from ad_assets.sources.faults import patiently
 from ad_assets.sources.source import SourceSettings, Want
 from ad_assets.store.archive import Answer
 from ad_assets.store.lake import REQUESTS_AT_ONCE, Lake
@@ -24,6 +25,9 @@ class ApiSettings(SourceSettings):
     poll_seconds: float = Field(5, gt=0, description="The first wait, from which all back-off grows.")
     report_timeout_seconds: float = Field(4 * 3600, gt=0, description="When to give up on a report.")
     request_timeout_seconds: float = Field(60, gt=0, description="When to give up on a silent connection.")
+
+    def patiently(self, call: Callable[[], Result]) -> Result:
+        return patiently(call, self.poll_seconds, self.report_timeout_seconds)
 
 
 class Lane(NamedTuple):
@@ -86,10 +90,13 @@ class Tickets:
         for ticket in filter(None, found):
             self._by_series.setdefault(ticket.series, []).append(ticket)
 
-    def spans(self, series: str, days: Iterable[date], longest: int) -> list[tuple[date, date]]:
+    def spans(self, series: str, wants: Sequence[Want], longest: int) -> list[tuple[date, date]]:
         """Ranges that cover the days: first those that an earlier run has already asked for."""
-        left, resumed = set(days), []
-        for ticket in self._by_series.get(series, []):
+        left, resumed = {day for want in wants for day in want.days}, []
+        # A report from before the last close would be due again as soon as it was stored.
+        fresh_from = max(want.terms.last_close for want in wants)
+        self._by_series[series] = [t for t in self._by_series.get(series, []) if t.submitted_at >= fresh_from]
+        for ticket in self._by_series[series]:
             if covered := left.intersection(between(ticket.first, ticket.last)):
                 resumed.append((ticket.first, ticket.last))
                 left -= covered

@@ -80,23 +80,21 @@ class ReportLoop:
         self._calls = ThreadPoolExecutor(_CALLS_AT_ONCE, "call")
         self._downloads = ThreadPoolExecutor(_DOWNLOADS_AT_ONCE, "download")
         self._loads = ThreadPoolExecutor(1, "load")
-        self._unfinished = 0
+        self._unfinished, self._started = 0, self._clock()
 
     def run(self, jobs: Sequence[Job]) -> None:
         for job in jobs:
             self._enter(job)
-        started = reported = self._clock()
+        reported = self._clock()
         try:
             while self._unfinished:
                 with suppress(Empty):
                     self._results.get(timeout=self._dispatch())()
-                if self._clock() - started > self._timeout:
+                if self._clock() - self._started > self._timeout:
                     self._abandon_unsubmitted()
                 if self._clock() - reported > PROGRESS_EVERY_SECONDS:
                     reported = self._clock()
-                    self._loader.progress(
-                        f"{self._name}: {len(jobs) - self._unfinished} of {len(jobs)} reports done"
-                    )
+                    self._loader.progress(f"{self._name}: {len(jobs) - self._unfinished} of {len(jobs)} reports done")
                     publishing = self._loads.submit(self._loader.publish_if_waiting)
                     publishing.add_done_callback(lambda done: self._results.put(done.result))
             self._loads.submit(self._loader.publish).result()
@@ -122,9 +120,7 @@ class ReportLoop:
                 task = queue.pop(now)
                 lane.calls += 1
                 if task.ticket:
-                    self._start(
-                        self._calls, task, partial(task.job.poll, task.ticket.id), self._polled, queue
-                    )
+                    self._start(self._calls, task, partial(task.job.poll, task.ticket.id), self._polled, queue)
                 else:
                     task.hold_place(True)
                     self._start(self._calls, task, partial(self._submit, task.job), self._submitted, queue)
@@ -185,19 +181,16 @@ class ReportLoop:
         task.errors = 0
         age = self._check_age(task)
         # A tenth of the wait so far: few calls, and never much later than the report.
-        task.lane.to_poll.push(
-            task, self._clock() + min(max(age / 10, self._poll), self._poll * LONGEST_WAIT_IN_POLLS)
-        )
+        task.lane.to_poll.push(task, self._clock() + min(max(age / 10, self._poll), self._poll * LONGEST_WAIT_IN_POLLS))
 
     def _check_age(self, task: _Task) -> float:
         assert task.ticket
         age = self._clock() - task.ticket.submitted_at.timestamp()
         if age <= self._timeout:
             return age
-        cancel = partial(task.job.cancel, task.ticket.id)
         with suppress(Problem):
-            cancel()  # or the next request would be pointed to it as a duplicate
-        raise (Problem if task.attempt else JobFailed)(
+            task.job.cancel(task.ticket.id)  # or the next request would be pointed to it as a duplicate
+        raise Problem(
             f"Report {task.ticket.id} for account {', '.join(task.job.days)} timed out: it is not ready after "
             f"{timedelta(seconds=round(age))}. The next sync asks anew; `report_timeout_seconds` allows longer."
         )
@@ -211,11 +204,18 @@ class ReportLoop:
         now, lane = self._clock(), task.lane
         queue = lane.to_poll if task.ticket else lane.to_submit
         task.hold_place(task.holds_place and task.ticket is not None)
-        overdue = task.ticket and now - task.ticket.submitted_at.timestamp() > self._timeout
-        if isinstance(problem, Throttled) and not (overdue and task.errors >= TRIES):
-            task.last_refusal, task.errors = str(problem), task.errors + bool(overdue)
-            queue.throttled(now, sent_at, problem.retry_after)
-            queue.push(task, now)  # behind the others: the vendor may be refusing this type alone
+        if isinstance(problem, Throttled):
+            if (
+                task.ticket
+                and now + problem.retry_after > max(task.ticket.submitted_at.timestamp(), self._started) + self._timeout
+            ):
+                self._fail(
+                    task, Problem(f"{problem}, for longer than `report_timeout_seconds`. The next sync carries on.")
+                )
+            else:
+                task.last_refusal = str(problem)
+                queue.throttled(now, sent_at, problem.retry_after)
+                queue.push(task, now)  # behind the others: the vendor may be refusing this type alone
             return
         if isinstance(problem, Transient):
             task.errors += 1
@@ -226,7 +226,7 @@ class ReportLoop:
             return
         if task.ticket:
             self._tickets.drop(task.ticket)
-        if isinstance(problem, JobFailed) and task.attempt < task.job.attempts:
+        if not task.attempt or (isinstance(problem, JobFailed) and task.attempt < task.job.attempts):
             task.hold_place(False)
             task.ticket, task.attempt = None, task.attempt + 1
             lane.to_submit.push(task, now + self._backoff(task.attempt))
@@ -246,9 +246,7 @@ class ReportLoop:
     def _fail(self, task: _Task, problem: Problem) -> None:
         level = _LEVELS.get(type(problem), Level.FAILED)
         for account, days in task.job.days.items():
-            self._loader.report(
-                level, problem, task.job.table, account, days, getattr(problem, "check", None)
-            )
+            self._loader.report(level, problem, task.job.table, account, days, getattr(problem, "check", None))
         self._finish(task)
 
     def _finish(self, task: _Task) -> None:

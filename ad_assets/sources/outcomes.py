@@ -52,9 +52,7 @@ class Outcome:
         return list(dict.fromkeys(found))
 
 
-def outcomes(
-    source: Source, table: Table, days: Iterable[date], findings: Sequence[Finding] = ()
-) -> list[Outcome]:
+def outcomes(source: Source, table: Table, days: Iterable[date], findings: Sequence[Finding] = ()) -> list[Outcome]:
     by_day = {day: Outcome(table, day) for day in sorted(days)}
     for cell in survey(source, table, list(by_day)) if by_day else ():
         by_day[cell.day].cells.append(cell)

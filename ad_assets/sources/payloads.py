@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from gzip import BadGzipFile
 from typing import IO
 
 import pyarrow as pa
@@ -20,5 +21,5 @@ def unzipped(file: pa.NativeFile) -> Iterator[IO[bytes]]:
     buffered = pa.BufferedInputStream(file, min(file.size() + 1, 8 << 20))
     try:
         yield igzip.open(buffered) if zipped else buffered
-    except (EOFError, igzip.BadGzipFile, isal_zlib.error) as error:
+    except (EOFError, BadGzipFile, isal_zlib.error) as error:
         raise Rejected(Check.ROW_COUNT, f"the file is cut short or corrupt ({error})") from None

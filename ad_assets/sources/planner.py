@@ -87,9 +87,7 @@ def plan(source: Source, table: Table, request: Request) -> list[Want]:
     return sorted(wants.values(), key=lambda want: want.terms.expires(want.days[0]))
 
 
-def _cell(
-    day: date, terms: Terms, entry: Entry | None, failure: Finding | None, refusal: Finding | None
-) -> Cell:
+def _cell(day: date, terms: Terms, entry: Entry | None, failure: Finding | None, refusal: Finding | None) -> Cell:
     account = terms.account
     if failure and entry and entry.fetched_at > failure.at:
         failure = None

@@ -22,16 +22,12 @@ def rebuild(source: Source, tables: Sequence[Table], first: date, last: date, lo
     for table in (table for stage in stages(tables) for table in stage):
         loader.progress(f"{table.name}: rebuilding")
         span = (first, last) if table.partitioned else (CURRENT, CURRENT)
-        repair = loader.repairs[table] = Repair(
-            loader.archive.changes(table), _damaged(loader.lake, table, *span)
-        )
-        _replay_archive(table, *span, loader)
+        repair = loader.repairs[table] = Repair(loader.archive.changes(table), _damaged(loader.lake, table, *span))
+        unread = _replay_archive(table, *span, loader)
         days = [day for day in source.context.days() if first <= day <= last]
         source.replay(table, days, loader)
         loader.publish()
-        for day, damage in repair.damaged.items():
-            message = f"{damage.where} is damaged and the archive cannot restore it. Put a backup there, or delete it."
-            loader.report(Level.FAILED, message, table, days=[day])
+        _report_losses(table, unread, repair, loader)
 
 
 def _damaged(lake: Lake, table: Table, first: date, last: date) -> dict[date, Damaged]:
@@ -45,8 +41,11 @@ def _damaged(lake: Lake, table: Table, first: date, last: date) -> dict[date, Da
     return found
 
 
-def _replay_archive(table: Table, first: date, last: date, loader: Loader) -> None:
-    """Newest first, so that an answer which can no longer win is not even read."""
+def _replay_archive(table: Table, first: date, last: date, loader: Loader) -> set[tuple[date, str]]:
+    """Newest first, so that an answer which can no longer win is not even read.
+
+    Returns the days and accounts for which it met an answer that it could not read.
+    """
     claims = []
     for answer in loader.archive.answers(table, first, last):
         if isinstance(answer, Problem):
@@ -61,7 +60,19 @@ def _replay_archive(table: Table, first: date, last: date, loader: Loader) -> No
             loaded = loader.load(table, replace(answer, claims=[replace(claim, days=days)]))
             decided |= loaded.filled
             unread |= {(day, claim.account) for day in loaded.rejected}
-    for day, account in sorted(unread - decided):
-        loader.report(
-            Level.FAILED, "The archive holds no sound answer. Fetch it with `sync`.", table, account, [day]
-        )
+    return unread
+
+
+def _report_losses(table: Table, unread: set[tuple[date, str]], repair: Repair, loader: Loader) -> None:
+    """The archive also keeps answers that never were sound. The history tells whether one had counted."""
+    ledgers = loader.lake.ledgers(table, {day for day, _ in unread}, damaged={})
+    for day, account in sorted(unread):
+        entry = ledgers.get(day, {}).get(account)
+        history = repair.history.get(day, {}).get(account)
+        if entry is None or (history and history[-1].totals != entry.totals):
+            message = "The archive has no sound copy of the newest answer. Fetch it with `sync --from --to`."
+            loader.report(Level.FAILED, message, table, account, [day])
+    for day, damage in repair.damaged.items():
+        cure = "Put a backup there, or delete it."
+        message = f"{damage.where} is damaged and the archive cannot restore it. {cure}"
+        loader.report(Level.FAILED, message, table, days=[day])

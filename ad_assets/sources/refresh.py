@@ -30,9 +30,7 @@ def _decode(source: Source, scratch: Path, table: Table, answer: Answer) -> Iter
     with NamedTemporaryFile(dir=scratch) as copy:
         source.context.archive.open(answer.payloads[0]).download(copy.name)
         options = ImportOptions(**answer.facts["options"])
-        yield from (
-            [rows] for rows in source.read_file(table, Path(copy.name), answer.facts["name"], options)[1]
-        )
+        yield from ([rows] for rows in source.read_file(table, Path(copy.name), answer.facts["name"], options)[1])
 
 
 def refresh(source: Source, request: Request, loader: Loader) -> list[Want]:
@@ -62,9 +60,7 @@ def refresh(source: Source, request: Request, loader: Loader) -> list[Want]:
         for table in tables:
             if request.accept_empty:
                 _accept_empty(source, table, request, loader)
-            days: dict[str, set[date]] = {
-                want.account: set(want.days) for want in wants if want.table is table
-            }
+            days: dict[str, set[date]] = {want.account: set(want.days) for want in wants if want.table is table}
             update_notes(source.lake, table, days, loader.findings)
     source.review(loader)
     return tried

@@ -98,9 +98,7 @@ class Source(ABC):
     def replay(self, table: Table, days: list[date], loader: Loader) -> None:  # noqa: B027
         """Loads what `rebuild` cannot find in the lake's archive, without calling an API."""
 
-    def read_file(
-        self, table: Table, path: Path, name: str, options: ImportOptions
-    ) -> tuple[str, Iterable[pa.Table]]:
+    def read_file(self, table: Table, path: Path, name: str, options: ImportOptions) -> tuple[str, Iterable[pa.Table]]:
         """The account and the rows of a file that the user already has."""
         raise BadUsage(f"{table.name} takes no imported files.")
 

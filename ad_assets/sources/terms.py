@@ -41,6 +41,11 @@ class Terms:
     shape: str = ""
     """A fingerprint of the settings that shape an answer. A day stored under another is outdated."""
 
+    @property
+    def last_close(self) -> datetime:
+        """When the newest day became ripe."""
+        return datetime.min.replace(tzinfo=UTC)
+
     def absence(self, day: date) -> State | None:
         """Why the day cannot be fetched, if so."""
         return None
@@ -89,6 +94,10 @@ class RollingTerms(Terms):
         # No vendor says in which zone it counts its retention.
         self.latest_today = max(self.today, self.moment.date())
         self.oldest = self.latest_today - self.retention_days * DAY
+
+    @property
+    def last_close(self) -> datetime:
+        return self.opening(self.reporting_day)
 
     def last_reread(self, day: date) -> date:
         """The latest local date, up to `reporting_day`, on which the day was to be read again.

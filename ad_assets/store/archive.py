@@ -60,9 +60,7 @@ class Answer(msgspec.Struct, omit_defaults=True, kw_only=True):
 class Archive:
     storage: Storage
 
-    def keep(
-        self, table: Table, answer: Answer, payloads: Sequence[Path | bytes] = (), suffix: str = ""
-    ) -> Answer:
+    def keep(self, table: Table, answer: Answer, payloads: Sequence[Path | bytes] = (), suffix: str = "") -> Answer:
         days = [day for claim in answer.claims for day in claim.days]
         stem = f"raw/{folder(table)}/{answer.fetched_at:%Y-%m-%d}/{min(days)}_{max(days)}_{uuid.uuid4().hex[:16]}"
         keys = [f"{stem}{f'.{number}' if number else ''}{suffix}" for number in range(len(payloads))]

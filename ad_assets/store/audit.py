@@ -27,9 +27,7 @@ def stamp(rows: pa.Table, values: Mapping[str, object]) -> pa.Table:
     zeros = pa.array(np.zeros(rows.num_rows, np.int32))
     for name, value in values.items():
         if isinstance(value, str):
-            rows = rows.append_column(
-                name, pa.DictionaryArray.from_arrays(zeros, pa.array([value]), safe=False)
-            )
+            rows = rows.append_column(name, pa.DictionaryArray.from_arrays(zeros, pa.array([value]), safe=False))
         else:
             rows = rows.append_column(name, pa.repeat(value, rows.num_rows))
     return rows
@@ -122,9 +120,7 @@ def _money(array: pa.Array) -> pa.Array:
     if array.type == pa.float64() and (pc.max(pc.abs(array)).as_py() or 0) < EXACT_IN_A_DOUBLE:
         return array.cast(Kind.MONEY.arrow)
     if pa.types.is_floating(array.type):
-        array = array.cast(
-            pa.string()
-        )  # the shortest digits that give this float are the ones that were meant
+        array = array.cast(pa.string())  # the shortest digits that give this float are the ones that were meant
     with suppress(pa.ArrowInvalid):  # the usual case: no more than six places
         return array.cast(pa.decimal128(38, 6)).cast(Kind.MONEY.arrow)
     wide = array.cast(pa.decimal256(76, 50))

@@ -38,9 +38,7 @@ def _terms(name: str, array: pa.Array) -> np.ndarray:
         words = _words(array, np.uint64)
         words = words ^ (words >> _HALF)
     else:
-        words = _words(
-            (array.view(pa.int32()) if array.type == pa.date32() else array).cast(pa.int64()), np.uint64
-        )
+        words = _words((array.view(pa.int32()) if array.type == pa.date32() else array).cast(pa.int64()), np.uint64)
     return words * factor + np.uint64(xxh3_64_intdigest(name.encode(), seed=1))
 
 

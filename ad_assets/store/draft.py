@@ -117,9 +117,7 @@ class Draft:
         return writer
 
     def _warning(self, stored: DayFile, after: Ledger, writer: DayWriter) -> str:
-        if all(
-            account in after and after[account].digest == e.digest for account, e in stored.ledger.items()
-        ):
+        if all(account in after and after[account].digest == e.digest for account, e in stored.ledger.items()):
             return ""
         lost = losses(stored, self._reopen(writer))
         return lost and f"{lost} The displaced file is {self._archive_stored()[0]}."
@@ -148,14 +146,10 @@ def _cut(pieces: list[Piece]) -> list[pa.Table]:
     return [piece.batch.slice(piece.start, piece.length) for piece in pieces]
 
 
-def _dated(
-    old: Entry | None, new: Entry, history: list[Change], has_totals: bool
-) -> tuple[Entry, Change | None]:
+def _dated(old: Entry | None, new: Entry, history: list[Change], has_totals: bool) -> tuple[Entry, Change | None]:
     """The entry with its times set, and the change in its totals if there is one."""
     if old and old.digest == new.digest:
-        return replace(
-            new, first_stored_at=old.first_stored_at, changed_at=old.changed_at, warning=old.warning
-        ), None
+        return replace(new, first_stored_at=old.first_stored_at, changed_at=old.changed_at, warning=old.warning), None
     moment = now()
     changed = has_totals and (not history or history[-1].totals != new.totals)
     first = old.first_stored_at if old else history[0].at if history else moment

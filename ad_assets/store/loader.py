@@ -104,9 +104,7 @@ class Loader:
             except StorageDown:
                 raise
             except Problem as problem:
-                rejection = (
-                    problem if isinstance(problem, Rejected) else Rejected(Check.ROW_COUNT, str(problem))
-                )
+                rejection = problem if isinstance(problem, Rejected) else Rejected(Check.ROW_COUNT, str(problem))
                 sorter.rejected = {day: rejection for day, _ in sorter.claims}
             self._report(sorter, excused)
             self._after_publishing += [then] if then else []

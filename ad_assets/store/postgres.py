@@ -72,20 +72,17 @@ class Postgres:
     def diagnose(self) -> str:
         with self.connect() as connection:
             create_bookkeeping(connection)
-            return f"database {connection.info.dbname}, version {connection.info.parameter_status('server_version')}"
+            info = connection.info
+            return f"database {info.dbname}, version {info.parameter_status('server_version')}"
 
     def behind(self, tables: Sequence[Table]) -> list[Table]:
         with self.connect() as connection:
             create_bookkeeping(connection)
             return [
-                table
-                for table in tables
-                if not is_current(connection, table) or self._days_behind(connection, table)
+                table for table in tables if not is_current(connection, table) or self._days_behind(connection, table)
             ]
 
-    def level(
-        self, tables: Sequence[Table], schemas: Sequence[ViewSchema], recount: bool = False
-    ) -> list[str]:
+    def level(self, tables: Sequence[Table], schemas: Sequence[ViewSchema], recount: bool = False) -> list[str]:
         """Returns warnings. With `recount`, rows that someone deleted in Postgres come back too."""
         with self.connect() as connection:
             create_bookkeeping(connection)
@@ -124,9 +121,7 @@ class Postgres:
 
     def _days_behind(self, connection: psycopg.Connection, table: Table) -> list[date]:
         held: dict[date, str] = dict(
-            connection.execute(
-                "SELECT date, digest FROM ad_assets.days WHERE table_name = %s", [table.name]
-            ).fetchall()
+            connection.execute("SELECT date, digest FROM ad_assets.days WHERE table_name = %s", [table.name]).fetchall()
         )
         ledgers = self._lake.ledgers(table, damaged={})
         return [day for day, ledger in ledgers.items() if held.get(day) != fingerprint(digests(ledger))]
@@ -140,9 +135,7 @@ class Postgres:
             for day, ledger in self._lake.ledgers(table, damaged={}).items()
             if counted.get(day, 0) != sum(entry.rows for entry in ledger.values())
         ]
-        connection.execute(
-            "DELETE FROM ad_assets.days WHERE table_name = %s AND date = ANY(%s)", [table.name, wrong]
-        )
+        connection.execute("DELETE FROM ad_assets.days WHERE table_name = %s AND date = ANY(%s)", [table.name, wrong])
 
     @retry_on_change
     def _replace_day(self, connection: psycopg.Connection, table: Table, day: date) -> set[str]:
@@ -162,9 +155,7 @@ class Postgres:
             conditions = [SQL("date = {}").format(day) if table.partitioned else SQL("true")]
             if table.account and kept:
                 conditions.append(SQL("{} <> ALL({})").format(Identifier(table.account), kept))
-            connection.execute(
-                SQL("DELETE FROM {} WHERE {}").format(name_of(table), SQL(" AND ").join(conditions))
-            )
+            connection.execute(SQL("DELETE FROM {} WHERE {}").format(name_of(table), SQL(" AND ").join(conditions)))
             for rows in file.batches(wanted.keys() - kept if kept else None):
                 if _copy(connection, table, stamp(rows, {"date": str(day)}) if table.partitioned else rows):
                     warnings.add(f"Postgres cannot hold NUL bytes: in {table.name} they show as {_NUL_SIGN}.")
@@ -202,17 +193,11 @@ def _copy(connection: psycopg.Connection, table: Table, rows: pa.Table) -> bool:
         if column.type == ENCODED_TEXT
         and any(pc.any(pc.match_substring(chunk.dictionary, _NUL)).as_py() for chunk in column.chunks)
     ]
-    columns |= {
-        name: pc.replace_substring(columns[name].cast(pa.string()), _NUL, _NUL_SIGN) for name in with_nul
-    }
+    columns |= {name: pc.replace_substring(columns[name].cast(pa.string()), _NUL, _NUL_SIGN) for name in with_nul}
     # Arrow quotes all text and leaves null bare, which is how Postgres tells the two apart.
     text = io.BytesIO()
-    pyarrow.csv.write_csv(
-        pa.table(columns), text, pyarrow.csv.WriteOptions(include_header=False, batch_size=8192)
-    )
+    pyarrow.csv.write_csv(pa.table(columns), text, pyarrow.csv.WriteOptions(include_header=False, batch_size=8192))
     names = SQL(", ").join(map(Identifier, columns))
-    with connection.cursor().copy(
-        SQL("COPY {} ({}) FROM STDIN (FORMAT csv)").format(name_of(table), names)
-    ) as copy:
+    with connection.cursor().copy(SQL("COPY {} ({}) FROM STDIN (FORMAT csv)").format(name_of(table), names)) as copy:
         copy.write(text.getbuffer())
     return bool(with_nul)

@@ -50,9 +50,7 @@ def create_table(connection: psycopg.Connection, table: Table) -> None:
     with _defining(connection):
         present = _columns(connection, name)
         missing = [column for column in table.columns if column.name not in present]
-        definitions = [
-            SQL("{} {}").format(Identifier(column.name), SQL(column.kind.sql)) for column in missing
-        ]
+        definitions = [SQL("{} {}").format(Identifier(column.name), SQL(column.kind.sql)) for column in missing]
         if present:
             statements = [SQL("ALTER TABLE {} ADD COLUMN {}").format(name, each) for each in definitions]
         else:
@@ -95,8 +93,7 @@ def create_views(connection: psycopg.Connection, schemas: Sequence[ViewSchema]) 
         stale = {
             view: table
             for view, table in schema.views.items()
-            if view not in taken
-            and widths.get((name, view), 0) < widths.get((table.source, table.short_name), 0)
+            if view not in taken and widths.get((name, view), 0) < widths.get((table.source, table.short_name), 0)
         }
         if not stale:
             continue
@@ -106,9 +103,9 @@ def create_views(connection: psycopg.Connection, schemas: Sequence[ViewSchema]) 
                 own = SQL("{} = {}").format(Identifier(str(table.account)), schema.account)
                 # Without the barrier, a reader's own function could be shown other clients' rows.
                 connection.execute(
-                    SQL(
-                        "CREATE OR REPLACE VIEW {} WITH (security_barrier) AS SELECT * FROM {} WHERE {}"
-                    ).format(Identifier(name, view), name_of(table), own if schema.account else SQL("true"))
+                    SQL("CREATE OR REPLACE VIEW {} WITH (security_barrier) AS SELECT * FROM {} WHERE {}").format(
+                        Identifier(name, view), name_of(table), own if schema.account else SQL("true")
+                    )
                 )
     return warnings
 
@@ -126,8 +123,7 @@ def _schema_names(connection: psycopg.Connection, schemas: Sequence[ViewSchema])
     """The first name is kept, so that grants and dashboards outlive a renamed account."""
     owners = [f"{schema.prefix} {schema.account}" for schema in schemas]
     connection.execute(
-        "INSERT INTO ad_assets.schemas SELECT * FROM unnest(%s::text[], %s::text[]) ORDER BY 1 "
-        "ON CONFLICT DO NOTHING",
+        "INSERT INTO ad_assets.schemas SELECT * FROM unnest(%s::text[], %s::text[]) ORDER BY 1 ON CONFLICT DO NOTHING",
         [owners, list(map(_schema_name, schemas))],
     )
     names: dict[str, str] = dict(connection.execute("TABLE ad_assets.schemas").fetchall())
@@ -144,7 +140,7 @@ def _schema_name(schema: ViewSchema) -> str:
 
 
 def _columns(connection: psycopg.Connection, name: Identifier) -> set[str]:
-    query = "SELECT attname FROM pg_attribute WHERE attrelid = to_regclass(%s) AND attnum > 0 AND NOT attisdropped"
+    query = "SELECT attname FROM pg_attribute WHERE attrelid = to_regclass(%s) AND NOT attisdropped"
     return {column for (column,) in connection.execute(query, [name.as_string()])}
 
 

@@ -93,9 +93,7 @@ def sql(
     try:
         with duckdb.connect(config=config) as db:
             db.register_filesystem(snapshot)
-            db.execute(
-                "SET TimeZone = 'UTC'; SET enable_progress_bar = false; SET enable_external_file_cache = false"
-            )
+            db.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false; SET enable_external_file_cache = false")
             for name, view in views.items():
                 schema, _, short_name = name.partition(".")
                 if short_name in words or lists_tables:  # the others' folders need not be listed
@@ -125,9 +123,7 @@ def _select(lake: Lake, view: View) -> str:
         if c.name != "date"
     )
     # DuckDB opens only the files whose name passes a filter on the date.
-    columns = ", ".join(
-        "filename[-23:-14]::DATE AS date" if c.name == "date" else f'"{c.name}"' for c in table.columns
-    )
+    columns = ", ".join("filename[-23:-14]::DATE AS date" if c.name == "date" else f'"{c.name}"' for c in table.columns)
     paths = [f"lake://{files[day].key}" for day in days]
     return f"SELECT {columns} FROM read_parquet({paths}, schema = MAP {{{schema}}}, filename = true, hive_partitioning = false)"
 

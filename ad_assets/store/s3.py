@@ -43,10 +43,7 @@ class Bucket:
     def names(self) -> Sequence[str]:
         with self._explained(""):
             page = self._client.list_objects_v2(Bucket=self._bucket, Prefix=self._prefix, Delimiter="/")
-        keys = [
-            item.get("Prefix") or item["Key"]
-            for item in page.get("CommonPrefixes", []) + page.get("Contents", [])
-        ]
+        keys = [item.get("Prefix") or item["Key"] for item in page.get("CommonPrefixes", []) + page.get("Contents", [])]
         return [name for key in keys if (name := key.removeprefix(self._prefix).rstrip("/"))]
 
     def open(self, key: str) -> Opened | None:
@@ -68,17 +65,13 @@ class Bucket:
             if start >= (tail_start := size - len(tail)):
                 return tail[start - tail_start : end - tail_start]
             with self._explained(key):
-                part = self._client.get_object(
-                    **self._address(key), Range=f"bytes={start}-{end - 1}", IfMatch=tag
-                )
+                part = self._client.get_object(**self._address(key), Range=f"bytes={start}-{end - 1}", IfMatch=tag)
                 return part["Body"].read()
 
         return Opened(pa.PythonFile(RandomAccess(read, size), "r"), tag)
 
     def put(self, key: str, content: Path | bytes, expect: str | None = None) -> str:
-        condition = (
-            {} if expect is None else {"IfNoneMatch": "*"} if expect == ABSENT else {"IfMatch": expect}
-        )
+        condition = {} if expect is None else {"IfNoneMatch": "*"} if expect == ABSENT else {"IfMatch": expect}
         # One PutObject: a multipart upload does not honour the condition everywhere.
         with (
             self._explained(key),

@@ -123,9 +123,7 @@ class Sorter:
         keys = [name for name in (table.account, table.currency) if name in present]
         money = [name for name in table.totals if name in present]
         figures = batch.select([*keys, *money])
-        figures = figures.append_column("_day", [day_codes]).append_column(
-            "_hash", [row_hashes(table, batch)]
-        )
+        figures = figures.append_column("_day", [day_codes]).append_column("_hash", [row_hashes(table, batch)])
         groups = figures.group_by(["_day", *keys], use_threads=False).aggregate(
             [([], "count_all"), *((name, "sum") for name in ("_hash", *money))]
         )

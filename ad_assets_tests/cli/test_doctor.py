@@ -87,9 +87,7 @@ def test_all_that_is_unreachable_is_listed_in_one_run(site):
     os.environ["DATABASE_URL"] = f"postgresql://me:{POSTGRES_PASSWORD}@{nowhere}/ads"
     down = {"endpoint": f"http://{nowhere}"}
     site.change(postgres={"url": "env:DATABASE_URL"}, adx=down, amazon=down, ecb_url=f"http://{nowhere}")
-    lake, postgres, *vendors, rates = failures(
-        site.change(lake="s3://b/l", s3={"endpoint_url": down["endpoint"]})
-    )
+    lake, postgres, *vendors, rates = failures(site.change(lake="s3://b/l", s3={"endpoint_url": down["endpoint"]}))
     assert "Check the bucket's name, the endpoint" in lake
     assert "Postgres is unreachable" in postgres
     assert ["cannot be reached" in line for line in vendors] == [True] * 4

@@ -27,18 +27,11 @@ def soap(site, name, *rows):
 
 
 def revenue(site):
-    return {
-        r["date"]: r["total"]
-        for r in site.sql("SELECT date, sum(revenue) AS total FROM adx.revenue GROUP BY 1")
-    }
+    return {r["date"]: r["total"] for r in site.sql("SELECT date, sum(revenue) AS total FROM adx.revenue GROUP BY 1")}
 
 
 def lake_files(site):
-    return {
-        path: path.stat().st_mtime_ns
-        for folder in ("tables", "raw")
-        for path in (site.lake / folder).rglob("*.*")
-    }
+    return {path: path.stat().st_mtime_ns for folder in ("tables", "raw") for path in (site.lake / folder).rglob("*.*")}
 
 
 def test_files_are_loaded_once_recorded_and_restored_by_rebuild(site, code):
@@ -85,9 +78,7 @@ def test_two_files_for_one_day_are_an_error_and_the_others_load(site, code):
     one, other = soap(site, "one.csv", (ago(3), 1), (ago(4), 1)), soap(site, "other.csv", (ago(3), 2))
     third = soap(site, "third.csv", (ago(5), 3_000_000))
 
-    assert (
-        f"both hold {ago(3)}" in site.cli("import", "adx.revenue", one, other, third, *FLAGS, status=1).stderr
-    )
+    assert f"both hold {ago(3)}" in site.cli("import", "adx.revenue", one, other, third, *FLAGS, status=1).stderr
     assert revenue(site) == {str(ago(5)): 3}
     again = soap(site, "again.csv", (ago(5), 4_000_000))
     assert "another file was imported" in site.cli("import", "adx.revenue", again, *FLAGS, status=1).stderr
@@ -119,12 +110,8 @@ def test_amazon_reports_take_their_facts_from_the_profile(site, profile):
     )
     site.cli("import", "amazon.sp_campaigns", *files, "--account", profile.id)
 
-    rows = site.sql(
-        "SELECT DISTINCT campaign_id, cost, sales, currency, time_zone, extra FROM amazon.sp_campaigns"
-    )
-    assert [tuple(row.values()) for row in rows] == [
-        (str(2**64 - 1), Decimal("1.25"), 14, "JPY", "Asia/Tokyo", None)
-    ]
+    rows = site.sql("SELECT DISTINCT campaign_id, cost, sales, currency, time_zone, extra FROM amazon.sp_campaigns")
+    assert [tuple(row.values()) for row in rows] == [(str(2**64 - 1), Decimal("1.25"), 14, "JPY", "Asia/Tokyo", None)]
     assert site.value("SELECT count(DISTINCT date) FROM amazon.sp_campaigns") == 3
 
 
@@ -139,10 +126,7 @@ def test_amazon_reports_take_their_facts_from_the_profile(site, profile):
 def test_nothing_of_a_bad_amazon_file_is_published(site, profile, changes, flags, cause):
     file = report(site, "bad.json", campaign(ago(2)), campaign(ago(3), **changes))
 
-    assert (
-        cause
-        in site.cli("import", "amazon.sp_campaigns", file, "--account", profile.id, *flags, status=1).stderr
-    )
+    assert cause in site.cli("import", "amazon.sp_campaigns", file, "--account", profile.id, *flags, status=1).stderr
     assert site.sql("FROM amazon.sp_campaigns") == []
 
 
@@ -156,9 +140,7 @@ def test_a_file_of_another_report_is_refused(site, profile):
 
 
 def test_an_export_needs_its_day(site, profile):
-    file = report(
-        site, "export.json", {"targetId": "1", "bid": {"bid": 0.4}, "targetDetails": {"matchType": "EXACT"}}
-    )
+    file = report(site, "export.json", {"targetId": "1", "bid": {"bid": 0.4}, "targetDetails": {"matchType": "EXACT"}})
     command = ("import", "amazon.targets_snapshot", file, "--account", profile.id)
 
     assert "--date" in site.cli(*command, status=2).stderr

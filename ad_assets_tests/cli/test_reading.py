@@ -30,15 +30,13 @@ def stored(site):
 
 
 def test_json_is_exact(stored):
-    assert stored.sql(
-        "SELECT sum(cost) AS cost, max(clicks) AS clicks, min(date) AS date FROM appsflyer.cost_geo"
-    ) == [{"cost": Decimal("123456789.323456"), "clicks": 2**60 + 1, "date": str(ago(2))}]
+    assert stored.sql("SELECT sum(cost) AS cost, max(clicks) AS clicks, min(date) AS date FROM appsflyer.cost_geo") == [
+        {"cost": Decimal("123456789.323456"), "clicks": 2**60 + 1, "date": str(ago(2))}
+    ]
 
 
 def test_csv_holds_no_formula_and_keeps_negative_numbers(stored):
-    output = stored.cli(
-        "sql", "SELECT campaign, cost FROM appsflyer.cost_geo ORDER BY cost LIMIT 2", "--format", "csv"
-    )
+    output = stored.cli("sql", "SELECT campaign, cost FROM appsflyer.cost_geo ORDER BY cost LIMIT 2", "--format", "csv")
 
     assert list(csv.reader(io.StringIO(output.stdout))) == [
         ["campaign", "cost"],
@@ -72,9 +70,7 @@ def test_other_programs_read_the_folder_as_it_is(stored):
     totals = [
         pd.read_parquet(folder)["cost"].sum(),
         sum(ds.dataset(folder, partitioning="hive").to_table()["cost"].to_pylist()),
-        duckdb.sql(f"SELECT sum(cost) FROM '{folder}/*/*.parquet' WHERE date < '2100-01-01'").fetchall()[0][
-            0
-        ],
+        duckdb.sql(f"SELECT sum(cost) FROM '{folder}/*/*.parquet' WHERE date < '2100-01-01'").fetchall()[0][0],
         pl.read_parquet(folder)["cost"].sum(),
     ]
 

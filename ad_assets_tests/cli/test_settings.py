@@ -42,10 +42,7 @@ def test_bad_arguments_get_the_cause_and_exit_2(site, arguments, cause):
 
 
 def test_an_unknown_profile_lists_the_known_ones(site, sandbox):
-    assert (
-        sandbox.world.profiles[0].id
-        in site.configure("amazon").cli("sync", "--profile", "1", status=2).stderr
-    )
+    assert sandbox.world.profiles[0].id in site.configure("amazon").cli("sync", "--profile", "1", status=2).stderr
 
 
 def test_no_settings_file_points_to_init(site):

@@ -69,10 +69,7 @@ def test_any_rate_reads_back_as_it_was_written(read):
         ("date;base;quote;rate\n2026-04-03;USD;AED;3.672", r"row 2, column 'rate'.*1\.234000"),
         (HEADER + '2026-04-03,USD,AED,"3,672"', r"row 2, column 'rate'.*1\.234000"),
         (HEADER + "2026-04-03,USD,AED,3,672", "row 2.*'672' has no header"),
-        *(
-            (HEADER + f"2026-04-03,USD,AED,{rate}", "row 2.*not a rate above zero")
-            for rate in ("0", "-1", "")
-        ),
+        *((HEADER + f"2026-04-03,USD,AED,{rate}", "row 2.*not a rate above zero") for rate in ("0", "-1", "")),
         (HEADER + "2026-04-03,$,AED,3", "row 2, column 'base'.*not a currency code"),
         (HEADER + "2026-04-03,USD,USD,3", "row 2.*against itself"),
         (HEADER + "2026-04-03,USD,AED,3\n\n2026-04-03,usd,aed,4", "row 4.*differs from row 2"),

@@ -203,9 +203,7 @@ def test_users_views_survive_a_restatement_and_an_added_column(postgres, databas
     assert query(database, "SELECT returns FROM amazon_advertising__max_1.sales") == [(2,)]
 
 
-def test_open_reader_holds_up_no_sync_and_an_upgrade_gives_up_with_the_cure(
-    postgres, database, lake, monkeypatch
-):
+def test_open_reader_holds_up_no_sync_and_an_upgrade_gives_up_with_the_cure(postgres, database, lake, monkeypatch):
     monkeypatch.setattr(postgres_schema, "LONGEST_WAIT_FOR_READERS", "200ms")
     postgres.level([SALES], [schema_of("1", "Max")])
     with psycopg.connect(database) as reader:
@@ -263,9 +261,7 @@ def test_damaged_files_keep_their_old_rows_and_hold_up_no_other_day(postgres, da
         ("x" * 300, "x" * 23),
     ],
 )
-def test_any_account_name_gives_a_plain_schema_that_ends_in_the_whole_id(
-    postgres, database, lake, label, slug
-):
+def test_any_account_name_gives_a_plain_schema_that_ends_in_the_whole_id(postgres, database, lake, label, slug):
     accounts = [str(2**63 - 1), str(2**63 - 2)]
     for account in accounts:
         publish(lake, account=account, units=[1])

@@ -59,9 +59,7 @@ class Amazon:
 
     def call(self, path, body=None, media="application/json"):
         headers = self.headers | {"Content-Type": media, "Accept": media}
-        return requests.request(
-            "GET" if body is None else "POST", self.url + path, json=body, headers=headers
-        )
+        return requests.request("GET" if body is None else "POST", self.url + path, json=body, headers=headers)
 
     def order(self, table="sp_campaigns", first=DAY, last=DAY, **changes):
         kind = CATALOGUE[table]
@@ -87,9 +85,7 @@ class Amazon:
             "query": {"fields": V1_BASICS + fields, "filter": {"on": only}},
         }
         accounts = [{"advertiserAccountId": self.profile.account_id}]
-        return self.call(
-            "/adsApi/v1/create/reports", {"accessRequestedAccounts": accounts, "reports": [report]}
-        )
+        return self.call("/adsApi/v1/create/reports", {"accessRequestedAccounts": accounts, "reports": [report]})
 
     def parts_v1(self, answer):
         ids = {"reportIds": [answer.json()["success"][0]["report"]["reportId"]]}
@@ -164,9 +160,7 @@ def test_the_seed_alone_decides_the_figures(tmp_path):
     def truths(seed):
         with Sandbox(tmp_path, World(seed)) as sandbox:
             sandbox.deliver(DAY)
-            return [
-                sandbox.truth(table, DAY) for table in ("adx.revenue", "amazon.sb_ads", "appsflyer.cost_geo")
-            ]
+            return [sandbox.truth(table, DAY) for table in ("adx.revenue", "amazon.sb_ads", "appsflyer.cost_geo")]
 
     assert truths(1) == truths(1)
     assert all(one != two for one, two in zip(truths(1), truths(2), strict=True))

@@ -35,9 +35,7 @@ def test_every_page_of_every_network_is_stored(site, sandbox, codes):
     site.assert_true("adx.revenue")
     assert len(sandbox.calls("adx.reports.run")) == len(codes)
     homes = {(row["network_code"], row["currency"], row["time_zone"]) for row in site.sql("FROM adx.revenue")}
-    assert homes == {
-        (network.code, network.currency, network.time_zone) for network in sandbox.world.networks
-    }
+    assert homes == {(network.code, network.currency, network.time_zone) for network in sandbox.world.networks}
 
 
 def test_stored_reports_do_not_pile_up(site, sandbox, codes):
@@ -70,9 +68,7 @@ def test_own_reports_become_tables(site):
     report = {"dimensions": ["country_code"], "metrics": ["AD_EXCHANGE_REVENUE", "AD_EXCHANGE_AVERAGE_ECPM"]}
     site.configure(adx={"reports": {"by_country": report}}).fetch()
 
-    by_country = site.sql(
-        "SELECT country_code, sum(ad_exchange_revenue) AS revenue FROM adx.by_country GROUP BY 1"
-    )
+    by_country = site.sql("SELECT country_code, sum(ad_exchange_revenue) AS revenue FROM adx.by_country GROUP BY 1")
     assert len(by_country) > 1
     assert sum(row["revenue"] for row in by_country) == site.value("SELECT sum(revenue) FROM adx.revenue")
     assert site.project.table("adx.by_country").totals == ("ad_exchange_revenue",)

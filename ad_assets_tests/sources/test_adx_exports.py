@@ -40,17 +40,11 @@ ROWS = [
 ]
 UI = [field.ui_label for field in FIELDS]
 SOAP = [
-    *(
-        f"Dimension.{name}"
-        for name in ("DATE", "SITE_NAME", "DEVICE_CATEGORY_NAME", "AD_UNIT_ID", "AD_UNIT_NAME")
-    ),
+    *(f"Dimension.{name}" for name in ("DATE", "SITE_NAME", "DEVICE_CATEGORY_NAME", "AD_UNIT_ID", "AD_UNIT_NAME")),
     *(f"Column.AD_EXCHANGE_LINE_ITEM_LEVEL_{name}" for name in ("CLICKS", "IMPRESSIONS", "REVENUE")),
 ]
 OLD_SOAP = [
-    *(
-        f"Dimension.AD_EXCHANGE_{n}"
-        for n in ("DATE", "SITE_NAME", "DEVICE_CATEGORY", "DFP_AD_UNIT_ID", "DFP_AD_UNIT")
-    ),
+    *(f"Dimension.AD_EXCHANGE_{n}" for n in ("DATE", "SITE_NAME", "DEVICE_CATEGORY", "DFP_AD_UNIT_ID", "DFP_AD_UNIT")),
     *(f"Column.AD_EXCHANGE_{name}" for name in ("CLICKS", "IMPRESSIONS", "ESTIMATED_REVENUE")),
 ]
 PROPERTIES = [
@@ -126,9 +120,7 @@ FORMS = {
     "legacy workbook": lambda rows: as_xlsx([LEGACY, *with_total(rows)]),
     "saved again in German": lambda rows: (
         b"\xef\xbb\xbf"
-        + as_csv(
-            [[label.upper() for label in LEGACY], [], *formatted(with_total(rows), "%d.%m.%Y", ",.")], ";"
-        )
+        + as_csv([[label.upper() for label in LEGACY], [], *formatted(with_total(rows), "%d.%m.%Y", ",.")], ";")
     ),
 }
 

@@ -29,8 +29,7 @@ def clock():
 def ranges(sandbox, profile):
     calls = [call for call in sandbox.calls("amazon.v3.create", 200) if call.account == profile]
     return sorted(
-        (date.fromisoformat(call.body["startDate"]), date.fromisoformat(call.body["endDate"]))
-        for call in calls
+        (date.fromisoformat(call.body["startDate"]), date.fromisoformat(call.body["endDate"])) for call in calls
     )
 
 
@@ -57,9 +56,7 @@ def test_a_profile_of_two_logins_is_fetched_once_and_a_view_only_one_at_all(cloc
 
     assert Counter(call.account for call in sandbox.calls("amazon.v3.create")) == dict.fromkeys(profiles, 1)
     levels = {row["profile_id"]: row["access_level"] for row in site.sql("FROM amazon.profiles")}
-    assert levels == {
-        profile.id: "view" if profile.view_only else "edit" for profile in sandbox.world.profiles
-    }
+    assert levels == {profile.id: "view" if profile.view_only else "edit" for profile in sandbox.world.profiles}
 
 
 def test_ids_stay_exact_and_console_figures_follow_the_kind_of_account(site, sandbox):
@@ -70,9 +67,7 @@ def test_ids_stay_exact_and_console_figures_follow_the_kind_of_account(site, san
     assert stored <= known
     assert max(map(int, stored)) > 2**53
     windows = {row["profile_id"]: row["attribution_days"] for row in site.sql(f"FROM {CAMPAIGNS}")}
-    assert windows == {
-        profile.id: 14 if profile.type == "vendor" else 7 for profile in sandbox.world.profiles
-    }
+    assert windows == {profile.id: 14 if profile.type == "vendor" else 7 for profile in sandbox.world.profiles}
 
 
 def test_requests_keep_to_31_days_and_to_the_retention(clock, site, sandbox, profiles):
@@ -101,9 +96,7 @@ def test_31_days_are_read_again_daily_and_the_lookback_on_mondays(clock, site, s
     site.assert_true(CAMPAIGNS)
 
 
-def test_a_product_that_a_profile_may_not_use_is_no_failure_and_is_tried_again_later(
-    clock, site, sandbox, profiles
-):
+def test_a_product_that_a_profile_may_not_use_is_no_failure_and_is_tried_again_later(clock, site, sandbox, profiles):
     site.configure(amazon={"reports": ["sb_campaigns", "sd_campaigns"], "snapshots": []}).fetch()
     asked = len(sandbox.calls("amazon.v3.create"))
     site.fetch()
@@ -120,9 +113,7 @@ def test_throttles_and_expiring_tokens_and_links_are_ridden_out(site, sandbox):
     sandbox.behaviour.reports_in_flight, sandbox.behaviour.report_seconds = 1, 0.2
     sandbox.inject("amazon.v3.status", status=401, body={"message": "Invalid token"}, times=3)
     sandbox.inject("amazon.v3.download", status=403, times=2)
-    site.configure(
-        amazon={"reports": ["sp_campaigns", "sp_targeting", "sp_ad_groups"], "snapshots": []}
-    ).fetch()
+    site.configure(amazon={"reports": ["sp_campaigns", "sp_targeting", "sp_ad_groups"], "snapshots": []}).fetch()
 
     assert sandbox.calls("amazon.v3.create", 429)
     assert len(sandbox.calls("amazon.token")) > len(sandbox.world.logins)
@@ -148,9 +139,7 @@ def test_a_run_killed_while_waiting_resumes_with_no_second_request(site, sandbox
     sandbox.finish_jobs()
     site.fetch(CAMPAIGNS, "amazon.campaigns_snapshot")
 
-    assert (
-        len(sandbox.calls("amazon.v3.create")) == len(sandbox.calls("amazon.exports.create")) == len(profiles)
-    )
+    assert len(sandbox.calls("amazon.v3.create")) == len(sandbox.calls("amazon.exports.create")) == len(profiles)
     assert not list(site.lake.glob("state/jobs/amazon/*"))
     site.assert_true(CAMPAIGNS)
 
@@ -221,15 +210,13 @@ def test_a_profile_that_disappears_stays_with_its_last_day(clock, site, sandbox,
 
 def test_choices_for_one_profile_and_narrowed_columns(site, sandbox, profiles):
     own = {profiles[0]: {"reports": ["sp_audiences"]}, profiles[1]: {"enabled": False}}
-    site.configure(
-        amazon=ONE_REPORT | {"profiles": own, "columns": {"sp_campaigns": ["campaign_name"]}}
-    ).fetch()
+    site.configure(amazon=ONE_REPORT | {"profiles": own, "columns": {"sp_campaigns": ["campaign_name"]}}).fetch()
 
     site.assert_true("amazon.sp_audiences", accounts=profiles[:1])
     site.assert_true(CAMPAIGNS, accounts=profiles[2:], only=MAIN_FIGURES)
-    assert site.sql(
-        f"SELECT count(DISTINCT profile_id) AS n, count(sales_30d) AS left_out FROM {CAMPAIGNS}"
-    ) == [{"n": 2, "left_out": 0}]
+    assert site.sql(f"SELECT count(DISTINCT profile_id) AS n, count(sales_30d) AS left_out FROM {CAMPAIGNS}") == [
+        {"n": 2, "left_out": 0}
+    ]
     assert site.value(f"SELECT bool_and(campaign_name IS NOT NULL) FROM {CAMPAIGNS}")
 
 
@@ -265,15 +252,10 @@ def test_snapshots_are_flat_and_hold_archived_and_negative_entities(site):
         "SELECT bool_or(negative) AND bool_or(state = 'ARCHIVED') AND max(bid) > 0 FROM amazon.targets_snapshot"
     )
     assert site.value("SELECT count(DISTINCT match_type) FROM amazon.targets_snapshot") > 1
-    assert (
-        site.value("SELECT count(DISTINCT ad_product) FROM amazon.campaigns_snapshot WHERE budget_amount > 0")
-        == 3
-    )
+    assert site.value("SELECT count(DISTINCT ad_product) FROM amazon.campaigns_snapshot WHERE budget_amount > 0") == 3
     assert site.value("SELECT count(asin) > 0 AND count(sku) > 0 FROM amazon.ads_snapshot")
     assert json.loads(site.value("SELECT max(creative) FROM amazon.ads_snapshot")).keys()
-    assert site.states("amazon.portfolios").keys() == {
-        (CURRENT, profile.id) for profile in site.sandbox.world.profiles
-    }
+    assert site.states("amazon.portfolios").keys() == {(CURRENT, profile.id) for profile in site.sandbox.world.profiles}
 
 
 def test_a_past_day_is_never_filled_with_the_present(site, sandbox):

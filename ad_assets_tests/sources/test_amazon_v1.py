@@ -18,10 +18,7 @@ def clock():
 
 
 def days_by_api(site, api):
-    return [
-        row["date"]
-        for row in site.sql(f"SELECT DISTINCT date FROM {CAMPAIGNS} WHERE api = '{api}' ORDER BY 1")
-    ]
+    return [row["date"] for row in site.sql(f"SELECT DISTINCT date FROM {CAMPAIGNS} WHERE api = '{api}' ORDER BY 1")]
 
 
 def test_v1_fills_the_same_tables_with_the_same_figures(site, sandbox):

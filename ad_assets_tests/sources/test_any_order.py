@@ -67,16 +67,11 @@ def test_answers_in_any_order_give_the_newest_valid_rows(monkeypatch, drawn, dat
     with tempfile.TemporaryDirectory() as folder:
         lake = Lake(Folder(Path(folder, "lake")), Path(folder))
         # Two runs at once, each publishing when it pleases.
-        runs = [
-            loading.Loader(lake, lambda _, answer: [answer.facts["rows"]], Path(folder), print)
-            for _ in range(2)
-        ]
+        runs = [loading.Loader(lake, lambda _, answer: [answer.facts["rows"]], Path(folder), print) for _ in range(2)]
         for age, (account, rank, accepted, by_day) in data.draw(st.permutations(made)):
             moment = datetime(2027, 1, 5, tzinfo=UTC) + timedelta(hours=age)
             rows = [
-                {"date": day, "account": account, "cost": cost}
-                for day, amounts in by_day.items()
-                for cost in amounts
+                {"date": day, "account": account, "cost": cost} for day, amounts in by_day.items() for cost in amounts
             ]
             claim = Claim(account, list(by_day), version(rank, moment))
             facts = {"rows": [pa.Table.from_pylist(rows)]}
@@ -94,10 +89,7 @@ def test_answers_in_any_order_give_the_newest_valid_rows(monkeypatch, drawn, dat
         files = Path(folder, "lake/tables/test/costs")
         stored = ds.dataset(files, partitioning="hive").to_table().to_pylist() if files.exists() else []
         held = {
-            (day, account)
-            for day, ledger in lake.ledgers(TABLE).items()
-            for account, e in ledger.items()
-            if e.held
+            (day, account) for day, ledger in lake.ledgers(TABLE).items() for account, e in ledger.items() if e.held
         }
         assert (sorted((r["date"], r["account"], r["cost"]) for r in stored), held) == expected(made)
 
@@ -128,6 +120,4 @@ def test_deliveries_in_any_order_give_each_day_from_the_newest_that_has_it(site,
         )
         site.fetch("appsflyer.cost_geo")
 
-    assert sorted((r["date"], r["cost"]) for r in site.sql("FROM appsflyer.cost_geo")) == sorted(
-        newest.items()
-    )
+    assert sorted((r["date"], r["cost"]) for r in site.sql("FROM appsflyer.cost_geo")) == sorted(newest.items())

@@ -25,9 +25,7 @@ def deliver(site):
 
 
 def costs(site):
-    return {
-        row["date"]: row["cost"] for row in site.sql(f"SELECT date, sum(cost) AS cost FROM {GEO} GROUP BY 1")
-    }
+    return {row["date"]: row["cost"] for row in site.sql(f"SELECT date, sum(cost) AS cost FROM {GEO} GROUP BY 1")}
 
 
 def test_all_reports_of_both_layouts_equal_the_newest_complete_delivery(site, sandbox):
@@ -41,8 +39,7 @@ def test_all_reports_of_both_layouts_equal_the_newest_complete_delivery(site, sa
     for report in REPORTS:
         site.assert_true(f"appsflyer.{report}")
     assert (
-        site.value(f"SELECT DISTINCT delivery FROM {GEO} WHERE date = '{ago(4)}'")
-        == f"t=cost_etl_geo/dt={ago(3)}/v=10"
+        site.value(f"SELECT DISTINCT delivery FROM {GEO} WHERE date = '{ago(4)}'") == f"t=cost_etl_geo/dt={ago(3)}/v=10"
     )
 
 
@@ -52,10 +49,7 @@ def test_a_delivery_larger_than_the_memory_budget_gives_the_same_rows(site, sand
     site.configure("appsflyer").fetch(GEO)
 
     site.assert_true(GEO)
-    assert (
-        pq.read_metadata(site.lake / f"tables/appsflyer/cost_geo/date={ago(2)}/data.parquet").num_row_groups
-        > 1
-    )
+    assert pq.read_metadata(site.lake / f"tables/appsflyer/cost_geo/date={ago(2)}/data.parquet").num_row_groups > 1
 
 
 def test_dates_between_those_of_a_delivery_are_untouched(site, deliver):

@@ -12,9 +12,7 @@ tricky_text = st.text(st.sampled_from('},{]["\\ a\n'), max_size=8)
 records = st.lists(
     st.dictionaries(
         tricky_text,
-        st.integers()
-        | tricky_text
-        | st.lists(st.dictionaries(tricky_text, tricky_text, max_size=2), max_size=3),
+        st.integers() | tricky_text | st.lists(st.dictionaries(tricky_text, tricky_text, max_size=2), max_size=3),
         max_size=3,
     ),
     max_size=12,

@@ -26,9 +26,7 @@ def workbook(**sheets):
 @pytest.fixture
 def read(tmp_path):
     def read(content):
-        (path := tmp_path / "no-extension").write_bytes(
-            content.encode() if isinstance(content, str) else content
-        )
+        (path := tmp_path / "no-extension").write_bytes(content.encode() if isinstance(content, str) else content)
         return read_sheet(path, "f.csv", lambda label: fold(label) in CELLS)
 
     return read

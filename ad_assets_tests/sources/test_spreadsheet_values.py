@@ -132,10 +132,7 @@ def test_a_date_with_one_reading_is_read(cell):
         (["03/04/2026"], None, "--date-order dmy"),
         (["03/04/2026", "13/04/2026"], "mdy", "contradict"),
         (["03/04/2026", "13/04/2026", "04/13/2026"], None, "both orders"),
-        *(
-            ([cell], None, "not a date")
-            for cell in ("2026-02-30", "46115", "", "26-09-13", "2026-09-13 23:00")
-        ),
+        *(([cell], None, "not a date") for cell in ("2026-02-30", "46115", "", "26-09-13", "2026-09-13 23:00")),
     ],
 )
 def test_any_other_date_is_refused_with_its_place(cells, order, message):

@@ -74,9 +74,7 @@ TABLE = Table(
     ),
 )
 small = st.none() | st.integers(-1, 2)
-rows = st.lists(
-    st.tuples(st.none() | st.sampled_from(["", "x", "y"]), small, small, small), min_size=1, max_size=3
-)
+rows = st.lists(st.tuples(st.none() | st.sampled_from(["", "x", "y"]), small, small, small), min_size=1, max_size=3)
 
 
 def digest(some, origin):

@@ -27,9 +27,7 @@ def search_term_vendors(bench: Bench, profiles: int, rows_a_day: int) -> Vendors
     return bench.vendors(world_of(profiles, campaigns=campaigns, **_CAMPAIGN))
 
 
-def site_for(
-    bench: Bench, vendors: Vendors, reports: Sequence[str], days: list[date], postgres: bool = False
-) -> Site:
+def site_for(bench: Bench, vendors: Vendors, reports: Sequence[str], days: list[date], postgres: bool = False) -> Site:
     vendors.prepare_reports(reports, days)
     return bench.site(vendors, days[0], postgres, amazon={"reports": reports, "snapshots": []})
 
@@ -103,8 +101,7 @@ def throttled_backfill(bench: Bench) -> Iterator[Contest]:
         return agreed(sum(same_rows(site.table(f"amazon.{name}"), out / name) for name in DEFAULT_REPORTS))
 
     yield Contest(
-        f"Amazon, throttled: {len(vendors.world.profiles)} profiles, {len(DEFAULT_REPORTS)} tables, "
-        f"{len(days)} days",
+        f"Amazon, throttled: {len(vendors.world.profiles)} profiles, {len(DEFAULT_REPORTS)} tables, {len(days)} days",
         {OURS: site.first_sync(*from_to(days)), "ten in flight": peer},
         [near_the_least, faster(2, "ten in flight")],
         check,
@@ -126,9 +123,7 @@ def _task(site: Site, days: list[date]) -> dict[str, object]:
     reports = {
         name: {
             "configuration": {"adProduct": r.product, "reportTypeId": r.type, "groupBy": r.group_by},
-            "columns": {
-                column: _SQL_TYPES.get(column_kinds().get(column, ""), "BIGINT") for column in r.columns
-            },
+            "columns": {column: _SQL_TYPES.get(column_kinds().get(column, ""), "BIGINT") for column in r.columns},
         }
         for name, r in report_types().items()
         if name in site.settings["amazon"]["reports"]

@@ -16,18 +16,14 @@ def backfill(bench: Bench) -> Iterator[Contest]:
     peers = {"Polars": "backfill_polars", "DuckDB": "backfill_duckdb"}
     # Both counts shrink alike, so that a small run still has deliveries that lose.
     share = bench.scale**0.5
-    yield _contest(
-        bench, max(2, round(120 * share)), max(100, round(1_200_000 * share)), peers, {2: [*peers]}
-    )
+    yield _contest(bench, max(2, round(120 * share)), max(100, round(1_200_000 * share)), peers, {2: [*peers]})
 
 
 def site_with(bench: Bench, count: int, rows: int) -> Site:
     return bench.site(bench.vendors(), first_day(count), appsflyer={"source": str(deliveries(count, rows))})
 
 
-def _contest(
-    bench: Bench, count: int, rows: int, scripts: dict[str, str], leads: dict[int, list[str]]
-) -> Contest:
+def _contest(bench: Bench, count: int, rows: int, scripts: dict[str, str], leads: dict[int, list[str]]) -> Contest:
     site, start_up = site_with(bench, count, rows), start_up_of(bench, "appsflyer")
     task: dict[str, object] = {"files": deliveries(count, rows) / REPORT / "*/*/*.parquet"}
     peers = {name: bench.peer(script, task) for name, script in scripts.items()}

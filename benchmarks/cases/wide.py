@@ -27,9 +27,7 @@ def every_command(bench: Bench, large: bool, on_s3: bool) -> Iterator[Contest]:
     account = f"{profiles} profile{'s' * (profiles > 1)} with {days} days stored, {place}"
 
     def probe(*arguments: object) -> Command:
-        return site.command(
-            sys.executable, "-P", Path(__file__).parents[1] / "probes.py", OWN_TIMING, *arguments
-        )
+        return site.command(sys.executable, "-P", Path(__file__).parents[1] / "probes.py", OWN_TIMING, *arguments)
 
     table = f"amazon.{SEARCH_TERMS}"
     yield Contest(
@@ -53,8 +51,7 @@ def every_command(bench: Bench, large: bool, on_s3: bool) -> Iterator[Contest]:
     rows = bench.scaled(1_000_000, 100)
     details = ["--account", "1", "--currency", "USD", "--time-zone", "UTC", "--replace"]
     small, big = (
-        [PROGRAMS / "ad-assets", "import", "adx.revenue", export(week, count), *details]
-        for count in (len(week), rows)
+        [PROGRAMS / "ad-assets", "import", "adx.revenue", export(week, count), *details] for count in (len(week), rows)
     )
     backfill = ["--select", ",".join(f"amazon/{name}" for name in DEFAULT_REPORTS)]
     backfill += ["--partition-range", f"{week[0]}...{week[-1]}", "-m", "ad_assets.definitions"]
@@ -81,9 +78,7 @@ def _move_in(bench: Bench, site: Site, stored: Path, on_s3: bool) -> None:
         site.s3 = bench.enter_context(S3())
         for bucket in ("lake", "appsflyer"):
             site.s3.mount(stored / bucket, bucket)
-        site.configure(
-            lake="s3://lake", s3={"endpoint_url": site.s3.url}, appsflyer={"source": "s3://appsflyer"}
-        )
+        site.configure(lake="s3://lake", s3={"endpoint_url": site.s3.url}, appsflyer={"source": "s3://appsflyer"})
     else:
         shutil.copytree(stored / "lake", site.folder / "lake")
     site.cli("sync").run()  # what has fallen due since, and the footers that a home remembers

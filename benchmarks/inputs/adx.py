@@ -36,8 +36,7 @@ def pages(days: list[date], rows: int) -> Path:
                 page["nextPageToken"] = str(start + _PAGE_ROWS)
             columns = table.slice(start, _PAGE_ROWS).to_pydict().values()
             records = ",".join(
-                _ROW % (day.replace("-", ""), *rest, micros / 1e6)
-                for day, *rest, micros in zip(*columns, strict=True)
+                _ROW % (day.replace("-", ""), *rest, micros / 1e6) for day, *rest, micros in zip(*columns, strict=True)
             )
             text = f'{{"rows":[{records}],{json.dumps(page)[1:]}'
             (folder / str(start)).write_bytes(gzip.compress(text.encode(), 4))

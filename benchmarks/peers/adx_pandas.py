@@ -22,8 +22,7 @@ networks = build_from_document(
 reports, results = networks.reports(), networks.reports().results()
 
 first, last = (
-    dict(zip(("year", "month", "day"), map(int, task[end].split("-")), strict=True))
-    for end in ("first", "last")
+    dict(zip(("year", "month", "day"), map(int, task[end].split("-")), strict=True)) for end in ("first", "last")
 )
 definition = {
     "reportType": "HISTORICAL",

@@ -14,7 +14,7 @@ duckdb.execute(
             SELECT DISTINCT ON (date) * FROM (SELECT DISTINCT date, dt, v FROM delivered)
             ORDER BY date, dt DESC, v DESC
         )
-        SELECT * EXCLUDE (dt, v) FROM delivered SEMI JOIN newest USING (date, dt, v)
+        SELECT * EXCLUDE (t, dt, v) FROM delivered SEMI JOIN newest USING (date, dt, v)
     ) TO 'out' (FORMAT parquet, PARTITION_BY date, COMPRESSION snappy)
     """,
     json.loads(Path("task.json").read_text()),

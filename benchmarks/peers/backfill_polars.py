@@ -1,4 +1,4 @@
-"""One streaming query that keeps, for each date, the rows of the newest delivery."""
+"""Finds each date's newest delivery from the date column alone, then streams its rows in one query."""
 
 import json
 from pathlib import Path
@@ -6,16 +6,10 @@ from pathlib import Path
 import polars as pl
 
 rows = pl.scan_parquet(json.loads(Path("task.json").read_text())["files"], hive_partitioning=True)
-# Collected first, from the date column alone: within one plan, Polars would cache the whole scan.
-newest = (
-    rows.select("date", "dt", "v")
-    .unique()
-    .sort("dt", "v")
-    .group_by("date")
-    .last()
-    .collect(engine="streaming")
-)
-rows.join(newest.lazy(), on=["date", "dt", "v"], how="semi").drop("dt", "v").sink_parquet(
+newest = rows.select("date", "dt", "v").unique().sort("dt", "v").group_by("date").last().collect(engine="streaming")
+# Filters, unlike a join, reach the scan, so that rows which lose are not decoded.
+won = newest.group_by("dt", "v").agg("date").iter_rows()
+pl.concat(rows.filter(pl.col("date").is_in(days), dt=dt, v=v) for dt, v, days in won).drop("t", "dt", "v").sink_parquet(
     pl.PartitionBy("out", key="date", include_key=False),
     compression="snappy",
     statistics=False,

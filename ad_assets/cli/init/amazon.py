@@ -59,9 +59,7 @@ def ask(interview: Interview, draft: Draft, flags: Flags) -> None:
     else:
         say("No profile is in reach. Amazon lists an account once it has a campaign.", "warning", "yellow")
     given = " ".join(flags.profiles) or ("all" if len(profiles) < 2 else None)
-    chosen = interview.ask(
-        "Profiles to fetch", partial(pick, names=list(profiles)), "all", "--profile", given
-    )
+    chosen = interview.ask("Profiles to fetch", partial(pick, names=list(profiles)), "all", "--profile", given)
     draft.currencies += [profiles[profile_id].currency for profile_id in chosen]
 
     choices = _choices(interview, flags, {profile_id: draft.labels[profile_id] for profile_id in chosen})
@@ -84,9 +82,7 @@ def _logins(interview: Interview, draft: Draft, flags: Flags) -> dict[str, list[
         if answer == "new":
             reference, credentials = consent.new_login(interview, draft, transport, taken=list(reached))
         login = Login(reference, credentials, transport)
-        reached[reference] = [
-            p for region in transport.settings.regions for p in list_profiles(login, region)
-        ]
+        reached[reference] = [p for region in transport.settings.regions for p in list_profiles(login, region)]
         found(f"profiles that {reference} reaches: {len(reached[reference])}")
         return True
 

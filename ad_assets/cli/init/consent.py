@@ -33,9 +33,7 @@ class _InHand(Credentials):
         return json.dumps(self.login)
 
 
-def new_login(
-    interview: Interview, draft: Draft, transport: Transport, taken: list[str]
-) -> tuple[str, Credentials]:
+def new_login(interview: Interview, draft: Draft, transport: Transport, taken: list[str]) -> tuple[str, Credentials]:
     """Its reference, and the credentials with which to try it."""
 
     def keep(answer: str) -> str:
@@ -118,9 +116,7 @@ def _consent(interview: Interview, transport: Transport, client: dict[str, str])
         form["code"] = _code(answer, state)
         conceal(form["code"])
         try:
-            token = patiently(
-                lambda: transport.token(client["client_id"], **form), transport.settings.poll_seconds
-            )
+            token = patiently(lambda: transport.token(client["client_id"], **form), transport.settings.poll_seconds)
         except LoginDead as refusal:
             if "invalid_grant" not in str(refusal):
                 return refusal  # the client is wrong, which no other code cures

@@ -87,9 +87,7 @@ class Draft:
         save(self.path, _HEADER + "\n".join(lines), _SETTINGS_MODE)
 
     def _settings(self, values: dict[str, Any]) -> Settings:
-        sections = {
-            name: self._variables.get(name, {}) | values[name] for name in _OPTIONAL if name in values
-        }
+        sections = {name: self._variables.get(name, {}) | values[name] for name in _OPTIONAL if name in values}
         try:
             settings = _Answers(**values | sections)
         except ValidationError as invalid:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
+from decimal import Decimal
 from fnmatch import fnmatchcase
 from functools import partial
 from operator import itemgetter
@@ -140,9 +141,7 @@ class AdManager:
         self._runs[run.name] = self._results[run.result] = run
         return _operation(run)
 
-    def _rows(
-        self, network: Network, definition: Definition, dates: tuple[date, date], moment: datetime
-    ) -> list[Row]:
+    def _rows(self, network: Network, definition: Definition, dates: tuple[date, date], moment: datetime) -> list[Row]:
         if network.code in self._backend.behaviour.empty_networks:
             return []
         zone, currency = zone_of(network, definition.time_zone_source), definition.currency_code
@@ -183,9 +182,7 @@ class AdManager:
         if not request.query.get("pageToken"):
             first, last = ({"year": day.year, "month": day.month, "day": day.day} for day in run.dates)
             count = len(run.job.result) or None
-            return without_nulls(
-                page | {"dateRanges": [{"startDate": first, "endDate": last}], "totalRowCount": count}
-            )
+            return without_nulls(page | {"dateRanges": [{"startDate": first, "endDate": last}], "totalRowCount": count})
         return without_nulls(page)
 
     def _page(
@@ -244,8 +241,8 @@ def _value(value: Any) -> Row:
             return {"intValue": str(value)}
         case None:
             return {}
-        case float() if math.isnan(value):
-            return {"doubleValue": "NaN"}
+        case float() if not math.isfinite(value):
+            return {"doubleValue": str(Decimal(value))}
         case float() if value.is_integer():
             return {"doubleValue": int(value)}
         case [int(), *_]:

@@ -28,15 +28,11 @@ def refuse(status: int, message: str, reason: str | None = None) -> Refusal:
     details: list[dict] = [{"@type": "type.googleapis.com/google.rpc.RequestInfo", "requestId": "1234567890"}]
     if reason and status == 400:
         violation = {"description": message, "reason": reason}
-        details.insert(
-            0, {"@type": "type.googleapis.com/google.rpc.BadRequest", "fieldViolations": [violation]}
-        )
+        details.insert(0, {"@type": "type.googleapis.com/google.rpc.BadRequest", "fieldViolations": [violation]})
     elif reason:
         details.insert(0, {"@type": "type.googleapis.com/google.rpc.ErrorInfo", "reason": reason})
     name = _STATUS_NAMES.get(status, HTTPStatus(status).name)
-    return Refusal(
-        status, {"error": {"code": status, "status": name, "message": message, "details": details}}
-    )
+    return Refusal(status, {"error": {"code": status, "status": name, "message": message, "details": details}})
 
 
 @cache
@@ -79,9 +75,7 @@ class GoogleAuth:
             raise _oauth_error("unsupported_grant_type", "Invalid grant_type")
         claims = _verified(request.form.get("assertion", ""), _AUDIENCE)
         if not claims:
-            raise _oauth_error(
-                "invalid_grant", "Invalid JWT: check its signature, account, audience and times"
-            )
+            raise _oauth_error("invalid_grant", "Invalid JWT: check its signature, account, audience and times")
         if not claims.get("scope"):
             raise _oauth_error("invalid_scope", "No scope was given")
         seconds = self._backend.behaviour.token_seconds

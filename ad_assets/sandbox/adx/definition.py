@@ -119,9 +119,7 @@ def _check(definition: Definition, network: Network) -> None:
         or definition.time_zone
         or (source == "AD_EXCHANGE" and not all(name.startswith("AD_EXCHANGE_") for name in metrics))
     ):
-        raise refuse(
-            400, "The report's fields are not compatible.", "REPORT_ERROR_CONSTRAINTS_INCOMPATIBILITY"
-        )
+        raise refuse(400, "The report's fields are not compatible.", "REPORT_ERROR_CONSTRAINTS_INCOMPATIBILITY")
     definition.dates(network)
 
 

@@ -31,9 +31,7 @@ class AmazonAuth:
             raise _unauthorized("Invalid token")
         if request.headers[client_header] != login.client_id:
             raise _unauthorized("clientId does not match token")
-        if not self._rate.allows(
-            (login, request.path["region"]), self._backend.behaviour.requests_per_second
-        ):
+        if not self._rate.allows((login, request.path["region"]), self._backend.behaviour.requests_per_second):
             # Report creation is known to leave out the header that the documentation promises.
             headers = {} if request.route == "amazon.v3.create" else {"Retry-After": "1"}
             raise Refusal(429, {"code": "429", "message": "Too Many Requests"}, "application/json", **headers)

@@ -43,9 +43,7 @@ class ReportType(msgspec.Struct, dict=True):
         return [name for group in self.group_by for name in _GRAINS[group]] + by_keyword
 
 
-CATALOGUE = msgspec.json.decode(
-    files(__package__).joinpath("v3_reports.json").read_bytes(), type=dict[str, ReportType]
-)
+CATALOGUE = msgspec.json.decode(files(__package__).joinpath("v3_reports.json").read_bytes(), type=dict[str, ReportType])
 
 
 def find_table(product: str, type_id: str, group_by: list[str]) -> str | None:

@@ -69,9 +69,7 @@ def asin(*label: object) -> str:
     return f"B0{stable_hash(*label):016X}"[:10]
 
 
-def build_entities(
-    seed: int, products: tuple[str, ...], size: Size
-) -> tuple[list[Portfolio], list[Campaign]]:
+def build_entities(seed: int, products: tuple[str, ...], size: Size) -> tuple[list[Portfolio], list[Campaign]]:
     portfolios = [
         Portfolio(stable_hash(seed, "portfolio", index), nth(GAMES, index), None if index % 2 else 20_000)
         for index in range(size.portfolios)
@@ -119,9 +117,7 @@ def _target(group_id: int, product: str, subject: str, index: int) -> Target:
     if product == SD:
         kind = "AUDIENCE" if number % 2 else "PRODUCT_CATEGORY"
         return Target(number, kind, str(number % 10**12), None, bid)
-    return Target(
-        number, "KEYWORD", nth((subject,), index // 2), ("BROAD", "PHRASE", "EXACT")[number % 3], bid
-    )
+    return Target(number, "KEYWORD", nth((subject,), index // 2), ("BROAD", "PHRASE", "EXACT")[number % 3], bid)
 
 
 def _negative(parent_id: int) -> Target:

@@ -112,9 +112,7 @@ class Performance:
             return self._base[name]
         if match := _CONVERSION.fullmatch({"longTermSales": "sales30d"}.get(name, name)):
             return self._conversions(match)
-        return next(
-            np.floor(self._base[base] * share) for pattern, base, share in _SHARES if pattern.search(name)
-        )
+        return next(np.floor(self._base[base] * share) for pattern, base, share in _SHARES if pattern.search(name))
 
     def _conversions(self, name: re.Match[str]) -> Array:
         share = _SHARE_WITHIN_DAYS[int(name["days"] or self._console_days)] * (0.5 if name["new"] else 1)

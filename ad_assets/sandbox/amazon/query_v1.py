@@ -18,9 +18,7 @@ from ad_assets.sandbox.messages import Strict
 from ad_assets.sandbox.world import Profile, World
 
 ONE = msgspec.Meta(min_length=1, max_length=1)
-_FIELDS: dict[str, dict[str, list[str]]] = json.loads(
-    files(__package__).joinpath("v1_fields.json").read_text()
-)
+_FIELDS: dict[str, dict[str, list[str]]] = json.loads(files(__package__).joinpath("v1_fields.json").read_text())
 # Years of history and the longest range in days. Hours are not simulated.
 _TIME_DIMENSIONS = {"date.value": (2, 120), "dateRange.value": (6, 6 * 365)}
 # The names by which the catalogue says what a metric cannot be combined with, by the start of a field's id.
@@ -91,9 +89,7 @@ _V3_METRICS = {
     "metric.viewableImpressions": "viewableImpressions",
     "metric.detailPageViews": "detailPageViews",
 }
-_CONVERSION_METRIC = re.compile(
-    r"metric\.((purchases|sales|unitsSold|newToBrand(Purchases|Sales|UnitsSold))\w*)"
-)
+_CONVERSION_METRIC = re.compile(r"metric\.((purchases|sales|unitsSold|newToBrand(Purchases|Sales|UnitsSold))\w*)")
 
 
 class Invalid(Exception):
@@ -126,9 +122,7 @@ class Filter(Strict, omit_defaults=True):
             raise ValueError("A filter needs exactly one of `on` and `and`")
 
     def comparisons(self) -> list[Comparison]:
-        nested = (
-            [found for part in self.all_of.filters for found in part.comparisons()] if self.all_of else []
-        )
+        nested = [found for part in self.all_of.filters for found in part.comparisons()] if self.all_of else []
         return [self.on] if self.on else nested
 
 

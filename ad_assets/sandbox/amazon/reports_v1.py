@@ -60,9 +60,7 @@ class ReportsV1:
         self._reports: dict[str, Report] = {}
         self._slots, self._per_second, self._per_day = Slots(), RateLimit(), RateLimit(86_400)
         base = f"{HOST}/adsApi/v1"
-        self.routes = [
-            Route("amazon.v1.accounts", "POST", f"{base}/query/advertiserAccounts", self._list)
-        ] + [
+        self.routes = [Route("amazon.v1.accounts", "POST", f"{base}/query/advertiserAccounts", self._list)] + [
             Route(f"amazon.v1.{verb}", "POST", f"{base}/{verb}/reports", partial(self._multi_status, handler))
             for verb, handler in [
                 ("create", self._create),
@@ -95,9 +93,7 @@ class ReportsV1:
         if not want_global and not query.next_token:
             request.effect = request.effect or "empty_page"  # which Amazon calls normal here
         listing = f"{login.client_id} {want_global}"
-        page, token = self._backend.page(
-            request, records, query.max_results, query.next_token, listing, _refuse
-        )
+        page, token = self._backend.page(request, records, query.max_results, query.next_token, listing, _refuse)
         return Response(without_nulls({"advertiserAccounts": page, "nextToken": token}))
 
     def _multi_status(self, handler: Callable[[Request, Login], Row], request: Request) -> Response:
@@ -105,9 +101,7 @@ class ReportsV1:
         if not self._per_second.allows(login, self._backend.behaviour.v1_quota.per_second):
             raise _refuse(429, "Too many requests")
         try:
-            return Response(
-                {"success": [{"index": 0, "report": handler(request, login)}], "error": None}, 207
-            )
+            return Response({"success": [{"index": 0, "report": handler(request, login)}], "error": None}, 207)
         except Invalid as invalid:
             return Response({"success": [], "error": [{"index": 0, "errors": [invalid.error]}]}, 207)
 

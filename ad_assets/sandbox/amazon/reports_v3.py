@@ -112,12 +112,8 @@ class ReportsV3:
             raise _refuse(400, "configuration adProduct, reportTypeId and groupBy do not name a report type")
         if config.ad_product not in profile.products:
             if config.ad_product == SB:
-                raise _refuse(
-                    400, "Advertisers of this kind do not have access to Sponsored Brands functionality"
-                )
-            raise _refuse(
-                403, f"Advertiser is not authorized for {config.ad_product.replace('_', ' ').title()}."
-            )
+                raise _refuse(400, "Advertisers of this kind do not have access to Sponsored Brands functionality")
+            raise _refuse(403, f"Advertiser is not authorized for {config.ad_product.replace('_', ' ').title()}.")
         self._check_dates(order, CATALOGUE[table], profile)
         self._check_columns(config, CATALOGUE[table])
         return table
@@ -129,8 +125,7 @@ class ReportsV3:
         if days > kind.max_days:
             raise _refuse(
                 400,
-                f"startDate to endDate range ({days} days) "
-                f"must not exceed maximum range ({kind.max_days} days)",
+                f"startDate to endDate range ({days} days) must not exceed maximum range ({kind.max_days} days)",
             )
         retention = self._backend.behaviour.retention_days.get(kind.type_id, kind.retention_days)
         earliest = clock.local_date(profile.time_zone) - timedelta(days=retention)
@@ -153,9 +148,7 @@ class ReportsV3:
             )
         for wanted in config.filters or []:
             if not wanted.values or not set(wanted.values) <= set(kind.filters.get(wanted.field, [])):
-                raise _refuse(
-                    400, f"configuration filters includes invalid fields or values: ({wanted.field})"
-                )
+                raise _refuse(400, f"configuration filters includes invalid fields or values: ({wanted.field})")
 
     def _file(self, table: str, profile: Profile, order: Order, moment: datetime) -> bytes:
         kind, config = CATALOGUE[table], order.configuration

@@ -14,9 +14,7 @@ from ad_assets.sandbox.world import Profile, World
 def truth(world: World, table: str, day: date) -> dict[str, Totals]:
     """Leaves out profiles that may not use the product, or where the day has not begun."""
     if table not in CATALOGUE:
-        return {
-            profile.id: Totals(_count(table, profile), {}, profile.currency) for profile in world.profiles
-        }
+        return {profile.id: Totals(_count(table, profile), {}, profile.currency) for profile in world.profiles}
     kind = CATALOGUE[table]
     return {
         profile.id: _totals(world, kind, profile, day)
@@ -35,9 +33,7 @@ def _totals(world: World, kind: ReportType, profile: Profile, day: date) -> Tota
     performance = Performance(world, profile, kind.product, [day], clock.now())
     rollup = performance.rollup(kind.grain)
     sums = {
-        re.sub(r"[A-Z]|\d+", r"_\g<0>", name).lower(): rollup.total(
-            performance.figures(name), money=is_money(name)
-        )
+        re.sub(r"[A-Z]|\d+", r"_\g<0>", name).lower(): rollup.total(performance.figures(name), money=is_money(name))
         for name in _summed(kind)
     }
     return Totals(len(rollup), sums, profile.currency)
@@ -45,8 +41,6 @@ def _totals(world: World, kind: ReportType, profile: Profile, day: date) -> Tota
 
 def _summed(kind: ReportType) -> list[str]:
     """The report's main columns, and the console's figure for each kind of conversion that it has."""
-    main = [
-        name for name in kind.columns if re.fullmatch(r"impressions|clicks|cost|(sales|purchases)\d+d", name)
-    ]
+    main = [name for name in kind.columns if re.fullmatch(r"impressions|clicks|cost|(sales|purchases)\d+d", name)]
     console = {"sales": "sales", "purchases": "purchases|orders|conversions", "unitsSold": "unitsSold"}
     return main + [name for name, start in console.items() if any(re.match(start, c) for c in kind.columns)]

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from datetime import date, datetime
 from http.client import HTTPException
 from importlib.resources import files
+from itertools import chain
 from typing import Any, TypeVar
 from zlib import error as ZlibError
 
@@ -18,10 +19,20 @@ from googleapiclient.discovery import build_from_document
 from googleapiclient.errors import HttpError
 
 from ad_assets.credentials import Credentials, conceal, scrub
+from ad_assets.days import check_zone
 from ad_assets.errors import Problem
 from ad_assets.sources.adx.network import Network
 from ad_assets.sources.adx.settings import AdxSettings
-from ad_assets.sources.faults import JobFailed, LoginDead, PageGuard, Throttled, Transient, parsed, patiently
+from ad_assets.sources.faults import (
+    LARGEST_ANSWER,
+    JobFailed,
+    LoginDead,
+    Throttled,
+    Transient,
+    paged,
+    parsed,
+    too_large,
+)
 from ad_assets.store.ledger import fingerprint
 
 T = TypeVar("T")
@@ -72,15 +83,16 @@ class AdManager:
         self._local = threading.local()  # httplib2 is not thread-safe
 
     def network(self, code: str) -> Network:
-        return self._call(code, Network, lambda api: api.get(name=f"networks/{code}"))
+        network = self._call(code, Network, lambda api: api.get(name=f"networks/{code}"))
+        check_zone(network.time_zone, f"Network {code}")
+        return network
 
     def networks(self) -> list[Network]:
-        pages, token, found = PageGuard("the networks"), "", []
-        while True:
-            page = self._call("", _Listing, lambda api, token=token: api.list(pageToken=token or None))
-            found += page.networks
-            if not pages.follow(token := page.next_page_token):
-                return found
+        def fetch(token: str | None) -> tuple[list[Network], str]:
+            page = self._call("", _Listing, lambda api: api.list(pageToken=token))
+            return page.networks, page.next_page_token
+
+        return list(chain.from_iterable(paged("the networks", fetch)))
 
     def run(self, code: str, definition: dict[str, Any], first: date, last: date) -> str:
         """Reports cannot be deleted, so one is kept for each definition and its dates are changed."""
@@ -96,17 +108,13 @@ class AdManager:
                 )
                 return name
             body = dated | {"displayName": title, "visibility": "HIDDEN"}
-            return self._once(
-                code, _Named, lambda api: api.reports().create(parent=f"networks/{code}", body=body)
-            ).name
+            return self._once(code, _Named, lambda api: api.reports().create(parent=f"networks/{code}", body=body)).name
 
-        name = patiently(prepare, self._settings.poll_seconds)
+        name = self._settings.patiently(prepare)
         return self._call(code, _Named, lambda api: api.reports().run(name=name, body={})).name
 
     def result(self, code: str, operation: str) -> str | None:
-        state = self._once(
-            code, _Operation, lambda api: api.operations().reports().runs().get(name=operation)
-        )
+        state = self._once(code, _Operation, lambda api: api.operations().reports().runs().get(name=operation))
         if state.done and "reportResult" not in state.response:
             cause = state.error.get("message", "no reason given")
             raise JobFailed(f"Google could not make the report for network {code}: {cause}. Try again later.")
@@ -116,28 +124,23 @@ class AdManager:
         self._once(code, dict, lambda api: api.operations().reports().runs().cancel(name=operation))
 
     def pages(self, code: str, result: str) -> Iterator[Page]:
-        pages, token = PageGuard(f"network {code}'s report"), ""
-        while True:
-            query = {"name": result, "pageSize": _PAGE_SIZE, "pageToken": token or None, "prettyPrint": False}
-            page = self._call(code, Page, lambda api, query=query: api.reports().results().fetchRows(**query))
-            yield page
-            if not pages.follow(token := page.next_page_token):
-                return
+        def fetch(token: str | None) -> tuple[Page, str]:
+            query = {"name": result, "pageSize": _PAGE_SIZE, "pageToken": token, "prettyPrint": False}
+            page = self._call(code, Page, lambda api: api.reports().results().fetchRows(**query))
+            return page, page.next_page_token
+
+        return paged(f"network {code}'s report", fetch)
 
     def _stored_report(self, code: str, title: str) -> str | None:
-        pages, token = PageGuard(f"network {code}'s reports"), ""
-        while True:
-            query = {
-                "parent": f"networks/{code}",
-                "filter": f'displayName = "{title}"',
-                "pageToken": token or None,
-            }
-            page = self._once(code, _Listing, lambda api, query=query: api.reports().list(**query))
-            if page.reports or not pages.follow(token := page.next_page_token):
-                return min((report.name for report in page.reports), default=None)
+        def fetch(token: str | None) -> tuple[list[_Named], str]:
+            query = {"parent": f"networks/{code}", "filter": f'displayName = "{title}"', "pageToken": token}
+            page = self._once(code, _Listing, lambda api: api.reports().list(**query))
+            return page.reports, page.next_page_token
+
+        return min((report.name for page in paged(f"network {code}'s reports", fetch) for report in page), default=None)
 
     def _call(self, code: str, shape: type[T], build: Callable[..., Any]) -> T:
-        return patiently(lambda: self._once(code, shape, build), self._settings.poll_seconds)
+        return self._settings.patiently(lambda: self._once(code, shape, build))
 
     def _once(self, code: str, shape: type[T], build: Callable[..., Any]) -> T:
         request = build(self._api())
@@ -146,6 +149,8 @@ class AdManager:
             return parsed(request.execute(), shape, "Google")
         except HttpError as error:
             raise self._explain(code, error) from None
+        except httplib2.decode.DecodeLimitError:
+            raise too_large("Google") from None
         except RefreshError as error:
             if error.retryable or ("invalid_" not in str(error) and "unauthorized_" not in str(error)):
                 raise Transient(f"Google gave no token: {scrub(error)[:200]}. Try again later.") from None
@@ -171,7 +176,12 @@ class AdManager:
             self._local.api = build_from_document(
                 json.loads(files(__package__).joinpath("discovery.json").read_bytes()),
                 http=AuthorizedHttp(
-                    self._account, httplib2.Http(timeout=self._settings.request_timeout_seconds)
+                    self._account,
+                    httplib2.Http(
+                        timeout=self._settings.request_timeout_seconds,
+                        decode_limit_hard=LARGEST_ANSWER,
+                        decode_limit_safe=LARGEST_ANSWER,
+                    ),
                 ),
                 client_options={"api_endpoint": self._settings.endpoint.rstrip("/") + "/"},
             ).networks()
@@ -179,27 +189,21 @@ class AdManager:
 
     def _explain(self, code: str, error: HttpError) -> Problem:
         status, body = error.status_code, error.content.decode(errors="replace")
-        said = (
-            f"Google answers {status} for network {code or 'list'}: {scrub(error.reason)[:300].rstrip('.')}."
-        )
+        said = f"Google answers {status} for network {code or 'list'}: {scrub(error.reason)[:300].rstrip('.')}."
         if status == 429:
-            return Throttled(f"{said} Try again later.", error.resp.get("retry-after"))
+            return Throttled(f"{said} Try again later.", error.resp.get("retry-after", ""))
         if status >= 500 or status == 408:
             return Transient(f"{said} Try again later.")
         if "SERVICE_DISABLED" in body:
-            return LoginDead(
-                f"{said} The API is disabled: enable admanager.googleapis.com in the key's Cloud project."
-            )
-        if status in (401, 403) or (
-            status == 404 and error.uri.partition("?")[0].endswith(f"networks/{code}")
-        ):
+            return LoginDead(f"{said} The API is disabled: enable admanager.googleapis.com in the key's Cloud project.")
+        if status in (401, 403) or (status == 404 and error.uri.partition("?")[0].endswith(f"networks/{code}")):
             return Problem(
                 f"{said} The network does not know the service account, or the code is wrong. Add "
                 f"{self._account.service_account_email} as a user under Admin > Global settings, with API access on."
             )
         if "CONSTRAINTS_INCOMPATIBILITY" in body:
             return Problem(
-                f"{said} The report's fields and time_zone do not go together. Remove some, or use PUBLISHER."
+                f"{said} The report's fields and time_zone do not go together. Remove some, use PUBLISHER, or set expanded_compatibility."
             )
         if status == 404:
             return JobFailed(f"{said} The report has expired. Try again.")

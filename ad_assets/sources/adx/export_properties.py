@@ -17,9 +17,7 @@ _LABELS = {
     "time zone": ("time zone", "fuso horario", "timezone", "report time zone"),
     "days": ("date range", "periodo"),
 }
-_DOLLARS_AND_PESOS = (
-    "USD CAD AUD NZD SGD HKD TWD MXN ARS CLP COP UYU DOP BRL JMD TTD BSD BBD BMD BND FJD NAD XCD"
-)
+_DOLLARS_AND_PESOS = "USD CAD AUD NZD SGD HKD TWD MXN ARS CLP COP UYU DOP BRL JMD TTD BSD BBD BMD BND FJD NAD XCD"
 # What a sign can stand for. One that is not listed says nothing.
 _SIGNS = {
     **{"$": _DOLLARS_AND_PESOS, "¥": "JPY CNY", "KR": "SEK NOK DKK ISK", "KR.": "DKK ISK"},
@@ -36,13 +34,9 @@ class Properties:
     def __init__(self, file: str, notes: list[list[str]]) -> None:
         self._file = file
         lines = [list(filter(None, row)) for row in notes if any(row)]
-        pairs = [
-            (line[0], ", ".join(line[1:])) if line[1:] else line[0].partition(":")[::2] for line in lines
-        ]
+        pairs = [(line[0], ", ".join(line[1:])) if line[1:] else line[0].partition(":")[::2] for line in lines]
         self._claims = {
-            subject: [
-                (f"its {label!r} line", value.strip()) for label, value in pairs if fold(label) in labels
-            ]
+            subject: [(f"its {label!r} line", value.strip()) for label, value in pairs if fold(label) in labels]
             for subject, labels in _LABELS.items()
         }
 
@@ -84,9 +78,7 @@ class Properties:
         claims = [*self._claims[subject], *others]
         if flag is not None:
             if len(meanings_of(flag)) != 1:
-                raise Problem(
-                    f"{self._file}: {option} {flag!r} is not valid. Write it as {option} {example}."
-                )
+                raise Problem(f"{self._file}: {option} {flag!r} is not valid. Write it as {option} {example}.")
             claims.append((option, flag))
         meanings = [set(meaning) for _, text in claims if (meaning := meanings_of(text))]
         fitting = set.intersection(*meanings) if meanings else set()

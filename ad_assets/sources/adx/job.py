@@ -22,6 +22,9 @@ from ad_assets.store.loader import Loader
 from ad_assets.store.scratch import no_room
 from ad_assets.store.table import Check
 
+_IMPLAUSIBLE_CPM = 50_000
+_TINY_UNITS = ("IDR", "VND")
+
 
 class AdxJob(Job[str]):
     attempts = 5  # another run may change the stored report's dates between our patch and our run
@@ -77,8 +80,14 @@ class AdxJob(Job[str]):
                 "If it had traffic, give the service account a role and teams that may see it."
             )
             loader.report(Level.WARNING, message, self.table, self._code)
+        if csv.typical_cpm > _IMPLAUSIBLE_CPM and self.request["currency"] not in _TINY_UNITS:
+            message = (
+                f"Network {self._code} earns {csv.typical_cpm:,.0f} {self.request['currency']} for a thousand impressions. "
+                "Compare with Ad Manager: if Google has sent micros, please report it."
+            )
+            loader.report(Level.WARNING, message, self.table, self._code)
         open_from = generated_at.astimezone(ZoneInfo(self.request["time_zone"])).date()
-        misshapen = {}
+        misshapen: dict[date, str] = {}
         for text, why in csv.misshapen.items():
             day = parse_date(text)
             misshapen |= dict.fromkeys([day] if day in days else days, why)

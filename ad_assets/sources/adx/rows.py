@@ -1,6 +1,8 @@
 """Google's pages of positional values become the archived CSV, and that becomes rows."""
 
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import date
 from pathlib import Path
 from typing import IO
@@ -19,9 +21,7 @@ from ad_assets.store.table import ENCODED_TEXT, Check, Kind
 
 _SCALARS = {"intValue": pa.string(), "doubleValue": pa.float64(), "stringValue": pa.string()}
 _VALUES = pa.list_(pa.struct(_SCALARS))
-_ROW = pa.schema(
-    {"dimensionValues": _VALUES, "metricValueGroups": pa.list_(pa.struct({"primaryValues": _VALUES}))}
-)
+_ROW = pa.schema({"dimensionValues": _VALUES, "metricValueGroups": pa.list_(pa.struct({"primaryValues": _VALUES}))})
 _RARE_VALUES = {"boolValue", "bytesValue", "intListValue", "stringListValue", "doubleListValue"}
 
 
@@ -29,7 +29,7 @@ class CsvWriter:
     def __init__(self, report: Report, path: Path) -> None:
         self.misshapen: dict[str, str] = {}
         """By the date as Google wrote it."""
-        self.left_out = 0
+        self.left_out, self.typical_cpm = 0, 0.0
         self._dimensions, self._metrics = report.names("dimension"), report.names("metric")
         self._schema = pa.schema((name, pa.string()) for name in self._dimensions + self._metrics)
         self._file = igzip.open(path, "wb", compresslevel=1)
@@ -55,7 +55,9 @@ class CsvWriter:
             self._leave_out(dimensions.filter(~fits), metrics.filter(~fits))
             dimensions, metrics = dimensions.filter(fits), metrics.filter(fits)
         columns = [*_columns(dimensions, len(self._dimensions)), *_columns(metrics, len(self._metrics))]
-        self._writer.write_table(pa.Table.from_arrays(columns, schema=self._schema))
+        page = pa.Table.from_arrays(columns, schema=self._schema)
+        self._writer.write_table(page)
+        self.typical_cpm = self.typical_cpm or _typical_cpm(page)
 
     def close(self) -> None:
         self._writer.close()
@@ -72,15 +74,28 @@ class CsvWriter:
 
 
 def _parse(raw_rows: list[msgspec.Raw]) -> pa.Table:
-    text = b"\n".join(raw_rows)  # type: ignore[arg-type]
-    try:
+    def read(text: bytes) -> pa.Table:
         return pyarrow.json.read_json(
             pa.BufferReader(text),
             pyarrow.json.ReadOptions(use_threads=False, block_size=len(text) + 1),
             pyarrow.json.ParseOptions(explicit_schema=_ROW, newlines_in_values=True),
         )
+
+    text = b"\n".join(raw_rows)
+    with suppress(pa.ArrowInvalid):
+        return read(text)
+    try:  # Google writes NaN and infinity as text
+        return read(re.sub(rb'"doubleValue"(\s*:\s*")', rb'"stringValue"\1', text))
     except pa.ArrowInvalid as error:
         raise Rejected(Check.HEADER, f"Google's rows are not in the documented form ({error})") from None
+
+
+def _typical_cpm(page: pa.Table) -> float:
+    with suppress(KeyError, pa.ArrowInvalid):
+        revenue, impressions = (page[f"AD_EXCHANGE_{name}"].cast(pa.float64()) for name in ("REVENUE", "IMPRESSIONS"))
+        each = pc.divide(revenue, impressions).filter(pc.greater(impressions, 0))
+        return 1000 * (pc.approximate_median(each).as_py() or 0)
+    return 0
 
 
 def _lengths(lists: pa.Array) -> np.ndarray:
@@ -138,8 +153,6 @@ def read_csv(report: Report, file: IO[bytes]) -> Iterator[pa.Table]:
             )
             days = rows["date"].chunk(0)
             dashed = pc.replace_substring_regex(days.dictionary, r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3")
-            yield rows.drop_columns("date").append_column(
-                "date", pa.DictionaryArray.from_arrays(days.indices, dashed)
-            )
+            yield rows.drop_columns("date").append_column("date", pa.DictionaryArray.from_arrays(days.indices, dashed))
     except pa.ArrowInvalid as error:
         raise Rejected(Check.ROW_COUNT, f"the file is not sound CSV ({error})") from None

@@ -11,9 +11,7 @@ from ad_assets.sources.source import Context, Source
 
 
 class AdxReportSettings(Section):
-    dimensions: list[str] = Field(
-        [], description="Ad Manager's names, such as `COUNTRY_CODE`. `DATE` is implied."
-    )
+    dimensions: list[str] = Field([], description="Ad Manager's names, such as `COUNTRY_CODE`. `DATE` is implied.")
     metrics: list[str] = Field(min_length=1, description="Such as `AD_EXCHANGE_REVENUE`.")
 
     @field_validator("dimensions", "metrics")
@@ -36,12 +34,11 @@ class AdxSettings(ApiSettings):
     time_zone: Literal["PUBLISHER", "AD_EXCHANGE"] = Field(
         "PUBLISHER", description="The network's own zone, or Pacific Time."
     )
-    lookback_days: int = Field(
-        7, ge=1, le=1095, description="How many days up to yesterday are read again daily."
+    lookback_days: int = Field(7, ge=1, le=1095, description="How many days up to yesterday are read again daily.")
+    reports: dict[Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_]{0,49}$")], AdxReportSettings] = Field(
+        {}, description="Further tables, by name."
     )
-    reports: dict[Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_]{0,49}$")], AdxReportSettings] = (
-        Field({}, description="Further tables, by name.")
-    )
+    expanded_compatibility: bool = Field(False, description="Ad Manager's option that lets more fields go together.")
     endpoint: str = Field("https://admanager.googleapis.com", description="The API's base URL.")
 
     @field_validator("reports")

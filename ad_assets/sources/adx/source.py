@@ -99,7 +99,7 @@ class Adx(Source):
                 "time_zone": self._zone(network),
             }
             series = fingerprint(want.table.name, want.account, request)
-            for span in tickets.spans(series, want.days, _LONGEST_REPORT_DAYS):
+            for span in tickets.spans(series, [want], _LONGEST_REPORT_DAYS):
                 jobs.append(AdxJob(self.api, report, want, series, span, request))
         ReportLoop(self.name, self.settings, tickets, loader).run(jobs)
 
@@ -109,9 +109,7 @@ class Adx(Source):
             for rows in read_csv(self._reports[table], file):
                 yield [_stamped(rows, answer.claims[0].account, facts["currency"], facts["time_zone"])]
 
-    def read_file(
-        self, table: Table, path: Path, name: str, options: ImportOptions
-    ) -> tuple[str, list[pa.Table]]:
+    def read_file(self, table: Table, path: Path, name: str, options: ImportOptions) -> tuple[str, list[pa.Table]]:
         from ad_assets.sources.adx.exports import ExportField, read_export
         from ad_assets.sources.spreadsheet import Hints
 
@@ -119,10 +117,7 @@ class Adx(Source):
         only_network = self.settings.network_codes[0] if len(self.settings.network_codes) == 1 else None
         export = read_export(
             path,
-            [
-                ExportField(f.name, f.ui_label, f.data_format, table.by_name[c].required)
-                for c, f in fields.items()
-            ],
+            [ExportField(f.name, f.ui_label, f.data_format, table.by_name[c].required) for c, f in fields.items()],
             name=name,
             account=options.account or only_network,
             currency=options.currency,
@@ -156,7 +151,7 @@ class Adx(Source):
             "dimensions": report.names("dimension"),
             "metrics": report.names("metric"),
             "timeZoneSource": self.settings.time_zone,
-        }
+        } | ({"expandedCompatibility": True} if self.settings.expanded_compatibility else {})
 
     def _zone(self, network: Network) -> str:
         return network.time_zone if self.settings.time_zone == "PUBLISHER" else _EXCHANGE_ZONE

@@ -47,10 +47,7 @@ def own_report(name: str, settings: AdxReportSettings) -> Report:
 
 
 def _report(name: str, description: str, dimensions: dict[str, str], metrics: dict[str, str]) -> Report:
-    fields = {
-        column: report_fields()["dimension", field]
-        for column, field in {"date": "DATE", **dimensions}.items()
-    }
+    fields = {column: report_fields()["dimension", field] for column, field in {"date": "DATE", **dimensions}.items()}
     fields |= {column: report_fields()["metric", field] for column, field in metrics.items()}
     totals = tuple(
         column
@@ -58,9 +55,7 @@ def _report(name: str, description: str, dimensions: dict[str, str], metrics: di
         if fields[column].data_format == "MONEY" and not _NOT_A_SUM.search(fields[column].name)
     )
     _, *reported = (
-        Column(
-            column, _kind(field), f"{field.ui_label or column} (`{field.name}`).", required=column in totals
-        )
+        Column(column, _kind(field), f"{field.ui_label or column} (`{field.name}`).", required=column in totals)
         for column, field in fields.items()
     )
     columns = (

@@ -51,23 +51,19 @@ class Accounts:
             except Problem as problem:
                 return problem
 
-        places = list(product(self.settings.logins, self.settings.regions))
+        places: list[tuple[str, str]] = list(product(self.settings.logins, self.settings.regions))
         with ThreadPoolExecutor(8) as pool:
             answers = dict(zip(places, pool.map(listing, places), strict=True))
         self.failures = {place: answer for place, answer in answers.items() if isinstance(answer, Problem)}
         self._answered = answers.keys() - self.failures.keys()
         listed = [profile for answer in answers.values() if isinstance(answer, list) for profile in answer]
-        self.profiles = {
-            profile.profile_id: profile for profile in merged(self.stored, listed, set(self.failures))
-        }
+        self.profiles = {profile.profile_id: profile for profile in merged(self.stored, listed, set(self.failures))}
 
     def unheard_of(self) -> list[str]:
         """The logins that have never answered in all regions, so that some profiles may be unknown."""
         heard = self._heard.keys() | {" ".join(place) for place in self._answered}
         return [
-            login
-            for login in self.settings.logins
-            if any(f"{login} {r}" not in heard for r in self.settings.regions)
+            login for login in self.settings.logins if any(f"{login} {r}" not in heard for r in self.settings.regions)
         ]
 
     def remember_answered(self) -> None:
@@ -78,9 +74,7 @@ class Accounts:
         """Raises what stands in the way. A login that has never answered stands for its unknown profiles."""
         profile = self.profiles.get(account)
         places = (
-            [(profile.login, profile.region)]
-            if profile
-            else [(account, region) for region in self.settings.regions]
+            [(profile.login, profile.region)] if profile else [(account, region) for region in self.settings.regions]
         )
         for place in places:
             if place in self.failures:

@@ -9,9 +9,7 @@ from importlib.resources import files
 from ad_assets.store.table import EXTRA, Column, Kind, Table
 
 PRODUCTS = {"sp": "SPONSORED_PRODUCTS", "sb": "SPONSORED_BRANDS", "sd": "SPONSORED_DISPLAY"}
-PROFILE_ID = Column(
-    "profile_id", Kind.TEXT, "The advertising profile: one account in one marketplace.", required=True
-)
+PROFILE_ID = Column("profile_id", Kind.TEXT, "The advertising profile: one account in one marketplace.", required=True)
 _KINDS = {"date": Kind.DATE, "id": Kind.TEXT, "text": Kind.TEXT, "money": Kind.MONEY, "ratio": Kind.RATIO}
 _REQUIRED = {"date", "campaignId", "impressions", "clicks", "cost"}
 
@@ -29,9 +27,7 @@ _CONSOLE_FIGURES = {
 """Their kind, then their source in SP reports and in the purchased-product report of SP, SB and SD."""
 
 _ADDED = (
-    Column(
-        "attribution_days", Kind.COUNT, "The console's window: 7 for Sponsored Products of sellers, else 14."
-    ),
+    Column("attribution_days", Kind.COUNT, "The console's window: 7 for Sponsored Products of sellers, else 14."),
     Column("currency", Kind.TEXT, "Of all money in the row.", required=True),
     Column("time_zone", Kind.TEXT, "The zone in which `date` begins and ends.", required=True),
     Column("api", Kind.TEXT, "`v3`, `v1` or `import`."),
@@ -85,9 +81,7 @@ class ReportType:
         """For `sales`, `purchases` and `units_sold`: Amazon's column that the console shows as such."""
         found = {}
         for figure, (_, sp, *purchased) in _CONSOLE_FIGURES.items():
-            by_table = dict(
-                zip((f"{product}_purchased_products" for product in PRODUCTS), purchased, strict=True)
-            )
+            by_table = dict(zip((f"{product}_purchased_products" for product in PRODUCTS), purchased, strict=True))
             own = next((name for name in self.columns if snake_case(name) == figure), sp)
             if (name := by_table.get(self.name, own).format(window)) in self.columns:
                 found[figure] = name
@@ -138,8 +132,6 @@ class ReportType:
 @cache
 def report_types() -> dict[str, ReportType]:
     return {
-        name: ReportType(
-            name, **spec | {key: spec.get(key, "").split() for key in ("grain", "columns", "unproven")}
-        )
+        name: ReportType(name, **spec | {key: spec.get(key, "").split() for key in ("grain", "columns", "unproven")})
         for name, spec in _document()["reports"].items()
     }

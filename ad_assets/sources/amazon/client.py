@@ -4,8 +4,10 @@ import re
 import threading
 import time
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 import requests
@@ -14,7 +16,16 @@ from urllib3.exceptions import HTTPError
 from ad_assets.credentials import Credentials, conceal, scrub
 from ad_assets.errors import Problem
 from ad_assets.sources.amazon.settings import AmazonSettings
-from ad_assets.sources.faults import JobFailed, LoginDead, NotEnabled, Throttled, Transient, parsed
+from ad_assets.sources.faults import (
+    LARGEST_ANSWER,
+    JobFailed,
+    LoginDead,
+    NotEnabled,
+    Throttled,
+    Transient,
+    parsed,
+    too_large,
+)
 from ad_assets.store.loader import Loader
 from ad_assets.store.scratch import no_room
 
@@ -42,58 +53,84 @@ class Token(msgspec.Struct):
     refresh_token: str = ""
 
 
+class Reply(NamedTuple):
+    status: int
+    body: bytes
+
+    @property
+    def error(self) -> dict[str, Any]:
+        try:
+            return msgspec.json.decode(self.body, type=dict[str, Any])
+        except (ValueError, msgspec.DecodeError, RecursionError):
+            return {}
+
+    @property
+    def detail(self) -> str:
+        """Each of Amazon's APIs has its own name for the text of an error."""
+        texts = map(self.error.get, ("detail", "details", "message", "error_description", "error"))
+        return scrub(next(filter(None, texts), "no reason given"))
+
+
 class Transport:
     def __init__(self, settings: AmazonSettings) -> None:
         self.settings = settings
         self._local = threading.local()  # a session is not thread-safe
 
-    def send(self, method: str, url: str, **arguments: Any) -> requests.Response:
-        if not hasattr(self._local, "session"):
-            self._local.session = requests.Session()
-        try:
-            response = self._local.session.request(
-                method, url, timeout=self.settings.request_timeout_seconds, **arguments
-            )
-        except requests.RequestException as error:
-            raise _unreachable(error) from None
-        if response.status_code == 429 or response.status_code >= 500:
-            response.close()
-            if response.status_code == 429:
-                raise Throttled("Amazon keeps throttling (429)", response.headers.get("Retry-After"))
-            raise Transient(f"Amazon answers {response.status_code}. Try again later.")
-        return response
+    def send(self, method: str, url: str, **arguments: Any) -> Reply:
+        with self._open(method, url, **arguments) as response:
+            body = response.raw.read(LARGEST_ANSWER + 1, decode_content=True)
+            if len(body) > LARGEST_ANSWER:
+                raise too_large("Amazon")
+            return Reply(response.status_code, body + response.raw.read(1, decode_content=True))  # raises if cut short
 
     def token(self, owner: str, **form: str) -> Token:
-        response = self.send("POST", self.settings.token_url, data=form)
-        if response.status_code == 200:
-            token = parsed(response.content, Token, "Amazon")
+        reply = self.send("POST", self.settings.token_url, data=form)
+        if reply.status == 200:
+            token = parsed(reply.body, Token, "Amazon")
             conceal(token.access_token, token.refresh_token)
             return token
-        if "invalid_grant" in response.text:
+        if "error" not in reply.error:  # a proxy's page, more likely than Amazon's word
+            raise Transient(f"Amazon's token service answers {reply.status}. Check the network and `token_url`.")
+        if reply.error["error"] == "invalid_grant":
             cause = "its refresh token has expired or was revoked (invalid_grant). `ad-assets init` gets a new one"
         else:
-            cause = f"{_detail(response)} ({response.status_code}). Check its client_id and client_secret"
+            cause = f"{reply.detail} ({reply.status}). Check its client_id and client_secret"
         raise LoginDead(f"Amazon refuses the login {owner}: {cause}.")
 
     def download(self, url: str, loader: Loader) -> Path:
         """The link is a credential by itself, and S3 refuses one that comes with API headers."""
         path, size = loader.scratch / uuid.uuid4().hex, 0
-        with self.send("GET", url, stream=True) as response:
+        with self._open("GET", url) as response:
             if response.status_code != 200:  # most likely expired: the next poll brings a new link
                 raise Transient(f"Amazon's download link answers {response.status_code}. Try again later.")
             try:
                 with path.open("wb") as file:
                     for block in response.raw.stream(1 << 20, decode_content=False):
                         size += file.write(block)
-                        if max(size, int(response.headers.get("Content-Length", 0))) > LARGEST_DOWNLOAD:
-                            raise Problem(
-                                "Amazon's file is over the limit of 5 GiB. Sync fewer days at a time."
-                            )
-            except HTTPError as error:
-                raise _unreachable(error) from None
+                        if size + (response.raw.length_remaining or 0) > LARGEST_DOWNLOAD:
+                            raise Problem("Amazon's file is over the limit of 5 GiB. Sync fewer days at a time.")
             except OSError as error:
                 raise no_room(loader.scratch, error) from None
         return path
+
+    @contextmanager
+    def _open(self, method: str, url: str, **arguments: Any) -> Iterator[requests.Response]:
+        if not hasattr(self._local, "session"):
+            self._local.session = requests.Session()
+        timeout = self.settings.request_timeout_seconds
+        try:
+            with self._local.session.request(method, url, timeout=timeout, stream=True, **arguments) as response:
+                if response.status_code == 429:
+                    response.raw.drain_conn()
+                    raise Throttled("Amazon keeps throttling (429)", response.headers.get("Retry-After", ""))
+                if response.status_code >= 500 or response.status_code == 408:
+                    raise Transient(f"Amazon answers {response.status_code}. Try again later.")
+                yield response
+        except (requests.RequestException, HTTPError) as error:
+            cause = type(error).__name__  # its text would show the link
+            raise Transient(
+                f"Amazon cannot be reached, or the connection broke ({cause}). Check the network."
+            ) from None
 
 
 class Login:
@@ -129,16 +166,12 @@ class Login:
         data, token = None if body is None else msgspec.json.encode(body), ""
         for _ in range(2):  # a token can die before its time
             token = self._access_token(rejected=token)
-            response = self.transport.send(
-                method, url, data=data, headers=headers | {"Authorization": f"Bearer {token}"}
-            )
-            if response.status_code != 401 or "access to" in response.text:
+            reply = self.transport.send(method, url, data=data, headers=headers | {"Authorization": f"Bearer {token}"})
+            if reply.status != 401 or "access to" in reply.detail:
                 break
-        if response.status_code < 300:
-            return parsed(response.content, shape, "Amazon")
-        raise self._explain(
-            response, f"profile {profile_id}" if profile_id else f"the login {self.reference}"
-        )
+        if reply.status < 300:
+            return parsed(reply.body, shape, "Amazon")
+        raise _explain(reply, method, f"profile {profile_id}" if profile_id else f"the login {self.reference}")
 
     def _access_token(self, rejected: str) -> str:
         with self._lock:
@@ -151,40 +184,23 @@ class Login:
                     self._dead = dead
                     raise
                 self._token = token.access_token
-                self._renew_at = time.time() + max(
-                    token.expires_in - _RENEW_SECONDS_EARLY, token.expires_in / 2
-                )
+                self._renew_at = time.time() + max(token.expires_in - _RENEW_SECONDS_EARLY, token.expires_in / 2)
             return self._token
 
-    def _explain(self, response: requests.Response, who: str) -> Problem:
-        status, detail = response.status_code, _detail(response)
-        said = f"Amazon answers {status} for {who}: {detail[:300].rstrip('.')}."
-        if _NOT_ENABLED.search(detail):
-            return NotEnabled(said)
-        if status == 401 and "access to" not in detail:  # these come and go while polling
-            return Transient(f"{said} If it lasts, give consent again with `ad-assets init`.")
-        if status == 404 and response.request.method == "GET":
-            return JobFailed(f"{said} Try again.")
+
+def _explain(reply: Reply, method: str, who: str) -> Problem:
+    status, detail = reply.status, reply.detail
+    said = f"Amazon answers {status} for {who}: {detail[:300].rstrip('.')}."
+    if _NOT_ENABLED.search(detail):
+        return NotEnabled(said)
+    if status == 401 and "access to" not in detail:  # these come and go while polling
+        return Transient(f"{said} If it lasts, give consent again with `ad-assets init`.")
+    if status == 404 and method == "GET":
+        return JobFailed(f"{said} Try again.")
+    if status == 404 or "Invalid key=value pair" in detail:  # the gateway's words for an unknown path
+        cure = "Amazon does not know this call. Check `endpoint`, and once v3 has shut down, `api`."
+    else:
         cure = (
-            "Check the login's rights in Amazon's console."
-            if status in (401, 403)
-            else "Check the [amazon] settings."
+            "Check the login's rights in Amazon's console." if status in (401, 403) else "Check the [amazon] settings."
         )
-        return Refused(f"{said} {cure}", status, detail)
-
-
-def _detail(response: requests.Response) -> str:
-    """Each of Amazon's APIs has its own name for the text of an error."""
-    try:
-        body = dict(response.json())
-    except (ValueError, TypeError, RecursionError):
-        return response.reason
-    keys = ("detail", "details", "message", "error_description", "error")
-    return scrub(next((body[key] for key in keys if body.get(key)), response.reason))
-
-
-def _unreachable(error: Exception) -> Transient:
-    """The library's own text would show the link."""
-    return Transient(
-        f"Amazon cannot be reached, or the connection broke ({type(error).__name__}). Check the network."
-    )
+    return Refused(f"{said} {cure}", status, detail)

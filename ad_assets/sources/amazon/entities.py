@@ -54,11 +54,7 @@ class Entity:
         paths = {f.column: [path.split(".") for path in f.path.split("|")] for f in self.fields}
         read = {path[0] for spellings in paths.values() for path in spellings}
         flat = [
-            {
-                column: value
-                for column, spellings in paths.items()
-                if (value := _find(record, spellings)) is not None
-            }
+            {column: value for column, spellings in paths.items() if (value := _find(record, spellings)) is not None}
             | {f"{key} " if key in self.table.by_name else key: record[key] for key in record.keys() - read}
             for record in map(_with_products_by_type, objects(records))
         ]

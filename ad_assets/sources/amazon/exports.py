@@ -1,7 +1,6 @@
 """Snapshots through the Exports API, and the listing of portfolios."""
 
 from datetime import UTC, datetime
-from functools import partial
 from typing import Any
 from urllib.parse import quote
 
@@ -13,7 +12,7 @@ from ad_assets.sources.amazon.catalogue import PRODUCTS
 from ad_assets.sources.amazon.client import Login
 from ad_assets.sources.amazon.entities import Entity
 from ad_assets.sources.amazon.profiles import Profile
-from ad_assets.sources.faults import JobFailed, NotEnabled, PageGuard, patiently
+from ad_assets.sources.faults import JobFailed, NotEnabled, paged
 from ad_assets.sources.jobs import Job, Lane, Ticket
 from ad_assets.sources.source import Want
 from ad_assets.store.archive import Answer, Claim
@@ -34,6 +33,7 @@ class _Export(msgspec.Struct, rename="camel"):
 
 class _Portfolios(msgspec.Struct, rename="camel"):
     portfolios: list[msgspec.Raw] = []
+    total_results: int | None = None
     next_token: str | None = None
 
 
@@ -54,9 +54,7 @@ class ExportJob(Job[_Export]):
                 return self._call("POST", f"/{self._entity.export_path}/export", self.request).export_id
             except NotEnabled as refusal:
                 asked = self.request["adProductFilter"]
-                allowed = [
-                    product for product in asked if product.replace("_", " ") not in str(refusal).upper()
-                ]
+                allowed = [product for product in asked if product.replace("_", " ") not in str(refusal).upper()]
                 if allowed in ([], asked):
                     raise
                 self.request["adProductFilter"] = allowed
@@ -93,9 +91,7 @@ class ExportJob(Job[_Export]):
 
     def _call(self, method: str, path: str, body: object = None) -> _Export:
         profile, media_type = self._profile, self._entity.media_type
-        return self._login.call(
-            _Export, method, profile.region, path, body, profile.profile_id, media_type, media_type
-        )
+        return self._login.call(_Export, method, profile.region, path, body, profile.profile_id, media_type, media_type)
 
 
 class PortfoliosJob(Job[bool]):
@@ -113,28 +109,21 @@ class PortfoliosJob(Job[bool]):
         return True
 
     def collect(self, result: bool, ticket: Ticket, loader: Loader) -> Answer:
-        profile_id = self._profile.profile_id
-        call = partial(self._login.call, _Portfolios, "POST", self._profile.region, "/portfolios/list")
-        pages, records, paging = PageGuard(f"profile {profile_id}'s portfolios"), [], {}
-        while True:
-            request = partial(
-                call,
-                {"includeExtendedDataFields": True, **paging},
-                profile_id,
-                _PORTFOLIO_TYPE,
-                _PORTFOLIO_TYPE,
-            )
-            page = patiently(request, self._login.transport.settings.poll_seconds)
-            records += page.portfolios
-            if not pages.follow(page.next_token):
-                break
-            paging = {"nextToken": page.next_token}
+        profile_id, region = self._profile.profile_id, self._profile.region
+
+        def fetch(token: str | None) -> tuple[_Portfolios, str | None]:
+            body = {"includeExtendedDataFields": True} | ({"nextToken": token} if token else {})
+            arguments = (region, "/portfolios/list", body, profile_id, _PORTFOLIO_TYPE, _PORTFOLIO_TYPE)
+            page = self._login.transport.settings.patiently(lambda: self._login.call(_Portfolios, "POST", *arguments))
+            return page, page.next_token
+
+        pages = list(paged(f"profile {profile_id}'s portfolios", fetch))
+        records = msgspec.json.encode([record for page in pages for record in page.portfolios])
         answer = Answer(
             claims=[Claim(profile_id, [CURRENT], version(Rank.VENDOR, now()))],
             fetched_at=now(),
             format="entities",
             facts={"stamp": {}},
+            rows=pages[0].total_results,
         )
-        return loader.archive.keep(
-            self.table, answer, [igzip.compress(msgspec.json.encode(records))], ".json.gz"
-        )
+        return loader.archive.keep(self.table, answer, [igzip.compress(records)], ".json.gz")

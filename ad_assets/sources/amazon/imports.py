@@ -26,9 +26,7 @@ def profile_id(options: ImportOptions) -> str:
     return str(options.account)
 
 
-def report_file(
-    report: ReportType, path: Path, options: ImportOptions, profile: Profile | None
-) -> Iterator[pa.Table]:
+def report_file(report: ReportType, path: Path, options: ImportOptions, profile: Profile | None) -> Iterator[pa.Table]:
     facts = {"type": "", "api": "import", "run_date": None} | (profile.facts if profile else {})
     for key, given in (("currency", options.currency), ("time_zone", options.time_zone)):
         flag = f"--{key.replace('_', '-')}"
@@ -42,9 +40,7 @@ def report_file(
         for rows in v3_rows(report, records, profile_id(options), facts):
             named = set(rows[_CURRENCY].unique().to_pylist()) if _CURRENCY in rows.column_names else set()
             if other := named - {None, facts["currency"]}:
-                raise Problem(
-                    f"its rows are in {min(other)}, not {facts['currency']}. Check --account and --currency"
-                )
+                raise Problem(f"its rows are in {min(other)}, not {facts['currency']}. Check --account and --currency")
             _check_grain(report, rows)
             yield rows
 
@@ -59,9 +55,7 @@ def _check_grain(report: ReportType, rows: pa.Table) -> None:
     unknown = set(rows.column_names) - report.table.by_name.keys()
     if foreign := sorted(unknown & finer):
         likely = [
-            other.table.name
-            for other in report_types().values()
-            if other.product == report.product and fits(other)
+            other.table.name for other in report_types().values() if other.product == report.product and fits(other)
         ]
         cure = f"Import it as {likely[0]}" if likely else "Check the table's name"
         raise Problem(f"it is another report: {report.table.name} has no {', '.join(foreign)}. {cure}")
@@ -69,9 +63,7 @@ def _check_grain(report: ReportType, rows: pa.Table) -> None:
 
 def export_file(entity: Entity, path: Path, options: ImportOptions) -> Iterator[pa.Table]:
     if options.day is None or date.fromisoformat(options.day) > today():
-        raise BadUsage(
-            "An export does not say when it was taken. Give that day, today or earlier, with --date."
-        )
+        raise BadUsage("An export does not say when it was taken. Give that day, today or earlier, with --date.")
     for records in _records(path):
         for rows in entity.rows(records):
             yield stamp(rows, {"profile_id": profile_id(options), "date": options.day})

@@ -33,9 +33,7 @@ def pieces(file: IO[bytes]) -> Iterator[Records]:
         size += len(more)
         if len(rest) > LARGEST_RECORD or size > LARGEST_FILE:
             cause = (
-                "is not sound JSON, or has a record over 16 MiB"
-                if size <= LARGEST_FILE
-                else "unpacks to over 100 GiB"
+                "is not sound JSON, or has a record over 16 MiB" if size <= LARGEST_FILE else "unpacks to over 100 GiB"
             )
             raise Rejected(Check.ROW_COUNT, f"the file {cause}")
         yield records
@@ -63,26 +61,18 @@ def _whole_records(text: bytes) -> tuple[Records, bytes]:
     return [], text
 
 
-def flat_rows(
-    records: Records, schemas: Iterable[pa.Schema], required: Collection[str]
-) -> Iterator[pa.Table]:
+def flat_rows(records: Records, schemas: Iterable[pa.Schema], required: Collection[str]) -> Iterator[pa.Table]:
     """Typed by the first schema that fits. Anything unusual is read as text, for the audit to judge."""
-    text = b"\n".join(records)  # type: ignore[arg-type]
+    text = b"\n".join(records)
     for schema in schemas if records else ():
-        options = pyarrow.json.ParseOptions(
-            schema, newlines_in_values=True, unexpected_field_behavior="error"
-        )
+        options = pyarrow.json.ParseOptions(schema, newlines_in_values=True, unexpected_field_behavior="error")
         try:
             rows = pyarrow.json.read_json(
                 pa.BufferReader(text), pyarrow.json.ReadOptions(False, len(text) + 1), options
             )
         except pa.ArrowInvalid:
             continue
-        if (
-            rows.num_rows == len(records)
-            and _is_exact(rows)
-            and not any(rows[name].null_count for name in required)
-        ):
+        if rows.num_rows == len(records) and _is_exact(rows) and not any(rows[name].null_count for name in required):
             yield rows
             return
         break
@@ -98,17 +88,12 @@ def objects(records: Records) -> list[dict[str, Any]]:
         raise Rejected(Check.HEADER, f"the array holds something other than records ({error})") from None
 
 
-def as_text(
-    records: list[Mapping[str, Any]] | list[dict[str, Any]], known: Callable[[str], bool]
-) -> pa.Table:
+def as_text(records: list[Mapping[str, Any]] | list[dict[str, Any]], known: Callable[[str], bool]) -> pa.Table:
     """Known keys as plain text, and the others as JSON."""
     columns = {}
     for name in dict.fromkeys(name for record in records for name in record):
         values, plain = [record.get(name) for record in records], known(name)
-        texts = [
-            value if value is None or (plain and isinstance(value, str)) else _encode(value)
-            for value in values
-        ]
+        texts = [value if value is None or (plain and isinstance(value, str)) else _encode(value) for value in values]
         columns[name] = pa.array(texts, pa.string() if plain else pa.json_())
     return pa.table(columns)
 

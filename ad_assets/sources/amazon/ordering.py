@@ -16,6 +16,7 @@ from ad_assets.sources.amazon.client import Refused
 from ad_assets.sources.amazon.entities import PORTFOLIOS, SNAPSHOTS
 from ad_assets.sources.amazon.exports import ExportJob, PortfoliosJob
 from ad_assets.sources.amazon.terms import Learnt, ReportTerms
+from ad_assets.sources.amazon.v1_api import V1, Marketplace, Quota
 from ad_assets.sources.jobs import Job, Tickets
 from ad_assets.sources.source import Want
 from ad_assets.store.findings import Level
@@ -30,7 +31,7 @@ class Orders:
     def __init__(self, accounts: Accounts, learnt: Learnt, tickets: Tickets, loader: Loader) -> None:
         self._accounts, self._learnt, self._tickets, self._loader = accounts, learnt, tickets, loader
         self._settings = accounts.settings
-        self._quotas: dict[str, v1.Quota] = {}
+        self._quotas: dict[str, Quota] = {}
         self.cut_short: dict[Table, date] = {}
         """The oldest day that v3 turned out to serve, where that is later than was thought."""
 
@@ -63,18 +64,18 @@ class Orders:
         report, columns = report_types()[want.table.short_name], self._columns(want.table)
         series = fingerprint("v3", want.table.name, want.account, want.terms.shape)
         warn, too_old = partial(self._warn, want.table), partial(self._too_old, want.table)
-        for span in self._tickets.spans(series, want.days, v3.LONGEST_REPORT_DAYS):
+        for span in self._tickets.spans(series, [want], v3.LONGEST_REPORT_DAYS):
             yield v3.V3Job(login, profile, report, want, series, span, columns, warn, too_old)
 
     def _v1_jobs(self, wants: list[Want]) -> Iterator[Job]:
         """For one login. Each account is asked for in one region only, since a global one spans them all."""
         login = self._accounts.reach(wants[0].account)[0]
         profiles = {want.account: self._accounts.reach(want.account)[1] for want in wants}
-        quota = v1.Quota(
+        quota = Quota(
             self._loader.lake, login.client_id, self._settings.v1_reports_per_day, self._settings.poll_seconds
         )
-        api = v1.V1(login, self._quotas.setdefault(login.client_id, quota))
-        known: dict[str, v1.Marketplace] = {}
+        api = V1(login, self._quotas.setdefault(login.client_id, quota))
+        known: dict[str, Marketplace] = {}
         problem = Problem(
             "Reporting v1 lists no advertiser account for it. Check the login's rights in Amazon's console."
         )
@@ -91,17 +92,13 @@ class Orders:
         def group(want: Want) -> tuple[str, int]:
             return want.table.name, accounts.index(known[want.account].account) // v1.ACCOUNTS_IN_A_REPORT
 
-        for key, together in groupby(
-            sorted((want for want in wants if want.account in known), key=group), group
-        ):
+        for key, together in groupby(sorted((want for want in wants if want.account in known), key=group), group):
             members = [(want, profiles[want.account], known[want.account]) for want in together]
-            table, days = members[0][0].table, {day for want, _, _ in members for day in want.days}
+            table = members[0][0].table
             series = fingerprint("v1", login.reference, key, self._columns(table))
-            for span in self._tickets.spans(series, days, v1.LONGEST_REPORT_DAYS):
+            for span in self._tickets.spans(series, [want for want, _, _ in members], v1.LONGEST_REPORT_DAYS):
                 report = report_types()[table.short_name]
-                yield v1.V1Job(
-                    api, members, report, series, span, self._columns(table), partial(self._warn, table)
-                )
+                yield v1.V1Job(api, members, report, series, span, self._columns(table), partial(self._warn, table))
 
     def _without_v1(self, want: Want, problem: Problem) -> None:
         """While v3 lives, a login without v1 merely has less history."""
@@ -113,9 +110,7 @@ class Orders:
                 f"Days that v3 no longer keeps are not fetched for profile {want.account}. {problem}",
             )
         else:
-            self._loader.report(
-                Level.FAILED, f"Profile {want.account}: {problem}", want.table, want.account, want.days
-            )
+            self._loader.report(Level.FAILED, f"Profile {want.account}: {problem}", want.table, want.account, want.days)
 
     def _columns(self, table: Table) -> list[str]:
         return report_types()[table.short_name].requested(self._settings.columns.get(table.short_name))

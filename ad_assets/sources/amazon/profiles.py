@@ -2,16 +2,14 @@
 
 from collections.abc import Iterable
 from datetime import date
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+from functools import partial
 
 import msgspec
 import pyarrow as pa
 
-from ad_assets.days import CURRENT, today
-from ad_assets.errors import Problem
+from ad_assets.days import CURRENT, check_zone, today
 from ad_assets.sources.amazon.catalogue import PROFILE_ID
 from ad_assets.sources.amazon.client import Login
-from ad_assets.sources.faults import patiently
 from ad_assets.store.lake import Lake, retry_on_change
 from ad_assets.store.table import Column, Kind, Table
 
@@ -87,24 +85,15 @@ def list_profiles(login: Login, region: str) -> list[Profile]:
     """Amazon hides view-only profiles unless it is asked for them."""
     found: dict[int, Profile] = {}
     for access in ("edit", "view"):
-        path = f"/v2/profiles?accessLevel={access}"
-        listing = patiently(
-            lambda path=path: login.call(list[_Listed], "GET", region, path),
-            login.transport.settings.poll_seconds,
-        )  # type: ignore[misc]
-        for listed in listing:
+        ask = partial(login.call, list[_Listed], "GET", region, f"/v2/profiles?accessLevel={access}")
+        for listed in login.transport.settings.patiently(ask):
             found.setdefault(listed.profile_id, _profile(listed, login.reference, region, access))
     return list(found.values())
 
 
 def _profile(listed: _Listed, login: str, region: str, access: str) -> Profile:
     info = listed.account_info
-    try:
-        ZoneInfo(listed.timezone)
-    except (ZoneInfoNotFoundError, ValueError):
-        raise Problem(
-            f"Profile {listed.profile_id} has the unknown time zone {listed.timezone!r}. Upgrade tzdata."
-        ) from None
+    check_zone(listed.timezone, f"Profile {listed.profile_id}")
     return Profile(
         profile_id=str(listed.profile_id),
         account_name=info.name,
@@ -127,14 +116,10 @@ def _profile(listed: _Listed, login: str, region: str, access: str) -> Profile:
 def merged(stored: Iterable[Profile], listed: list[Profile], silent: set[tuple[str, str]]) -> list[Profile]:
     """Each profile once. One whose login and region gave no answer (`silent`) is not taken for gone."""
     known = {
-        old.profile_id: old
-        if (old.login, old.region) in silent
-        else msgspec.structs.replace(old, active=False)
+        old.profile_id: old if (old.login, old.region) in silent else msgspec.structs.replace(old, active=False)
         for old in stored
     }
-    best_last = sorted(listed, key=lambda profile: profile.access_level)[
-        ::-1
-    ]  # edit before view, then the first login
+    best_last = sorted(listed, key=lambda profile: profile.access_level)[::-1]  # edit before view, then the first login
     known |= {profile.profile_id: profile for profile in best_last}
     return sorted(known.values(), key=lambda profile: profile.profile_id)
 
@@ -143,9 +128,7 @@ def merged(stored: Iterable[Profile], listed: list[Profile], silent: set[tuple[s
 def stored_profiles(lake: Lake) -> list[Profile]:
     file = lake.open(PROFILES, CURRENT)
     rows = [row for batch in file.batches() for row in batch.to_pylist()] if file else []
-    budgets = (
-        {"daily_budget": None if row["daily_budget"] is None else float(row["daily_budget"])} for row in rows
-    )
+    budgets = ({"daily_budget": None if row["daily_budget"] is None else float(row["daily_budget"])} for row in rows)
     return [Profile(**row | budget) for row, budget in zip(rows, budgets, strict=True)]
 
 

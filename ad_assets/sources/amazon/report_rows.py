@@ -34,17 +34,13 @@ def v1_rows(report: ReportType, records: Records, facts: Facts) -> Iterator[pa.T
     schemas = _schemas(tuple((field, like_v3.get(field, "campaignName")) for field in asked))
     required = [ACCOUNT, ENTITY, *(v1_fields(report, 14)[name] for name in report.required)]
     for rows in flat_rows(records, schemas, required):
-        if (
-            not {ACCOUNT, ENTITY} <= set(rows.column_names)
-            or rows[ACCOUNT].null_count
-            or rows[ENTITY].null_count
-        ):
+        if not {ACCOUNT, ENTITY} <= set(rows.column_names) or rows[ACCOUNT].null_count or rows[ENTITY].null_count:
             raise Rejected(Check.HEADER, f"a row lacks {ACCOUNT} or {ENTITY}, which tell the profiles apart")
+        if strangers := set(rows[ENTITY].unique().to_pylist()) - set(facts["entities"]):
+            raise Rejected(Check.HEADER, f"it has rows of {min(strangers)}, which no advertiser account lists")
         for profile_id, profile in facts["profiles"].items():
             own = rows.filter(
-                pc.and_(
-                    pc.equal(rows[ACCOUNT], profile["account"]), pc.equal(rows[ENTITY], profile["entity"])
-                )
+                pc.and_(pc.equal(rows[ACCOUNT], profile["account"]), pc.equal(rows[ENTITY], profile["entity"]))
             )
             fields = v1_fields(report, report.window(profile["type"]))
             columns = {name: own[field] for name, field in fields.items() if field in own.column_names}
@@ -69,16 +65,12 @@ def _is_one_day(columns: dict[str, pa.ChunkedArray]) -> bool:
     return start.equals(end)
 
 
-def _finished(
-    report: ReportType, by_v3_name: dict[str, pa.ChunkedArray], profile_id: str, facts: Facts
-) -> pa.Table:
+def _finished(report: ReportType, by_v3_name: dict[str, pa.ChunkedArray], profile_id: str, facts: Facts) -> pa.Table:
     declared, window = {*report.columns, *report.unproven}, report.window(facts["type"])
     columns = {}
     for name, values in by_v3_name.items():
         if name in declared:
-            columns[snake_case(name)] = (
-                values.combine_chunks().storage if values.type == pa.json_() else values
-            )
+            columns[snake_case(name)] = values.combine_chunks().storage if values.type == pa.json_() else values
         else:
             columns[f"{name} " if name in report.table.by_name else name] = values
     for figure, name in report.console_columns(window).items():
@@ -95,9 +87,6 @@ def _schemas(fields: tuple[tuple[str, str], ...]) -> list[pa.Schema]:
     """For keys and the v3 columns that they are like. Ids come as numbers or as text, and counts may be `3.0`."""
     text = {"date": pa.string(), "text": pa.string()}
     return [
-        pa.schema(
-            (key, (text | {"id": ids}).get(column_kinds().get(like, ""), pa.float64()))
-            for key, like in fields
-        )
+        pa.schema((key, (text | {"id": ids}).get(column_kinds().get(like, ""), pa.float64())) for key, like in fields)
         for ids in (pa.uint64(), pa.string())
     ]

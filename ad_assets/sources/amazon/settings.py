@@ -48,29 +48,19 @@ class AmazonSettings(ApiSettings):
         validate_default=True,
         description="Table names. `default` stands for the usual 19, `all` for all 30.",
     )
-    snapshots: list[Snapshot] = Field(
-        ["campaigns", "ad_groups", "ads", "targets"], description="Taken once a day."
-    )
+    snapshots: list[Snapshot] = Field(["campaigns", "ad_groups", "ads", "targets"], description="Taken once a day.")
     columns: dict[str, list[str]] = Field(
         {}, description="By report: the only columns to ask for, beside its ids, cost and console figures."
     )
     lookback_days: int = Field(60, ge=1, le=730, description="How far back the weekly re-read goes.")
-    api: Literal["auto", "v3", "v1"] = Field(
-        "auto", description="`auto` is v3 wherever it can serve, else v1."
-    )
+    api: Literal["auto", "v3", "v1"] = Field("auto", description="`auto` is v3 wherever it can serve, else v1.")
     v1_reports_per_day: int = Field(100, ge=1, description="Reporting v1's quota for each client id.")
     profiles: dict[Annotated[str, StringConstraints(pattern=r"^[0-9]+$")], ProfileSettings] = Field(
         {}, description="Choices for single profiles, by id."
     )
-    endpoint: str | None = Field(
-        None, description="A base URL in place of Amazon's. It may contain `{region}`."
-    )
-    token_url: str = Field(
-        "https://api.amazon.com/auth/o2/token", description="Its tokens work in all regions."
-    )
-    consent_url: str = Field(
-        "https://www.amazon.com/ap/oa", description="Where `init` sends you to give consent."
-    )
+    endpoint: str | None = Field(None, description="A base URL in place of Amazon's. It may contain `{region}`.")
+    token_url: str = Field("https://api.amazon.com/auth/o2/token", description="Its tokens work in all regions.")
+    consent_url: str = Field("https://www.amazon.com/ap/oa", description="Where `init` sends you to give consent.")
 
     @field_validator("columns")
     @classmethod

@@ -111,9 +111,7 @@ class Amazon(Source):
             with unzipped(self.context.archive.open(key)) as file:
                 yield from (self._rows(table, answer, records) for records in pieces(file))
 
-    def read_file(
-        self, table: Table, path: Path, name: str, options: ImportOptions
-    ) -> tuple[str, Iterable[pa.Table]]:
+    def read_file(self, table: Table, path: Path, name: str, options: ImportOptions) -> tuple[str, Iterable[pa.Table]]:
         if not table.partitioned:
             raise BadUsage(f"{table.name} holds the current state, which `sync` fetches. It takes no files.")
         profile_id = imports.profile_id(options)
@@ -123,21 +121,15 @@ class Amazon(Source):
         return profile_id, imports.report_file(report, path, options, self.accounts.profiles.get(profile_id))
 
     def view_schemas(self) -> Sequence[ViewSchema]:
-        profiles = (
-            profile for profile in self.accounts.profiles.values() if profile.account_type != "agency"
-        )
+        profiles = (profile for profile in self.accounts.profiles.values() if profile.account_type != "agency")
         return view_schemas((profile, self._tables_of(profile.profile_id)) for profile in profiles)
 
     def diagnose(self) -> Iterable[tuple[str, Callable[[], str]]]:
         def count(reference: str) -> str:
             login = self.accounts.login(reference)
-            return "profiles: " + ", ".join(
-                f"{len(list_profiles(login, r))} in {r}" for r in self.settings.regions
-            )
+            return "profiles: " + ", ".join(f"{len(list_profiles(login, r))} in {r}" for r in self.settings.regions)
 
-        return [
-            (f"Amazon login {reference}", partial(count, reference)) for reference in self.settings.logins
-        ]
+        return [(f"Amazon login {reference}", partial(count, reference)) for reference in self.settings.logins]
 
     @property
     def _listing_shape(self) -> str:
@@ -157,24 +149,18 @@ class Amazon(Source):
         account, zone = profile.profile_id, ZoneInfo(profile.time_zone)
         last_day = date.max if profile.active else profile.last_seen
         if table in _ENTITIES:
-            return (SnapshotTerms if table.partitioned else PortfolioTerms)(
-                account, zone=zone, last_day=last_day
-            )
+            return (SnapshotTerms if table.partitioned else PortfolioTerms)(account, zone=zone, last_day=last_day)
         report, api = report_types()[table.short_name], self.settings.api
         has_v1 = bool(v1_fields(report, 14))
         uses_v3 = api == "v3" or (today() < V3_SHUTDOWN and (api == "auto" or not has_v1))
         retention = self._learnt.get(f"retention {report.name}")
         return ReportTerms(
             account,
-            fingerprint(
-                report.requested(self.settings.columns.get(report.name)), profile.time_zone, profile.currency
-            ),
+            fingerprint(report.requested(self.settings.columns.get(report.name)), profile.time_zone, profile.currency),
             zone,
             last_day=last_day,
             lookback_days=self.settings.lookback_days,
-            v3_retention_days=(report.retention_days if retention is None else retention)
-            if uses_v3
-            else None,
+            v3_retention_days=(report.retention_days if retention is None else retention) if uses_v3 else None,
             uses_v1=has_v1 and api != "v3" and not (uses_v3 and self._learnt.get(f"no v1 {account}")),
         )
 
@@ -186,9 +172,7 @@ class Amazon(Source):
         if self.accounts.any_answered and (asked or profiles != self.accounts.stored):
             claim = Claim("", [CURRENT], version(Rank.VENDOR, now()), self._listing_shape)
             answer = Answer(claims=[claim], fetched_at=now(), format="profiles")
-            loader.load(
-                PROFILES, loader.archive.keep(PROFILES, answer, [msgspec.json.encode(profiles)], ".json")
-            )
+            loader.load(PROFILES, loader.archive.keep(PROFILES, answer, [msgspec.json.encode(profiles)], ".json"))
             loader.publish()
             self.accounts.stored = profiles
         self.accounts.remember_answered()
@@ -202,9 +186,7 @@ class Amazon(Source):
             ):
                 terms = self._terms(want.table, self.accounts.profiles[want.account])
                 days = [
-                    d
-                    for d in want.days
-                    if before.by_v3(d) and d < oldest_by_v3[want.table] and not terms.absence(d)
+                    d for d in want.days if before.by_v3(d) and d < oldest_by_v3[want.table] and not terms.absence(d)
                 ]
                 if days:
                     yield replace(want, terms=terms, days=days)

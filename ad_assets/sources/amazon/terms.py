@@ -31,9 +31,7 @@ class ReportTerms(ProfileTerms):
     def __post_init__(self) -> None:
         self.retention_days = max(self.v3_retention_days or 0, V1_RETENTION_DAYS if self.uses_v1 else 0)
         super().__post_init__()
-        self._v3_from = (
-            date.max if self.v3_retention_days is None else self.latest_today - self.v3_retention_days * DAY
-        )
+        self._v3_from = date.max if self.v3_retention_days is None else self.latest_today - self.v3_retention_days * DAY
 
     def by_v3(self, day: date) -> bool:
         return day >= self._v3_from
@@ -106,7 +104,7 @@ class Learnt:
 
     def __init__(self, lake: Lake) -> None:
         self._lake = lake
-        self._known = lake.state(self._STATE, tuple[int, date])
+        self._known: dict[str, tuple[int, date]] = lake.state(self._STATE, tuple[int, date])
 
     def get(self, subject: str) -> int | None:
         value, learnt_on = self._known.get(subject, (None, date.min))
@@ -115,6 +113,4 @@ class Learnt:
     def learn(self, subject: str, value: int) -> None:
         if self.get(subject) != value:
             self._known[subject] = (value, today())
-            self._lake.update_state(
-                self._STATE, tuple[int, date], lambda known: known | {subject: (value, today())}
-            )
+            self._lake.update_state(self._STATE, tuple[int, date], lambda known: known | {subject: (value, today())})

@@ -1,48 +1,30 @@
-"""Reporting API v1, which reports on advertiser accounts rather than profiles, under a small quota."""
+"""One Reporting API v1 report. It covers advertiser accounts rather than profiles."""
 
 import re
-import threading
-import time
 from collections.abc import Callable
 from datetime import UTC, date, datetime
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from pathlib import Path
+from typing import Any
 from zoneinfo import ZoneInfo
 
 import msgspec
 
-from ad_assets.days import DAY, now
 from ad_assets.errors import Problem
 from ad_assets.sources.amazon.catalogue import ReportType
-from ad_assets.sources.amazon.client import Login
+from ad_assets.sources.amazon.client import Refused
 from ad_assets.sources.amazon.profiles import Profile
+from ad_assets.sources.amazon.v1_api import V1, Marketplace
 from ad_assets.sources.amazon.v1_fields import query_fields
-from ad_assets.sources.faults import JobFailed, PageGuard, Postponed, Throttled, Transient, patiently
+from ad_assets.sources.faults import JobFailed, Postponed, Throttled, Transient
 from ad_assets.sources.jobs import Job, Lane, Ticket
 from ad_assets.sources.source import Want
 from ad_assets.store.archive import Answer, Claim
-from ad_assets.store.lake import Lake
-from ad_assets.store.ledger import Rank, fingerprint, version
+from ad_assets.store.ledger import Rank, version
 from ad_assets.store.loader import Loader
 
-T = TypeVar("T")
 LONGEST_REPORT_DAYS = 120
 ACCOUNTS_IN_A_REPORT = 5
-
-
-class _AlternateId(msgspec.Struct, rename="camel"):
-    profile_id: str | None = None
-    entity_id: str | None = None
-
-
-class _Account(msgspec.Struct, rename="camel"):
-    advertiser_account_id: str
-    alternate_ids: list[_AlternateId] | None = None
-
-
-class _Accounts(msgspec.Struct, rename="camel"):
-    advertiser_accounts: list[_Account] | None = None
-    next_token: str | None = None
 
 
 class _Report(msgspec.Struct, rename="camel"):
@@ -67,74 +49,6 @@ class _MultiStatus(msgspec.Struct):
     error: list[_Failure] | None = None
 
 
-class Marketplace(NamedTuple):
-    """How v1 knows a profile."""
-
-    account: str
-    entity: str
-
-
-class Quota:
-    """One client id's allowance: a call a second, and so many reports a day, counted across runs."""
-
-    def __init__(self, lake: Lake, client_id: str, reports_per_day: int, poll_seconds: float) -> None:
-        self._lake, self._client, self._limit = lake, fingerprint(client_id), reports_per_day
-        self._spacing, self._last_call = min(1.0, poll_seconds / 5), 0.0
-        self._lock = threading.Lock()
-
-    def wait_turn(self) -> None:
-        with self._lock:
-            time.sleep(max(0, self._last_call + self._spacing - time.monotonic()))
-            self._last_call = time.monotonic()
-
-    def is_spent(self) -> bool:
-        return len(self._recent(self._lake.state("amazon/v1_quota", list[datetime]))) >= self._limit
-
-    def count_report(self) -> None:
-        self._lake.update_state(
-            "amazon/v1_quota",
-            list[datetime],
-            lambda used: used | {self._client: [*self._recent(used), now()]},
-        )
-
-    def _recent(self, used: dict[str, list[datetime]]) -> list[datetime]:
-        return [moment for moment in used.get(self._client, []) if now() - moment < DAY]
-
-
-class V1:
-    def __init__(self, login: Login, quota: Quota) -> None:
-        self.login, self.quota = login, quota
-
-    def marketplaces(self, region: str) -> dict[str, Marketplace]:
-        """By profile. One that both kinds of account list belongs to the global one, and is asked for once."""
-        found: dict[str, Marketplace] = {}
-        for kind in ({}, {"isGlobalAccountFilter": {"include": [False]}}):
-            pages, paging = PageGuard("the advertiser accounts"), {}
-            while True:
-                call = partial(
-                    self.call,
-                    _Accounts,
-                    region,
-                    "query/advertiserAccounts",
-                    {"maxResults": 100, **kind, **paging},
-                )
-                page = patiently(call, self.login.transport.settings.poll_seconds)
-                for account in page.advertiser_accounts or ():
-                    for ids in account.alternate_ids or ():
-                        if ids.profile_id and ids.entity_id:
-                            found.setdefault(
-                                ids.profile_id, Marketplace(account.advertiser_account_id, ids.entity_id)
-                            )
-                if not pages.follow(page.next_token):
-                    break
-                paging = {"nextToken": page.next_token}
-        return found
-
-    def call(self, shape: type[T], region: str, path: str, body: object) -> T:
-        self.quota.wait_turn()
-        return self.login.call(shape, "POST", region, f"/adsApi/v1/{path}", body)
-
-
 class V1Job(Job[_Report]):
     def __init__(
         self,
@@ -150,6 +64,8 @@ class V1Job(Job[_Report]):
         self.lane = Lane(f"v1 {api.login.client_id}", in_flight=1)
         self._api, self._report, self._warn = api, report, warn
         self._members = [member for member in members if member[0].account in self.days]
+        self._essential = set(query_fields(report, report.requested([])))
+        self._parts: list[Path] = []
         self._region = self._members[0][1].region
         self.request = {
             "fields": query_fields(report, columns),
@@ -159,16 +75,20 @@ class V1Job(Job[_Report]):
     def submit(self) -> str:
         if self._api.quota.is_spent():
             history = all(
-                want.terms.rank(day) < Rank.VENDOR
-                for want, _, _ in self._members
-                for day in self.days[want.account]
+                want.terms.rank(day) < Rank.VENDOR for want, _, _ in self._members for day in self.days[want.account]
             )
             raise (Postponed if history else Problem)(
                 "Reporting v1's quota for the day is spent. A later sync carries on; see `v1_reports_per_day`."
             )
+        self._parts = []
         while True:
-            outcome = self._api.call(_MultiStatus, self._region, "create/reports", self._body())
-            if outcome.success or not self._drop_refused_fields(outcome):
+            try:
+                outcome = self._api.call(_MultiStatus, self._region, "create/reports", self._body())
+            except Refused as refusal:
+                if self._drop_refused_fields(refusal.detail):
+                    continue
+                raise
+            if outcome.success or not self._drop_refused_fields(_errors(outcome)):
                 report_id = self._only_report(outcome).report_id
                 self._api.quota.count_report()
                 return report_id
@@ -188,14 +108,19 @@ class V1Job(Job[_Report]):
         self._api.call(dict, self._region, "delete/reports", {"reportIds": [report_id]})
 
     def collect(self, result: _Report, ticket: Ticket, loader: Loader) -> Answer:
-        paths = [
-            self._api.login.transport.download(part.get("url", ""), loader)
-            for part in result.completed_report_parts or ()
-        ]
         for warning in result.warnings or ():
-            self._warn(
-                f"Reporting v1 warns of {warning.get('field')}: {', '.join(warning.get('warningCodes', ()))}."
-            )
+            said = f"Reporting v1 warns of {warning.get('field')}: {', '.join(warning.get('warningCodes', ()))}."
+            if warning.get("field") in self._essential and re.search("NO_PERMISSION|DATE_LIMITED", said):
+                raise Problem(
+                    f"{said} The figures of profile {', '.join(self.days)} would be incomplete. Check the login's rights."
+                )
+            self._warn(said)
+        parts = result.completed_report_parts or []
+        while len(self._parts) < len(parts):
+            if self._parts:  # a link may live for only two minutes
+                again = self._api.login.transport.settings.patiently(partial(self.poll, ticket.id))
+                parts = (again or result).completed_report_parts or parts
+            self._parts.append(self._api.login.transport.download(parts[len(self._parts)].get("url", ""), loader))
         generated_at = result.completed_date_time or ticket.submitted_at
         # A resumed report may have been ordered for fewer accounts than are wanted now.
         members = [member for member in self._members if member[2].account in self.request["accounts"]]
@@ -213,14 +138,13 @@ class V1Job(Job[_Report]):
         ]
         if not claims:
             raise JobFailed("An earlier run's v1 report is for other accounts.")
-        profiles = {
-            profile.profile_id: profile.facts | marketplace._asdict() for _, profile, marketplace in members
-        }
+        profiles = {profile.profile_id: profile.facts | marketplace._asdict() for _, profile, marketplace in members}
         facts = {
             "api": "v1",
             "run_date": str(generated_at.astimezone(UTC).date()),
             "report_id": ticket.id,
             "profiles": profiles,
+            "entities": sorted(self._api.entities),
         }
         answer = Answer(
             claims=claims,
@@ -229,7 +153,7 @@ class V1Job(Job[_Report]):
             facts=facts | self.request,
             asked=self.span,
         )
-        return loader.archive.keep(self.table, answer, paths, ".json.gz")
+        return loader.archive.keep(self.table, answer, self._parts, ".json.gz")
 
     def _body(self) -> dict[str, Any]:
         product = {
@@ -246,12 +170,9 @@ class V1Job(Job[_Report]):
         accounts = [{"advertiserAccountId": account} for account in self.request["accounts"]]
         return {"accessRequestedAccounts": accounts, "reports": [report]}
 
-    def _drop_refused_fields(self, outcome: _MultiStatus) -> bool:
+    def _drop_refused_fields(self, errors: str) -> bool:
         """Fields have been renamed before, and one unknown field fails the request."""
-        named = set(re.findall(r"\w+\.\w+", _errors(outcome)))
-        refused = named.intersection(self.request["fields"]) - set(
-            query_fields(self._report, self._report.requested([]))
-        )
+        refused = set(re.findall(r"\w+\.\w+", errors)).intersection(self.request["fields"]) - self._essential
         if refused:
             self.request["fields"] = [field for field in self.request["fields"] if field not in refused]
             self._warn(f"Reporting v1 refuses the field {', '.join(sorted(refused))}, which is left null.")

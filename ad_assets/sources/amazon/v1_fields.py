@@ -94,9 +94,7 @@ _NEEDS = {
 @cache
 def v1_fields(report: ReportType, window: int | None) -> dict[str, str]:
     """By v3 column. Empty if v1 cannot give the report's grain."""
-    metrics = _CONVERSIONS | (
-        {} if report.name.endswith("purchased_products") else _NOT_WITH_PURCHASED_PRODUCTS
-    )
+    metrics = _CONVERSIONS | ({} if report.name.endswith("purchased_products") else _NOT_WITH_PURCHASED_PRODUCTS)
     by_field = _DIMENSIONS | {f"metric.{metric}": names for metric, names in metrics.items()}
     fields = {name: field for field, names in by_field.items() for name in names.format(window).split()}
     if report.name.startswith("sp_"):  # all of its conversions follow clicks
@@ -108,11 +106,7 @@ def v1_fields(report: ReportType, window: int | None) -> dict[str, str]:
 
 def query_fields(report: ReportType, columns: list[str]) -> list[str]:
     """What to ask for, so as to fill these columns under either window."""
-    fields = [
-        field for window in (7, 14) for name, field in v1_fields(report, window).items() if name in columns
-    ]
+    fields = [field for window in (7, 14) for name, field in v1_fields(report, window).items() if name in columns]
     return list(
-        dict.fromkeys(
-            [ACCOUNT, ENTITY, CURRENCY, *fields, *(_NEEDS[field] for field in fields if field in _NEEDS)]
-        )
+        dict.fromkeys([ACCOUNT, ENTITY, CURRENCY, *fields, *(_NEEDS[field] for field in fields if field in _NEEDS)])
     )

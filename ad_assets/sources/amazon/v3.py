@@ -90,14 +90,17 @@ class V3Job(Job[Status]):
         path = self._login.transport.download(str(result.url), loader)
         span = date.fromisoformat(self.request["start"]), self.span[1]
         generated_at = result.generated_at or ticket.submitted_at
-        # A report that waited past midnight may hold only what was known when it was ordered.
-        open_from = (
-            min(generated_at, ticket.submitted_at).astimezone(ZoneInfo(self._profile.time_zone)).date()
+        # A report holds only what was known when it was ordered, and a duplicate was ordered before we asked.
+        ordered_at = (
+            min(result.created_at or generated_at, ticket.submitted_at)
+            if self.request.get("twin")
+            else ticket.submitted_at
         )
+        open_from = ordered_at.astimezone(ZoneInfo(self._profile.time_zone)).date()
         newness = version(Rank.VENDOR, generated_at, ticket.submitted_at)
         answer = Answer(
             claims=[Claim(self._profile.profile_id, between(*span), newness, self._shape, open_from)],
-            fetched_at=ticket.submitted_at,
+            fetched_at=ordered_at,
             format="v3",
             facts=self._profile.facts
             | self._configuration()
@@ -122,9 +125,9 @@ class V3Job(Job[Status]):
             twin = self._status(match[1])
             same_days = (str(twin.start_date), twin.end_date) == (self.request["start"], self.span[1])
             if same_days and all(
-                sorted(twin.configuration.get(key, ())) == sorted(own)
-                for key, own in self._configuration().items()
+                sorted(twin.configuration.get(key, ())) == sorted(own) for key, own in self._configuration().items()
             ):
+                self.request["twin"] = True
                 return twin.report_id
         raise Throttled("Amazon takes the request for a duplicate of another that is still under way (425)")
 
@@ -147,6 +150,4 @@ class V3Job(Job[Status]):
         return self._call(Status, "GET", f"{_PATH}/{quote(report_id, safe='')}")
 
     def _call(self, shape: type[Any], method: str, path: str, body: object = None) -> Any:
-        return self._login.call(
-            shape, method, self._profile.region, path, body, self._profile.profile_id, _CREATE
-        )
+        return self._login.call(shape, method, self._profile.region, path, body, self._profile.profile_id, _CREATE)

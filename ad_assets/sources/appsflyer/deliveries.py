@@ -28,6 +28,7 @@ _LEGACY = {
     "summary": SUMMARY,
     "summary-file": SUMMARY,
     "all-cost/geo": ALL_COST,
+    "all-cost": ALL_COST,
 }
 _ROOTS = ("cost_etl/v1", *_LOCKER)
 _DT = r"dt=(?P<dt>\d{4}-\d\d-\d\d)"
@@ -103,9 +104,7 @@ def _complete(files: Iterable[Listed]) -> list[Delivery]:
             table = (_LOCKER | _LEGACY)[place["report"]]
             with suppress(ValueError):  # no such date, so not a folder of AppsFlyer's
                 found.append(
-                    Delivery(
-                        table, folder, date.fromisoformat(place["dt"]), int(place["number"]), file, own_parts
-                    )
+                    Delivery(table, folder, date.fromisoformat(place["dt"]), int(place["number"]), file, own_parts)
                 )
         elif not re.search(r"/[_.]|_\$folder\$$", name):  # scratch folders, checksums and Spark's notes
             own_parts.append(file)

@@ -53,15 +53,11 @@ def update_index(
             except (Rejected, Changed):
                 days.update(window(delivery.table.name, delivery.dt))  # loading them will fail with the cause
         marked_last = all(part.modified <= delivery.marker.modified for part in delivery.parts)
-        return Indexed(
-            delivery.table.name, delivery.dt, delivery.version, delivery.contents, marked_last, sorted(days)
-        )
+        return Indexed(delivery.table.name, delivery.dt, delivery.version, delivery.contents, marked_last, sorted(days))
 
     new = [each for each in found if each.folder not in known or known[each.folder].contents != each.contents]
     with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
-        learnt = {
-            each.folder: indexed for each, indexed in zip(new, pool.map(read, new), strict=True) if indexed
-        }
+        learnt = {each.folder: indexed for each, indexed in zip(new, pool.map(read, new), strict=True) if indexed}
     gone = {folder for folder, indexed in known.items() if str(indexed.dt)[:7] in months} - {
         each.folder for each in found
     }

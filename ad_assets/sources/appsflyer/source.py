@@ -106,14 +106,13 @@ class AppsFlyer(Source):
     def _load_newest(self, want: Want, loader: Loader) -> None:
         """Each day comes from the newest sound delivery that has rows for it."""
         stored = self.lake.ledgers(want.table, want.days, damaged={})
-        open_days, found_empty = set(want.days), set()
+        open_days = set(want.days)
+        found_empty: set[date] = set()
         for delivery in (each for each in self._found if each.table is want.table):
             days, window = self._index[delivery.folder].days, self._index[delivery.folder].window
             # A delivery that is older than a day's stored rows cannot win it.
             open_days -= {
-                day
-                for day in open_days.intersection(days)
-                if day in stored and _beats(stored[day][""], delivery)
+                day for day in open_days.intersection(days) if day in stored and _beats(stored[day][""], delivery)
             }
             with_rows = open_days.intersection(days)
             without = open_days.intersection(window) - with_rows - found_empty

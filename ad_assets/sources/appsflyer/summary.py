@@ -28,9 +28,7 @@ def compare_with_summary(loader: Loader) -> None:
             if detail is None or _delivery(detail) != _delivery(summary):
                 continue
             found = slices(detail)
-            pairs = {
-                name: (found.get(name, Decimal()), expected.get(name, Decimal())) for name in found | expected
-            }
+            pairs = {name: (found.get(name, Decimal()), expected.get(name, Decimal())) for name in found | expected}
             gaps = [
                 f"{name} has {own:.2f} against {summed:.2f}"
                 for name, (own, summed) in sorted(pairs.items())

@@ -51,18 +51,14 @@ _DESCRIPTIONS = {
         **dict.fromkeys(
             ("impressions", "clicks", "installs", "re_attributions", "re_engagements"), "AppsFlyer's count."
         ),
-        **dict.fromkeys(
-            ("reported_impressions", "reported_clicks", "reported_conversions"), "The network's count."
-        ),
+        **dict.fromkeys(("reported_impressions", "reported_clicks", "reported_conversions"), "The network's count."),
         **dict.fromkeys(
             ("video_25p_views", "video_50p_views", "video_75p_views", "video_completions"),
             "The network's count.",
         ),
     },
     Kind.RATIO: {
-        **dict.fromkeys(
-            ("impression_diff", "click_diff", "install_diff"), "The network's count against AppsFlyer's."
-        ),
+        **dict.fromkeys(("impression_diff", "click_diff", "install_diff"), "The network's count against AppsFlyer's."),
         **dict.fromkeys(
             ("ctr", "cvr", "cvvr", "reported_cvr", "ecpm", "ecpc", "cpi", "ccvr"), "A ratio: never sum it."
         ),

@@ -45,9 +45,7 @@ def likeliest(tops: dict[str, Top], name: str) -> tuple[str, Top]:
     return max(tops.items(), key=lambda item: item[1].score)
 
 
-def columns_below(
-    top: Top, name: str, grid: Sequence[tuple[pa.Array, Mask]], rows: NDArray[np.int64]
-) -> list[Column]:
+def columns_below(top: Top, name: str, grid: Sequence[tuple[pa.Array, Mask]], rows: NDArray[np.int64]) -> list[Column]:
     """Name the grid's columns (each is its text, and which cells are typed), less empty rows and columns."""
     texts = [pc.utf8_trim_whitespace(text) for text, _ in grid]
     below = rows > top.header_row

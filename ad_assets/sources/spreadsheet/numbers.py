@@ -19,9 +19,7 @@ _UNITS = {"money": CURRENCY, "micros": CURRENCY, "percent": "%"}
 _WHOLE = ("count", "micros")
 _FLOATING = ("percent", "float")
 _SHORTENED = r"^-?\d([.,]\d+)?[eE]\+?\d+$"
-_LOST_DIGITS = (
-    "was shortened by a spreadsheet, and its last digits are lost. Use the file as it was exported."
-)
+_LOST_DIGITS = "was shortened by a spreadsheet, and its last digits are lost. Use the file as it was exported."
 _RESPELLINGS = [
     (r"[\p{Zs}'\x{2019}]", " "),  # what else groups thousands
     (r"\x{2212}", "-"),

@@ -51,9 +51,7 @@ class Column:
             at = int(wrong.argmax())
             cell = self.cells[at].as_py()
             shown = repr(cell[:60]) if cell else "an empty cell"
-            raise Problem(
-                f"{self.file}, row {self.rows[at]}, column {self.header!r}: {shown} {cause_and_cure}"
-            )
+            raise Problem(f"{self.file}, row {self.rows[at]}, column {self.header!r}: {shown} {cause_and_cure}")
 
 
 @dataclass(frozen=True)

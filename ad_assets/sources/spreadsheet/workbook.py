@@ -21,10 +21,7 @@ def read_workbook(payload: bytes, name: str, knows: Knows) -> Sheet:
         )
         for title in book.sheet_names
     }
-    tops = {
-        title: Top.of((map(_text, row) for row in rows[:HEADER_WITHIN]), knows)
-        for title, rows in sheets.items()
-    }
+    tops = {title: Top.of((map(_text, row) for row in rows[:HEADER_WITHIN]), knows) for title, rows in sheets.items()}
     title, top = likeliest(tops, name)
     rivals = [title for title, other in tops.items() if other.score[0] == top.score[0] > 0]
     if len(rivals) > 1:

@@ -1,0 +1,103 @@
+"""Any run can be killed or interrupted, and run again."""
+
+import random
+import signal
+import time
+from collections import defaultdict
+
+import pytest
+
+from ad_assets_tests.faults.rounds import scaled, seeds, soak
+from ad_assets_tests.servers import wait_until
+
+STEPS = ("adx", "appsflyer", "amazon", "ads")
+
+
+def steps_under_way(scratch):
+    """A step has a scratch folder from its first call to the vendor until its last event is recorded."""
+    return {path.suffix[1:] for path in scratch.glob("*.*") if path.is_dir()}
+
+
+def time_the_steps(scene, start):
+    scratch, command, seen = scene.site.project.lake.scratch, start("sync"), defaultdict(list)
+    while command.running:
+        for step in steps_under_way(scratch):
+            seen[step].append(time.monotonic())
+        time.sleep(0.01)
+    command.expect(0)
+    return {step: seen[step][-1] - seen[step][0] for step in STEPS}
+
+
+def signal_in_step(scene, command, number, step, seconds):
+    scratch = scene.site.project.lake.scratch
+    wait_until(lambda: step in steps_under_way(scratch) or not command.running, 200, 0.01)
+    time.sleep(seconds)
+    command.send(number)
+    return command.wait()
+
+
+def assert_no_run_is_left_open(scene):
+    with scene.site.instance() as instance:
+        assert all(run.is_finished for run in instance.get_runs())
+
+
+@pytest.mark.parametrize(
+    ("number", "seed", "times"),
+    [
+        (signal.SIGKILL, 0, 2),
+        *(soak(signal.SIGKILL, seed, scaled(20)) for seed in range(1, 1 + scaled(10))),
+        *(soak(number, 0, scaled(8)) for number in (signal.SIGINT, signal.SIGTERM)),
+    ],
+)
+def test_a_signal_at_a_random_moment_of_a_step_loses_nothing(scene, start, number, seed, times):
+    chance, landed = random.Random(seed), 0
+    steps, seconds = chance.sample(STEPS, len(STEPS)), time_the_steps(scene.begin(), start)
+    while landed < times:
+        step = steps[landed % len(steps)]
+        scene.next_day()
+        command = start("sync")
+        status = signal_in_step(scene, command, number, step, chance.uniform(0, seconds[step]))
+        assert status in (0, -number if number == signal.SIGKILL else 130), command.output
+        landed += status != 0
+        if number != signal.SIGKILL:
+            scene.assert_no_scratch()
+            assert_no_run_is_left_open(scene)
+        scene.assert_recovers(scene.sync)
+        assert_no_run_is_left_open(scene)
+
+
+@pytest.mark.parametrize("seed", seeds(10, quick=0))
+def test_a_kill_while_dagsters_home_is_first_made_leaves_it_usable(scene, start, seed):
+    home = scene.begin("adx").site.project.settings.home_folder
+    command = start("sync")
+    wait_until(lambda: any(home.rglob("*.db")), 200, 0.002)
+    time.sleep(random.Random(seed).uniform(0, 0.3))
+    command.send(signal.SIGKILL)
+    command.expect(-signal.SIGKILL)
+    scene.assert_recovers(scene.sync)
+
+
+@pytest.mark.parametrize(
+    ("number", "route"),
+    [
+        (signal.SIGINT, "amazon.v3.download"),
+        (signal.SIGTERM, "adx.rows"),
+        soak(signal.SIGINT, "adx.token"),
+        soak(signal.SIGINT, "adx.runs.get"),
+        soak(signal.SIGTERM, "amazon.profiles"),
+        soak(signal.SIGINT, "amazon.token"),
+        soak(signal.SIGTERM, "amazon.v3.create"),
+        soak(signal.SIGINT, "ecb"),
+    ],
+)
+def test_an_interrupt_does_not_wait_for_a_stalled_vendor(scene, start, number, route):
+    source = "adx" if route == "ecb" else route.partition(".")[0]
+    scene.begin(source, **{source: {"request_timeout_seconds": 600}})
+    stall = scene.sandbox.inject(route, effect="stall")
+    command = start("sync")
+    wait_until(lambda: stall.struck, 200)
+    command.send(number)
+    assert command.wait(60) == 130, command.output
+    scene.assert_no_scratch()
+    assert_no_run_is_left_open(scene)
+    scene.assert_recovers()

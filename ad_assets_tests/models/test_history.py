@@ -1,0 +1,125 @@
+import re
+import shutil
+import subprocess
+import sys
+from datetime import timedelta
+from pathlib import Path
+
+import psycopg
+import pytest
+
+from ad_assets.sources.planner import Request, plan
+from ad_assets_tests.models.books import (
+    FRIDAY,
+    SUNDAY,
+    assert_balanced,
+    catch_up,
+    daily,
+    expected,
+    same_cents,
+    start,
+    write_rates,
+)
+from ad_assets_tests.site import ONE_REPORT, ago
+
+MANUAL = Path(__file__).parents[2] / "docs" / "finance.md"
+QUERIES = re.findall(r"```sql\n(.*?)```", MANUAL.read_text("utf-8"), re.DOTALL)
+(CLOSE,) = [query for query in QUERIES if "closing" in query]
+"""Its moment is two hours after these tests start, and its last day is SUNDAY."""
+
+
+def restate(site, clock):
+    clock.shift(timedelta(days=2))
+    site.sandbox.deliver(ago(0), amazon=True)
+    catch_up(site)
+
+
+def books_at_the_close(site):
+    days = [expected(site, day) for day in site.past_days]
+    assert site.past_days[-1] == SUNDAY
+    return {metric: sum(day[metric] for day in days) for metric in days[0] if days[0][metric] is not None}
+
+
+def assert_closed_at(rows, books):
+    assert [(row["metric"], row["currency"], row["days"]) for row in rows] == [(m, "USD", 3) for m in sorted(books)]
+    assert all(same_cents(row["total"], books[row["metric"]]) for row in rows)
+
+
+def test_the_models_follow_a_restatement_and_record_it(site, clock):
+    def cost():
+        return site.sandbox.truth("appsflyer.cost_channel", FRIDAY)["EUR"].sums["cost"]
+
+    def change(table, currency):
+        where = f"date = '{FRIDAY}' AND table_name = '{table}' AND currency = '{currency}'"
+        (row,) = site.sql(f"FROM ads.restatements WHERE {where} AND metric IN ('cost', 'spend')")
+        return row
+
+    start(site, "adx", "appsflyer", amazon=ONE_REPORT)
+    assert site.value("SELECT count(*) FROM ads.restatements") == 0
+    old_cost, old_spend = cost(), expected(site, FRIDAY)["spend"]
+    restate(site, clock)
+    assert_balanced(site)
+    row = change("appsflyer.cost_channel", "EUR")
+    assert (row["old_value"], row["new_value"], row["was_partial"]) == (old_cost, cost(), False)
+    assert ("dt=2026-11-17" in row["old_origin"], "dt=2026-11-19" in row["new_origin"]) == (True, True)
+    row = change("ads.daily", "USD")
+    assert same_cents(row["old_value"], old_spend) and same_cents(row["new_value"], expected(site, FRIDAY)["spend"])
+
+
+def test_an_unchanged_reread_leaves_no_model_due(site, clock):
+    start(site, "adx", amazon=ONE_REPORT)
+    asked = len(site.sandbox.requests)
+    clock.shift(timedelta(minutes=5))
+    site.fetch(days=site.past_days)
+    assert len(site.sandbox.requests) > asked
+    models = site.project.models
+    assert [want for table in models.tables for want in plan(models, table, Request(models.tables))] == []
+
+
+def test_planning_the_models_does_not_load_duckdb(site):
+    start(site, "adx")
+    script = (
+        "import sys; from ad_assets.project import Project; models = Project.open().models\n"
+        "[list(models.terms(table)) for table in models.tables]; print('duckdb' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True, timeout=200) == "False\n"
+
+
+def test_the_manuals_query_gives_the_totals_of_a_close_whatever_changed_since(site, clock, database):
+    start(site, "adx", "appsflyer", amazon=ONE_REPORT)
+    books = books_at_the_close(site)
+    assert_closed_at(site.sql(CLOSE), books)
+    site.change(start_date=ago(6))  # days of the period that arrive after the close
+    restate(site, clock)
+    assert not same_cents(sum(daily(site)[FRIDAY + timedelta(n)]["spend"] for n in range(3)), books["spend"])
+    assert_closed_at(site.sql(CLOSE), books)
+    write_rates(site, f"{FRIDAY},EUR,USD,2.0")
+    site.change(fx_rates=["rates.csv", "ecb"]).fetch("ads")
+    site.change(currency="GBP", postgres={"url": "env:DATABASE_URL"}).fetch("ads")
+    assert_closed_at(site.sql(CLOSE), books)
+    with psycopg.connect(database, row_factory=psycopg.rows.dict_row) as connection:
+        assert_closed_at(connection.execute(CLOSE).fetchall(), books)
+    assert all(site.sql(query) for query in QUERIES)
+
+
+def test_a_close_that_lacked_a_rate_stays_a_gap(site, clock):
+    write_rates(site, f"{SUNDAY},EUR,USD,1.1")
+    start(site, "adx", fx_rates=["rates.csv"])
+    clock.shift(timedelta(days=1))
+    site.change(fx_rates=["ecb"], currency="EUR").fetch("ads")
+    assert site.sql(CLOSE) == [{"metric": "ad_revenue", "currency": "USD", "days": 1, "total": None}]
+
+
+@pytest.mark.parametrize("lost", ["tables/ads", "tables"])
+def test_a_rebuild_keeps_the_restatements_and_calls_no_one(site, clock, lost):
+    start(site, "adx")
+    books = books_at_the_close(site)
+    restate(site, clock)
+    everything = [f"FROM ads.{name} ORDER BY ALL" for name in ("restatements", "daily", "revenue", "fx_rates")]
+    before, asked = list(map(site.sql, everything)), len(site.sandbox.requests)
+    assert {row["table_name"] for row in before[0]} == {"adx.revenue", "ads.daily"}
+    shutil.rmtree(site.lake / lost)
+    site.cli("rebuild")
+    assert list(map(site.sql, everything)) == before
+    assert len(site.sandbox.requests) == asked
+    assert_closed_at(site.sql(CLOSE), books)

@@ -1,0 +1,28 @@
+# For Dagster's Helm chart, in place of the other files here. These values were never run on a cluster.
+dagster-user-deployments:
+  deployments:
+    - name: ad-assets
+      image: # yours, with ad_assets, dagster-postgres, dagster-k8s and the settings file
+        repository: example/ad-assets
+        tag: "0.1.0"
+        pullPolicy: IfNotPresent
+      dagsterApiGrpcArgs: ["--module-name", "ad_assets.definitions"]
+      port: 3030
+      env:
+        - name: AD_ASSETS_CONFIG
+          value: /opt/ad_assets/ad_assets.toml
+      envSecrets: # the variables that the settings' env: references name
+        - name: ad-assets
+      includeConfigInLaunchedRuns:
+        enabled: true
+
+postgresql:
+  postgresqlScheme: postgresql+psycopg2
+
+dagsterDaemon:
+  runMonitoring:
+    enabled: true
+  runRetries:
+    enabled: true
+    maxRetries: 3
+    retryOnAssetOrOpFailure: false
