@@ -1,0 +1,40 @@
+import runpy
+import tomllib
+from typing import get_args
+
+import pytest
+
+from ad_assets.project import Project
+from ad_assets.settings import Settings
+from ad_assets.sources.source import SourceSettings
+from ad_assets_tests.docs.pages import DOCS, code_blocks
+
+
+@pytest.fixture
+def example():
+    (block,) = code_blocks(DOCS / "settings.md", "toml")
+    return Settings(**tomllib.loads(block))
+
+
+def test_the_generated_pages_are_fresh():
+    pages = runpy.run_path(str(DOCS / "generate.py"))["pages"]()
+
+    stale = [name for name, text in pages.items() if (DOCS / name).read_text("utf-8") != text]
+    assert not stale, "Run `make docs`."
+
+
+def test_the_example_switches_every_source_on(example):
+    sources = {
+        name
+        for name, field in Settings.model_fields.items()
+        if any(isinstance(each, type) and issubclass(each, SourceSettings) for each in get_args(field.annotation))
+    }
+
+    assert set(example.sections) == sources, "Add the source to EXAMPLE in docs/generate.py."
+
+
+def test_every_table_and_column_is_listed(example):
+    page = (DOCS / "tables.md").read_text("utf-8")
+    names = {name for table in Project.open(example).tables.values() for name in (table.name, *table.by_name)}
+
+    assert {name for name in names if f"`{name}`" not in page} == set()
