@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+PEERS := .venv/peers
 
-.PHONY: demo test lint soak bench pins
+.PHONY: demo test lint soak bench docs pins
 
 demo: $(INSTALLED)
 	$(BIN)/ad-assets demo
@@ -19,6 +20,12 @@ lint: $(INSTALLED)
 soak: $(INSTALLED)
 	$(BIN)/pytest -n 2 --dist worksteal -m soak --timeout 7200
 
+bench: $(INSTALLED) $(PEERS)/.installed
+	$(BIN)/python -m benchmarks $(CASES)
+
+docs: $(INSTALLED)
+	$(BIN)/python docs/generate.py
+
 pins: $(BIN)/uv
 	$(BIN)/uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 \
 		--no-header --no-annotate --quiet --output-file requirements.txt
@@ -29,4 +36,9 @@ $(BIN)/uv:
 
 $(INSTALLED): $(BIN)/uv pyproject.toml requirements.txt
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode -r requirements.txt -e .
+	touch $@
+
+$(PEERS)/.installed: $(BIN)/uv benchmarks/requirements.txt
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(PEERS)
+	$(BIN)/uv pip install --quiet --python $(PEERS)/bin/python --compile-bytecode -r benchmarks/requirements.txt
 	touch $@

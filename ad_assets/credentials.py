@@ -13,7 +13,11 @@ from pydantic import AfterValidator
 from ad_assets.errors import Problem
 
 _SHORTEST_SECRET = 6  # masking a shorter one would garble ordinary words
-_TOKENS_AND_SIGNATURES = re.compile(r"Atz[ar](\||%7C)[^\s\"']+|ya29\.[^\s\"']+|(?<=\?)[\w-]+=[^\s\"')]+")
+_TOKENS_AND_SIGNATURES = re.compile(
+    r"(Atz[ar](\||%7C)|ya29\.)[^\s\"']+"  # Amazon's and Google's tokens
+    r"|eyJ[\w-]+\.eyJ[\w.-]*"  # a signed assertion, which buys a token
+    r"|(?<=\?)[\w-]+=[^\s\"')]+"  # the query of a signed link
+)
 _secrets: set[str] = set()
 
 
@@ -80,7 +84,7 @@ class Credentials:
 
         try:
             answer = self.secrets_manager().get_secret_value(SecretId=name)
-        except (BotoCoreError, ClientError) as error:
+        except (BotoCoreError, ClientError, ValueError) as error:
             raise Problem(
                 f"The secret aws-secret:{name} is missing or cannot be read: {scrub(error)} "
                 "Check its name, AWS_DEFAULT_REGION and the right secretsmanager:GetSecretValue."

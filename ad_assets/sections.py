@@ -1,8 +1,21 @@
 """What the sections of the settings file share."""
 
-from pydantic import BaseModel, ConfigDict, Field
+from typing import Annotated
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from ad_assets.credentials import SecretReference
+
+
+def _is_place(text: str) -> str:
+    if not text.isprintable():
+        raise ValueError(r"it holds a tab or a line break, as \t and \n give. Put a Windows path in single quotes")
+    if not text.strip():
+        raise ValueError("it is empty. Name a folder or an s3:// address")
+    return text.strip()
+
+
+Place = Annotated[str, AfterValidator(_is_place)]
 
 
 class Section(BaseModel):

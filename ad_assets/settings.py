@@ -20,13 +20,14 @@ from pydantic_settings import (
 
 from ad_assets.credentials import SecretReference
 from ad_assets.errors import BadUsage
-from ad_assets.sections import S3Settings, Section
+from ad_assets.sections import Place, S3Settings, Section
 from ad_assets.sources.adx.settings import AdxSettings
 from ad_assets.sources.amazon.settings import AmazonSettings
 from ad_assets.sources.appsflyer.settings import AppsFlyerSettings
 from ad_assets.sources.source import SourceSettings
 
 FILE_NAME, FILE_VARIABLE = "ad_assets.toml", "AD_ASSETS_CONFIG"
+_FORMS = {"start_date": "2026-12-31", "currency": "three letters, such as USD"}
 Currency = Annotated[str, StringConstraints(pattern=r"^[A-Za-z]{3}$", to_upper=True)]
 
 
@@ -59,17 +60,21 @@ class _Overrides(EnvSettingsSource):
 
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(
-        env_prefix="AD_ASSETS_", env_nested_delimiter="__", extra="forbid", hide_input_in_errors=True
+        env_prefix="AD_ASSETS_",
+        env_nested_delimiter="__",
+        env_ignore_empty=True,
+        extra="forbid",
+        hide_input_in_errors=True,
     )
 
     start_date: date = Field(ge=date(2000, 1, 1), description="The first partition. Moving it deletes nothing.")
     home: Path = Field(Path(".ad_assets"), description="Dagster's instance and scratch space. `DAGSTER_HOME` wins.")
-    lake: str = Field("lake", min_length=1, description="A folder, or `s3://bucket/prefix`.")
+    lake: Place = Field("lake", description="A folder, or `s3://bucket/prefix`.")
     currency: Currency = Field("USD", description="Of the `ads.*` tables.")
     fx_rates: list[str] = Field(["ecb"], description="`ecb`, and CSV files. The first that has a rate wins.")
     ecb_url: str = Field(
         "https://www.ecb.europa.eu/stats/eurofxref/eurofxref-hist.zip",
-        description="The bank's file, or a mirror of it.",
+        description="The European Central Bank's file of rates, or a mirror of it.",
     )
     s3: S3Settings | None = None
     postgres: PostgresSettings | None = None
@@ -91,7 +96,9 @@ class Settings(BaseSettings):
         except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
             raise BadUsage(f"{path} is not valid TOML in UTF-8: {error}.") from None
         except SettingsError as error:
-            raise BadUsage(f"An AD_ASSETS_ variable is wrong: {error}. Write lists as JSON.") from None
+            raise BadUsage(
+                f"An AD_ASSETS_ variable is wrong: {str(error).partition(' from ')[0]}. Write lists as JSON."
+            ) from None
         except ValidationError as error:
             raise BadUsage("\n".join(f"{path}: {_explain(cls, each)}." for each in error.errors())) from None
         settings._root = path.parent
@@ -128,8 +135,12 @@ def _explain(model: type[BaseModel], error: ErrorDetails) -> str:
     if error["type"] == "missing":
         return f"{key} is required. Add it"
     if error["type"] == "extra_forbidden":
+        if error["loc"][-1] in model.model_fields:
+            return f"{key} is not a setting. Move {error['loc'][-1]} above the first [section]"
         similar = get_close_matches(str(error["loc"][-1]), _keys(model), n=1)
         return f"{key} is not a setting. " + (f"Did you mean {similar[0]}" if similar else "Remove it")
+    if key in _FORMS and not error["type"].startswith("greater"):
+        return f"{key} is malformed. Write it as {_FORMS[key]}"
     return f"{key}: {error['msg'].removeprefix('Value error, ')}"
 
 

@@ -8,6 +8,7 @@ import tomli_w
 from filelock import FileLock, Timeout
 
 from ad_assets.cli.output import say
+from ad_assets.cli.report import write_report
 from ad_assets.cli.sql import run_query
 from ad_assets.cli.sync import sync
 from ad_assets.cli.ui import check_port, ui
@@ -19,6 +20,11 @@ from ad_assets.settings import FILE_NAME, FILE_VARIABLE
 FOLDER = Path(".ad_assets_demo")
 _MARKER = "SIMULATED"
 _DAYS = 30
+_TOTALS = r"""
+    SELECT count(*) AS complete_days, sum(COLUMNS('spend|ad_revenue|attributed_sales'))::DECIMAL(18, 2) AS '\0',
+        currency
+    FROM ads.daily WHERE complete GROUP BY currency
+"""
 
 
 def demo(with_ui: bool, port: int) -> int:
@@ -51,10 +57,7 @@ def _run(folder: Path, with_ui: bool, port: int) -> int:
         if failed := sync([], None, None, [], accept_empty=False):
             return failed
         print()
-        run_query(
-            "SELECT count(*) AS complete_days, sum(spend)::DECIMAL(18, 2) AS spend, sum(ad_revenue)::DECIMAL(18, 2) AS ad_revenue, "
-            "sum(attributed_sales)::DECIMAL(18, 2) AS attributed_sales, currency FROM ads.daily WHERE complete GROUP BY currency",
-            "table",
-        )
+        run_query(_TOTALS, "table")
+        write_report(FOLDER / "report.html", None, None, None)
         say(f'Try: {FILE_VARIABLE}={FOLDER / FILE_NAME} ad-assets sql "FROM ads.daily"', "demo", "bold cyan")
         return ui(port, open_browser=True) if with_ui else 0

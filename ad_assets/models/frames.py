@@ -52,7 +52,7 @@ def history(lake: Lake, tables: Iterable[Table], days: Sequence[date]) -> pa.Tab
             file = lake.open(table, day) if restated(ledger) else None
             for account, changes in file.history.items() if file else ():
                 for step, change in enumerate(changes if len(changes) > 1 else ()):
-                    totals = [(c, metric, value) for c, sums in change.totals.items() for metric, value in sums.items()]
+                    totals: list[tuple] = [(c, *amount) for c, sums in change.totals.items() for amount in sums.items()]
                     answer = (table.name, day, account, step, change.at, change.origin, change.partial)
                     rows += [(*answer, *total) for total in totals or [(None, None, None)]]
     return frame(rows, _HISTORY)

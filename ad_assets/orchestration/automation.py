@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta
-from typing import Any
 
 import dagster as dg
 
@@ -22,7 +21,7 @@ TRIES_A_DAY = 7
 _WATCH_SECONDS, _HEAL_SECONDS = 30, 300
 
 
-def sensor(settings: Settings, source: Source, job: Any) -> dg.SensorDefinition:
+def sensor(settings: Settings, source: Source, job: dg.JobDefinition) -> dg.SensorDefinition:
     """It heals the gaps of a source that has schedules, and does all that is due for any other."""
     heals = bool(source.schedules())
 
@@ -46,7 +45,7 @@ def sensor(settings: Settings, source: Source, job: Any) -> dg.SensorDefinition:
     return tick
 
 
-def schedules(settings: Settings, source: Source, job: Any) -> Iterator[dg.ScheduleDefinition]:
+def schedules(settings: Settings, source: Source, job: dg.JobDefinition) -> Iterator[dg.ScheduleDefinition]:
     """Hourly, because each account's day closes in its own time zone."""
 
     def schedule(name: str, minute: int, tables: list[str]) -> dg.ScheduleDefinition:

@@ -1,8 +1,7 @@
 """One multi-asset and one job for each source, and their automation."""
 
 import warnings
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Mapping
 
 import dagster as dg
 
@@ -21,16 +20,17 @@ _LONGEST_RUN_SECONDS = 12 * 3600  # after which the daemon fails a run whose mac
 
 def build_definitions(settings: Settings) -> dg.Definitions:
     sources = list(Project.open(settings).sources.values())
-    jobs = {source.name: job(source) for source in sources}
+    parts, steps = resources(settings), {source.name: assets(settings, source) for source in sources}
+    jobs = {source.name: job(source, steps[source.name], parts) for source in sources}
     return dg.Definitions(
-        assets=[assets(settings, source) for source in sources],
+        assets=list(steps.values()),
         jobs=list(jobs.values()),
         sensors=[
             *(sensor(settings, source, jobs[source.name]) for source in sources),
             *alert_sensors(settings),
         ],
         schedules=[each for source in sources for each in schedules(settings, source, jobs[source.name])],
-        resources=resources(settings),
+        resources=parts,
     )
 
 
@@ -57,11 +57,13 @@ def assets(settings: Settings, source: Source, listener: Listener | None = None)
     return sync
 
 
-def job(source: Source) -> Any:
-    return dg.define_asset_job(
+def job(source: Source, step: dg.AssetsDefinition, parts: Mapping[str, object]) -> dg.JobDefinition:
+    """It knows only its own assets: Dagster starts no run without partitions below assets that have them."""
+    unresolved = dg.define_asset_job(
         named(source.name),
         dg.AssetSelection.assets(*map(asset_key, source.tables)),
         description=f"Fetches the chosen days of `{source.name}` again. Without any, it does what is due.",
         executor_def=dg.in_process_executor,
         run_tags=run_tags(source.name) | {"dagster/max_runtime": str(_LONGEST_RUN_SECONDS)},
     )
+    return dg.Definitions([step], jobs=[unresolved], resources=parts).resolve_job_def(unresolved.name)

@@ -12,7 +12,7 @@ from ad_assets.days import CURRENT
 from ad_assets.errors import Problem
 from ad_assets.orchestration.build import assets, job
 from ad_assets.orchestration.names import ONLY_DUE_TAG, asset_key, named
-from ad_assets.orchestration.recording import _day_events, _evaluations
+from ad_assets.orchestration.recording import record_in_op
 from ad_assets.orchestration.resources import resources
 from ad_assets.orchestration.step import Listener
 from ad_assets.orchestration.work import work_to_do
@@ -41,11 +41,10 @@ def sync(instance: dg.DagsterInstance, project: Project, source: Source, request
     settings = project.settings
     # The source keeps what it has just discovered.
     parts = resources(settings) | ({} if source is project.models else {named(source.name): source})
-    definitions = dg.Definitions([assets(settings, source, listener)], jobs=[job(source)], resources=parts)
     result = _execute(
         instance,
         project,
-        definitions.resolve_job_def(named(source.name)),
+        job(source, assets(settings, source, listener), parts),
         {"ops": {named(source.name, "sync"): {"config": config}}},
         asset_selection=list(map(asset_key, request.tables)),
         tags={ONLY_DUE_TAG: "sync"} if request.days is None else {},
@@ -88,8 +87,7 @@ def load_and_record(
     def record(context: dg.OpExecutionContext) -> Iterator[Any]:
         for table in (table for table in source.tables if table in found):
             days = [outcome for outcome in found[table] if outcome.day in partitions]
-            yield from _day_events(project.lake, days)
-            yield from _evaluations(instance, context.run.run_id, table, days)
+            yield from record_in_op(context, project.lake, table, days)
 
     if found:
         recording = dg.GraphDefinition(named(source.name, "from_files"), node_defs=[record]).to_job()

@@ -8,8 +8,11 @@ from pathlib import Path
 
 import dagster as dg
 from filelock import FileLock
+from sqlalchemy.exc import OperationalError
 
+from ad_assets.credentials import scrub
 from ad_assets.days import now
+from ad_assets.errors import Problem
 from ad_assets.orchestration.names import asset_key, named
 from ad_assets.orchestration.recording import open_event_log
 from ad_assets.project import Project
@@ -35,12 +38,18 @@ def prepare_home(home: Path) -> None:
 def open_instance(project: Project) -> Iterator[dg.DagsterInstance]:
     home = project.settings.home_folder
     prepare_home(home)
-    with FileLock(home / "home.lock"):  # two first runs would race to create Dagster's tables
-        instance = dg.DagsterInstance.from_config(str(home))
-        instance.get_runs_count()
-    with instance, open_event_log(instance):
-        fail_dead_runs(instance, project)
-        yield instance
+    try:
+        with FileLock(home / "home.lock"):  # two first runs would race to create Dagster's tables
+            instance = dg.DagsterInstance.from_config(str(home))
+            instance.get_runs_count()
+        with instance, open_event_log(instance):
+            fail_dead_runs(instance, project)
+            yield instance
+    except OperationalError as error:
+        cause = scrub(error.orig).strip()
+        raise Problem(
+            f"Dagster's storage fails: {cause}. Check the free space in {home}, and its dagster.yaml."
+        ) from None
 
 
 def fail_dead_runs(instance: dg.DagsterInstance, project: Project) -> None:

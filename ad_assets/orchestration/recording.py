@@ -57,11 +57,9 @@ def record_in_run(
     yield from (evaluation for evaluation in evaluations if evaluation.asset_check_key in selected)
 
 
-def record_without_run(instance: dg.DagsterInstance, lake: Lake, table: Table, days: Sequence[Outcome]) -> None:
-    for event in _day_events(lake, days):
-        instance.report_runless_asset_event(event)
-    for evaluation in _evaluations(instance, _NO_RUN, table, days):
-        instance.report_runless_asset_event(evaluation)
+def record_in_op(context: dg.OpExecutionContext, lake: Lake, table: Table, days: Sequence[Outcome]) -> Iterator[Event]:
+    yield from _day_events(lake, days)
+    yield from _evaluations(context.instance, context.run.run_id, table, days)
 
 
 def unrecorded(instance: dg.DagsterInstance, source: Source, table: Table) -> set[date]:
@@ -120,7 +118,8 @@ def _materializations(instance: dg.DagsterInstance, table: Table) -> Mapping[Any
     key = asset_key(table)
     if table.partitioned:
         return instance.get_latest_storage_id_by_partition(key, dg.DagsterEventType.ASSET_MATERIALIZATION)
-    return {None: record.storage_id for record in instance.fetch_materializations(key, limit=1).records}
+    latest = instance.fetch_materializations(key, limit=1).records
+    return {None: latest[0].storage_id} if latest else {}
 
 
 def _plans(instance: dg.DagsterInstance, table: Table) -> Mapping[Any, int]:

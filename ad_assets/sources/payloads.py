@@ -21,5 +21,5 @@ def unzipped(file: pa.NativeFile) -> Iterator[IO[bytes]]:
     buffered = pa.BufferedInputStream(file, min(file.size() + 1, 8 << 20))
     try:
         yield igzip.open(buffered) if zipped else buffered
-    except (EOFError, BadGzipFile, isal_zlib.error) as error:
+    except (EOFError, BadGzipFile, isal_zlib.error) as error:  # type: ignore[misc]
         raise Rejected(Check.ROW_COUNT, f"the file is cut short or corrupt ({error})") from None

@@ -12,13 +12,15 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from ad_assets.errors import Problem
+from ad_assets.store.checksums import CheckedReader, blank_list, fill_in
 from ad_assets.store.ledger import History, Ledger
-from ad_assets.store.storage import Opened
+from ad_assets.store.storage import Opened, RandomAccess
 from ad_assets.store.table import ENCODED_TEXT, Table
 
 FORMAT = 1
 _FORMAT_KEY, _LEDGER_KEY, _HISTORY_KEY = b"ad_assets.format", b"ad_assets.ledger", b"ad_assets.history"
-_BATCH_ROWS = 1 << 16
+_CHECKSUMS_KEY = b"ad_assets.checksums"
+_BATCH_ROWS, _VERIFIED_AT_ONCE = 1 << 16, 16 << 20
 
 
 class Damaged(Problem):
@@ -30,16 +32,20 @@ class Damaged(Problem):
 class DayFile:
     def __init__(self, table: Table, opened: Opened, where: str) -> None:
         self.table, self.tag, self.where = table, opened.tag, where
-        self._file = opened.file
+        self.size = opened.file.size()
         with self._explained():
             self._metadata = pq.read_metadata(opened.file)
             self._footer = self._metadata.metadata or {}
-            written_as = int(self._footer[_FORMAT_KEY])
-        if written_as > FORMAT:
-            raise Problem(
-                f"{where} has storage format {written_as}, and this release knows only up to {FORMAT}. "
-                "Upgrade ad_assets. The file was left as it is."
-            )
+            if (written_as := int(self._footer[_FORMAT_KEY])) > FORMAT:
+                raise Problem(
+                    f"{where} has storage format {written_as}, and this release knows only up to {FORMAT}. "
+                    "Upgrade ad_assets. The file was left as it is."
+                )
+            self._checked = CheckedReader(opened.file.read_at, self.size, self._footer[_CHECKSUMS_KEY])
+
+    def read(self, start: int, end: int) -> bytes:
+        with self._explained():
+            return self._checked.read(start, end)
 
     @cached_property
     def ledger(self) -> Ledger:
@@ -58,9 +64,7 @@ class DayFile:
         stored = [name for name in self._metadata.schema.names if name in self.table.by_name]
         wanted = [name for name in stored if columns is None or name in (*columns, self.table.account)]
         with self._explained():
-            reader = pq.ParquetFile(
-                self._file, metadata=self._metadata, read_dictionary=wanted, page_checksum_verification=True
-            )
+            reader = self._reader(wanted)
             for group in range(reader.num_row_groups):
                 for batch in reader.iter_batches(_BATCH_ROWS, [group], wanted, use_threads=False):
                     rows = pa.Table.from_batches([batch])
@@ -68,16 +72,16 @@ class DayFile:
 
     def head(self, rows: int, columns: list[str]) -> list[dict]:
         with self._explained():
-            batches = pq.ParquetFile(self._file, metadata=self._metadata).iter_batches(
-                rows, columns=columns, use_threads=False
-            )
+            batches = self._reader(columns).iter_batches(rows, [0], columns, use_threads=False)
             return next((batch.to_pylist() for batch in batches), [])
 
     def verify(self) -> None:
-        """Reads every page against its checksum."""
-        rows = sum(batch.num_rows for batch in self.batches())
-        if rows != sum(entry.rows for entry in self.ledger.values()):
-            raise Damaged(self.where, "its rows do not match its ledger")
+        for start in range(0, self.size, _VERIFIED_AT_ONCE):
+            self.read(start, start + _VERIFIED_AT_ONCE)
+
+    def _reader(self, columns: list[str]) -> pq.ParquetFile:
+        file = pa.PythonFile(RandomAccess(self.read, self.size), "r")
+        return pq.ParquetFile(file, metadata=self._metadata, read_dictionary=columns, pre_buffer=False)
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -108,7 +112,6 @@ class DayWriter:
             # Statistics take a third of the time, and a day's file is read whole or not at all.
             write_statistics=False,
             write_batch_size=1 << 14,
-            write_page_checksum=True,
             store_decimal_as_integer=True,
             store_schema=False,
         )
@@ -131,15 +134,18 @@ class DayWriter:
         self.rows += rows.num_rows
 
     def close(self, ledger: Ledger, history: History) -> None:
+        blank = blank_list(self._sink.tell())
         self._writer.add_key_value_metadata(
             {
                 _FORMAT_KEY: str(FORMAT),
                 _LEDGER_KEY: msgspec.json.encode(ledger),
                 _HISTORY_KEY: msgspec.json.encode(history),
+                _CHECKSUMS_KEY: blank,
             }
         )
         self._writer.close()
         self._sink.close()
+        fill_in(self.path, blank)
 
 
 def _joined(column: pa.ChunkedArray) -> pa.ChunkedArray | pa.Array:
@@ -159,6 +165,9 @@ class _Appender(io.RawIOBase):
 
     def writable(self) -> bool:
         return True
+
+    def tell(self) -> int:
+        return self._path.stat().st_size if self._path.exists() else 0
 
     def write(self, data: bytes) -> int:  # type: ignore[override]
         with self._path.open("ab") as file:

@@ -73,7 +73,7 @@ class Draft:
             new = decide(old, offer)
             if new.rows and (new.version, new.digest) == (offer.version, offer.digest):
                 fresh.add(account)
-            after[account], change = _dated(old, new, history.get(account, []), bool(self.table.totals))
+            after[account], change = _dated(old, new, history.get(account, []))
             if change:
                 changes[account] = [change]
                 history = history | {account: [*history.get(account, []), change]}
@@ -146,12 +146,12 @@ def _cut(pieces: list[Piece]) -> list[pa.Table]:
     return [piece.batch.slice(piece.start, piece.length) for piece in pieces]
 
 
-def _dated(old: Entry | None, new: Entry, history: list[Change], has_totals: bool) -> tuple[Entry, Change | None]:
+def _dated(old: Entry | None, new: Entry, history: list[Change]) -> tuple[Entry, Change | None]:
     """The entry with its times set, and the change in its totals if there is one."""
     if old and old.digest == new.digest:
         return replace(new, first_stored_at=old.first_stored_at, changed_at=old.changed_at, warning=old.warning), None
     moment = now()
-    changed = has_totals and (not history or history[-1].totals != new.totals)
+    changed = not history or history[-1].totals != new.totals
     first = old.first_stored_at if old else history[0].at if history else moment
     restored = not old and history and not changed
     entry = replace(new, first_stored_at=first, changed_at=history[-1].at if restored else moment)

@@ -43,10 +43,11 @@ _PATIENCE = {
     "keepalives_interval": 10,
     "tcp_user_timeout": 120_000,
 }
+_LONGEST_WAIT_FOR_A_LOCK = "15min"
 _CURES = {
     None: ("is unreachable", "Check the server and [postgres] url"),
     InsufficientPrivilege.sqlstate: ("refuses", "Grant the role of [postgres] url CREATE on the database"),
-    LockNotAvailable.sqlstate: ("is busy", "End the open transaction that reads our tables"),
+    LockNotAvailable.sqlstate: ("is busy", "End the open transaction that locks our tables"),
 }
 
 
@@ -56,11 +57,12 @@ class Postgres:
 
     @contextmanager
     def connect(self) -> Iterator[psycopg.Connection]:
-        parameters = _PATIENCE | _parameters(self._url()) | {"client_encoding": "utf8"}
+        parameters: dict[str, Any] = _PATIENCE | _parameters(self._url()) | {"client_encoding": "utf8"}
         try:
             with psycopg.connect(**parameters, autocommit=True) as connection:
                 # Whatever the server's default: after waiting for a lock, we must see its holder's rows.
                 connection.isolation_level = psycopg.IsolationLevel.READ_COMMITTED
+                connection.execute("SELECT set_config('lock_timeout', %s, false)", [_LONGEST_WAIT_FOR_A_LOCK])
                 yield connection
         except psycopg.Error as error:
             cause, cure = _CURES.get(error.sqlstate, ("refuses", "Check the database"))

@@ -5,7 +5,7 @@ import threading
 import uuid
 from collections.abc import Iterable, Mapping
 from datetime import UTC, date, datetime
-from functools import lru_cache
+from functools import lru_cache, partial
 from io import RawIOBase
 from typing import Any, NamedTuple
 
@@ -14,7 +14,7 @@ import pyarrow as pa
 from fsspec import AbstractFileSystem
 
 from ad_assets.errors import BadUsage, Problem
-from ad_assets.store.dayfile import Damaged
+from ad_assets.store.dayfile import DayFile
 from ad_assets.store.lake import REQUESTS_AT_ONCE, Lake, retry_on_change
 from ad_assets.store.storage import Changed, Folder, RandomAccess
 from ad_assets.store.table import Table
@@ -36,13 +36,14 @@ class _Snapshot(AbstractFileSystem):
         super().__init__()
         self.problem: Problem | None = None
         """DuckDB passes on only the text of an exception."""
-        self._storage = lake.storage
+        self.days: dict[str, tuple[Table, date]] = {}
+        self._lake = lake
         self._tags: dict[str, str] = {}
         self._locks: dict[str, threading.Lock] = {}
         self._cached_file = lru_cache(_OPEN_FILES)(self._open_pinned)
 
     def info(self, path: str, **_: Any) -> dict[str, Any]:
-        return {"name": path, "type": "file", "size": self._file(path).size()}
+        return {"name": path, "type": "file", "size": self._file(path).size}
 
     def modified(self, path: str) -> datetime:
         return datetime.fromtimestamp(0, UTC)
@@ -52,18 +53,18 @@ class _Snapshot(AbstractFileSystem):
 
     def open(self, path: str, *_: Any, **__: Any) -> RawIOBase:
         file = self._file(path)
-        return RandomAccess(lambda start, end: self._noting(file.read_at, end - start, start), file.size())
+        return RandomAccess(partial(self._noting, file.read), file.size)
 
-    def _file(self, path: str) -> pa.NativeFile:
+    def _file(self, path: str) -> DayFile:
         key = self._strip_protocol(path)
         with self._locks.setdefault(key, threading.Lock()):
             return self._noting(self._cached_file, key)
 
-    def _open_pinned(self, key: str) -> pa.NativeFile:
-        opened = self._storage.open(key)
-        if opened is None or self._tags.setdefault(key, opened.tag) != opened.tag:
+    def _open_pinned(self, key: str) -> DayFile:
+        file = self._lake.open(*self.days[key])
+        if file is None or self._tags.setdefault(key, file.tag) != file.tag:
             raise Changed(key)
-        return opened.file
+        return file
 
     def _noting(self, call: Any, *arguments: object) -> Any:
         try:
@@ -97,7 +98,7 @@ def sql(
             for name, view in views.items():
                 schema, _, short_name = name.partition(".")
                 if short_name in words or lists_tables:  # the others' folders need not be listed
-                    rows = _select(lake, view if short_name in words else View(view.table, ()))
+                    rows = _select(lake, snapshot, view if short_name in words else View(view.table, ()))
                     db.execute(
                         f'CREATE SCHEMA IF NOT EXISTS "{schema}"; CREATE VIEW "{schema}"."{short_name}" AS {rows}'
                     )
@@ -107,15 +108,15 @@ def sql(
             result = db.sql(query, params=used or None)
             return pa.table({}) if result is None else result.to_arrow_table()
     except duckdb.Error as error:
-        raise snapshot.problem or _explain(lake, error) from None
+        raise snapshot.problem or _explain(error) from None
 
 
-def _select(lake: Lake, view: View) -> str:
+def _select(lake: Lake, snapshot: _Snapshot, view: View) -> str:
     table, files = view.table, lake.files(view.table) if view.days != () else {}
     days = sorted(files.keys() if view.days is None else files.keys() & set(view.days))
     if not days:
         return f"""SELECT {", ".join(f'NULL::{c.kind.sql} AS "{c.name}"' for c in table.columns)} LIMIT 0"""
-    lake.open(table, days[-1])  # refuses a newer format
+    snapshot.days |= {files[day].key: (table, day) for day in days}
     # With the schema given, a column that was declared after a file was written is null in it.
     schema = ", ".join(
         f"'{c.name}': {{name: '{c.name}', type: '{c.kind.sql}', default_value: NULL}}"
@@ -125,14 +126,11 @@ def _select(lake: Lake, view: View) -> str:
     # DuckDB opens only the files whose name passes a filter on the date.
     columns = ", ".join("filename[-23:-14]::DATE AS date" if c.name == "date" else f'"{c.name}"' for c in table.columns)
     paths = [f"lake://{files[day].key}" for day in days]
-    return f"SELECT {columns} FROM read_parquet({paths}, schema = MAP {{{schema}}}, filename = true, hive_partitioning = false)"
+    options = f"schema = MAP {{{schema}}}, filename = true, hive_partitioning = false"
+    return f"SELECT {columns} FROM read_parquet({paths}, {options})"
 
 
-def _explain(lake: Lake, error: duckdb.Error) -> Problem:
+def _explain(error: duckdb.Error) -> Problem:
     if isinstance(error, duckdb.ParserException | duckdb.BinderException | duckdb.CatalogException):
         return BadUsage(f"{error}\nThe query `SHOW ALL TABLES` lists the tables.")
-    if named := re.search(r"lake://([\w/=.-]+\.parquet)", str(error)):
-        return Damaged(f"{lake.storage.url}/{named[1]}", str(error).splitlines()[0])
-    if re.search("parquet|thrift|snappy|TProtocol|decompress", str(error), re.IGNORECASE):
-        return Damaged("A file of the lake", error)
     return Problem(str(error))

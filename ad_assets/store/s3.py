@@ -28,7 +28,10 @@ class Bucket:
     @property
     def _client(self) -> Any:
         with self._connecting:
-            return self._connect()
+            try:
+                return self._connect()
+            except ValueError as error:
+                raise StorageDown(f"{self.url}: {error}. Write the endpoint with http:// or https://.") from None
 
     def list(self, prefix: str) -> list[Listed]:
         with self._explained(prefix):

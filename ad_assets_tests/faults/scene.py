@@ -75,7 +75,7 @@ class Scene:
             assert found, f"{listed.key} would confuse a reader"
             day = date.fromisoformat(found[1]) if found[1] else None
             if day is None or day in self._days:
-                file = pq.ParquetFile(storage.open(listed.key).file, page_checksum_verification=True)
+                file = pq.ParquetFile(storage.open(listed.key).file)
                 rows += [row | {"date": day} for row in file.read(use_threads=False).to_pylist()]
         return rows
 

@@ -5,6 +5,7 @@ from datetime import date, timedelta
 
 import dagster as dg
 import pytest
+from time_machine import escape_hatch
 
 from ad_assets.days import DAY, between, now
 from ad_assets.errors import Problem
@@ -66,6 +67,7 @@ def test_work_under_way_is_not_launched_again_unless_its_process_was_killed(site
 
 
 def test_a_run_that_was_never_launched_blocks_only_for_minutes(site, clock):
+    clock.move_to(escape_hatch.time.time())  # SQLite stamps runs with the real time
     dagster = Deployment(site.configure("adx"))
     start_run(dagster, dg.DagsterRunStatus.NOT_STARTED)
     assert not dagster.tick("adx_gaps")

@@ -66,7 +66,8 @@ def test_v1_never_blanks_what_v3_filled_while_v3_lives(clock, site, sandbox):
 
 def test_after_the_shutdown_the_same_settings_go_on_and_settled_days_stay(clock, site, sandbox):
     site.configure(amazon=ONE_REPORT, days=70).fetch()
-    figures = f"SELECT date, profile_id, sum(cost), sum(sales) FROM {CAMPAIGNS} WHERE date < '{ago(30)}' GROUP BY ALL ORDER BY ALL"
+    figures = f"""SELECT date, profile_id, sum(cost), sum(sales) FROM {CAMPAIGNS}
+        WHERE date < '{ago(30)}' GROUP BY ALL ORDER BY ALL"""
     by_v3 = site.sql(figures)
     clock.move_to(datetime(2027, 7, 5, 12, tzinfo=UTC))
     sandbox.requests.clear()

@@ -168,6 +168,10 @@ class AdManager:
         ) as error:
             del self._local.api  # the connection may hold half an answer
             raise Transient(f"Google cannot be reached: {scrub(error)}. Check the network.") from None
+        except (TypeError, ValueError, AttributeError):  # google-auth trusts any 200 from the token service
+            raise Transient(
+                "Google's token service answers with something other than a token. Try again later."
+            ) from None
         finally:
             conceal(self._account.token or "")
 
@@ -203,7 +207,8 @@ class AdManager:
             )
         if "CONSTRAINTS_INCOMPATIBILITY" in body:
             return Problem(
-                f"{said} The report's fields and time_zone do not go together. Remove some, use PUBLISHER, or set expanded_compatibility."
+                f"{said} The report's fields and time_zone do not go together. "
+                "Remove some, use PUBLISHER, or set expanded_compatibility."
             )
         if status == 404:
             return JobFailed(f"{said} The report has expired. Try again.")

@@ -82,8 +82,8 @@ class AdxJob(Job[str]):
             loader.report(Level.WARNING, message, self.table, self._code)
         if csv.typical_cpm > _IMPLAUSIBLE_CPM and self.request["currency"] not in _TINY_UNITS:
             message = (
-                f"Network {self._code} earns {csv.typical_cpm:,.0f} {self.request['currency']} for a thousand impressions. "
-                "Compare with Ad Manager: if Google has sent micros, please report it."
+                f"Network {self._code} earns {csv.typical_cpm:,.0f} {self.request['currency']} for a thousand "
+                "impressions. Compare with Ad Manager: if Google has sent micros, please report it."
             )
             loader.report(Level.WARNING, message, self.table, self._code)
         open_from = generated_at.astimezone(ZoneInfo(self.request["time_zone"])).date()

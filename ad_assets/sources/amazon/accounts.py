@@ -18,7 +18,8 @@ class Accounts:
         self.settings, self._context = settings, context
         self.failures: dict[tuple[str, str], Problem] = {}
         """By login and region, from the last listing."""
-        self._answered: set[tuple[str, str]] = set()
+        self.answered: list[str] = []
+        """As `login region`, from the last listing."""
         self._transport = Transport(settings)
         self._logins: dict[str, Login] = {}
 
@@ -34,10 +35,6 @@ class Accounts:
     @cached_property
     def _heard(self) -> dict[str, bool]:
         return self._context.lake.state(_HEARD, bool)
-
-    @property
-    def any_answered(self) -> bool:
-        return bool(self._answered)
 
     def login(self, reference: str) -> Login:
         if reference not in self._logins:
@@ -55,20 +52,19 @@ class Accounts:
         with ThreadPoolExecutor(8) as pool:
             answers = dict(zip(places, pool.map(listing, places), strict=True))
         self.failures = {place: answer for place, answer in answers.items() if isinstance(answer, Problem)}
-        self._answered = answers.keys() - self.failures.keys()
+        self.answered = [" ".join(place) for place in places if place not in self.failures]
         listed = [profile for answer in answers.values() if isinstance(answer, list) for profile in answer]
         self.profiles = {profile.profile_id: profile for profile in merged(self.stored, listed, set(self.failures))}
 
     def unheard_of(self) -> list[str]:
         """The logins that have never answered in all regions, so that some profiles may be unknown."""
-        heard = self._heard.keys() | {" ".join(place) for place in self._answered}
+        heard = self._heard.keys() | self.answered
         return [
             login for login in self.settings.logins if any(f"{login} {r}" not in heard for r in self.settings.regions)
         ]
 
-    def remember_answered(self) -> None:
-        answered = dict.fromkeys(map(" ".join, self._answered), True)
-        self._context.lake.update_state(_HEARD, bool, lambda heard: heard | answered)
+    def remember(self, answered: list[str]) -> None:
+        self._context.lake.update_state(_HEARD, bool, lambda heard: heard | dict.fromkeys(answered, True))
 
     def reach(self, account: str) -> tuple[Login, Profile]:
         """Raises what stands in the way. A login that has never answered stands for its unknown profiles."""

@@ -102,6 +102,8 @@ class Amazon(Source):
         if table is PROFILES:  # it may just have come back
             loader.publish()
             self.accounts = Accounts(self.settings, self.context)
+            listings = (each for each in loader.archive.answers(table, CURRENT, CURRENT) if isinstance(each, Answer))
+            self.accounts.remember([place for listing in listings for place in listing.facts["answered"]])
 
     def decode(self, table: Table, answer: Answer) -> Iterator[Stream]:
         if table is PROFILES:
@@ -169,13 +171,15 @@ class Amazon(Source):
         profiles = list(self.accounts.profiles.values())
         for problem in self.accounts.failures.values() if asked else ():
             loader.report(Level.FAILED, problem, PROFILES, days=[CURRENT])
-        if self.accounts.any_answered and (asked or profiles != self.accounts.stored):
+        if self.accounts.answered and (asked or profiles != self.accounts.stored):
             claim = Claim("", [CURRENT], version(Rank.VENDOR, now()), self._listing_shape)
-            answer = Answer(claims=[claim], fetched_at=now(), format="profiles")
+            answer = Answer(
+                claims=[claim], fetched_at=now(), format="profiles", facts={"answered": self.accounts.answered}
+            )
             loader.load(PROFILES, loader.archive.keep(PROFILES, answer, [msgspec.json.encode(profiles)], ".json"))
             loader.publish()
             self.accounts.stored = profiles
-        self.accounts.remember_answered()
+        self.accounts.remember(self.accounts.answered)
 
     def _left_to_v1(self, wants: Sequence[Want], oldest_by_v3: dict[Table, date]) -> Iterator[Want]:
         for want in wants:

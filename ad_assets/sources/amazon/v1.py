@@ -112,7 +112,8 @@ class V1Job(Job[_Report]):
             said = f"Reporting v1 warns of {warning.get('field')}: {', '.join(warning.get('warningCodes', ()))}."
             if warning.get("field") in self._essential and re.search("NO_PERMISSION|DATE_LIMITED", said):
                 raise Problem(
-                    f"{said} The figures of profile {', '.join(self.days)} would be incomplete. Check the login's rights."
+                    f"{said} The figures of profile {', '.join(self.days)} would be incomplete. "
+                    "Check the login's rights."
                 )
             self._warn(said)
         parts = result.completed_report_parts or []

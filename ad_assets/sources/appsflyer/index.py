@@ -3,7 +3,7 @@
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from datetime import date
+from datetime import UTC, date, datetime, timedelta
 
 import msgspec
 
@@ -14,6 +14,7 @@ from ad_assets.store.lake import REQUESTS_AT_ONCE, Lake
 from ad_assets.store.storage import Changed, Storage
 
 _STATE = "appsflyer/deliveries"
+_COPIED_WITHIN = timedelta(minutes=15)
 
 
 class Indexed(msgspec.Struct, array_like=True, gc=False):
@@ -21,8 +22,10 @@ class Indexed(msgspec.Struct, array_like=True, gc=False):
     dt: date
     version: str
     contents: str
-    marked_last: bool
-    """False while a part is newer than the marker, as in the middle of a rewrite."""
+    most_parts: int
+    """That it has had under this marker."""
+    at_rest_from: datetime
+    """From when it may replace rows that were read from it under the same marker."""
     days: list[date]
     """Those for which it has rows."""
 
@@ -52,8 +55,7 @@ def update_index(
                 days |= days_in(bucket, delivery.table, part.key, part.tag)
             except (Rejected, Changed):
                 days.update(window(delivery.table.name, delivery.dt))  # loading them will fail with the cause
-        marked_last = all(part.modified <= delivery.marker.modified for part in delivery.parts)
-        return Indexed(delivery.table.name, delivery.dt, delivery.version, delivery.contents, marked_last, sorted(days))
+        return _indexed(delivery, days, known.get(delivery.folder))
 
     new = [each for each in found if each.folder not in known or known[each.folder].contents != each.contents]
     with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
@@ -68,3 +70,17 @@ def update_index(
     if learnt or gone:
         lake.update_state(_STATE, Indexed, updated)
     return updated(known)
+
+
+def _indexed(delivery: Delivery, days: set[date], before: Indexed | None) -> Indexed:
+    """Parts newer than their marker are being rewritten, or copied by a tool that took the marker first."""
+    most_parts = max(len(delivery.parts), before.most_parts if before and before.version == delivery.version else 0)
+    written_at = datetime.fromtimestamp(max((part.modified for part in delivery.parts), default=0), UTC)
+    if len(delivery.parts) < most_parts:
+        at_rest_from = datetime.max.replace(tzinfo=UTC)
+    else:
+        at_rest_from = (
+            written_at + _COPIED_WITHIN if written_at > delivery.marked_at else datetime.fromtimestamp(0, UTC)
+        )
+    table, contents = delivery.table.name, delivery.contents
+    return Indexed(table, delivery.dt, delivery.version, contents, most_parts, at_rest_from, sorted(days))

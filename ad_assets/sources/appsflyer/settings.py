@@ -2,14 +2,14 @@ from typing import Literal
 
 from pydantic import Field
 
-from ad_assets.sections import S3Settings
+from ad_assets.sections import Place, S3Settings
 from ad_assets.sources.source import Context, Source, SourceSettings
 
 
 class AppsFlyerSettings(SourceSettings):
-    location: str = Field(
+    location: Place = Field(
         alias="source",
-        description="The folder or `s3://bucket/prefix` that holds `cost_etl/v1/`, `t=cost_etl_*/` or both. Only ever read.",
+        description="The folder or `s3://` prefix that holds `cost_etl/v1/`, `t=cost_etl_*/` or both. Only read.",
     )
     s3: S3Settings | None = Field(None, description="The keys of `[s3]`, for a bucket in another account.")
     spend_report: Literal["cost_channel", "cost_geo", "cost_summary"] = Field(
@@ -18,7 +18,7 @@ class AppsFlyerSettings(SourceSettings):
     )
     amazon_media_sources: list[str] = Field(
         ["amazondsp_int", "amazon_int", "amazon", "amazon ads", "amazon_ads"],
-        description="Left out of `ads.spend` on days for which Amazon's own figures are stored. Letter case is ignored.",
+        description="Left out of `ads.spend` on days for which Amazon's own figures are stored. Any letter case.",
     )
 
     def source(self, context: Context) -> Source:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import date
 from functools import cached_property
 
-from ad_assets.days import DAY, between, today
+from ad_assets.days import DAY, between, now, today
 from ad_assets.errors import Problem
 from ad_assets.sources.appsflyer import deliveries, parts
 from ad_assets.sources.appsflyer.deliveries import Delivery
@@ -16,11 +16,12 @@ from ad_assets.sources.appsflyer.terms import DeliveryTerms
 from ad_assets.sources.source import Context, Source, Want
 from ad_assets.sources.terms import Terms
 from ad_assets.store.archive import Answer, Claim, Stream
+from ad_assets.store.audit import Rejected
 from ad_assets.store.findings import Level
 from ad_assets.store.ledger import Entry
 from ad_assets.store.loader import Loader
 from ad_assets.store.storage import Changed, Storage
-from ad_assets.store.table import Table
+from ad_assets.store.table import Check, Table
 
 _GLANCE_SECONDS = 20
 _GLANCE_RECENT = 10 * DAY
@@ -72,6 +73,8 @@ class AppsFlyer(Source):
 
     def decode(self, table: Table, answer: Answer) -> Iterator[Stream]:
         delivery: Delivery = answer.facts["delivery"]
+        if len(delivery.parts) < (most := self._index[delivery.folder].most_parts):
+            raise Rejected(Check.ROW_COUNT, f"only {len(delivery.parts)} of its {most} parts are left")
         for part in delivery.parts:
             yield from parts.streams(self.bucket, part.key, part.tag, delivery.folder)
         if not deliveries.unchanged(self.bucket, delivery):
@@ -109,10 +112,11 @@ class AppsFlyer(Source):
         open_days = set(want.days)
         found_empty: set[date] = set()
         for delivery in (each for each in self._found if each.table is want.table):
-            days, window = self._index[delivery.folder].days, self._index[delivery.folder].window
+            indexed = self._index[delivery.folder]
+            days, window = indexed.days, indexed.window
             # A delivery that is older than a day's stored rows cannot win it.
             open_days -= {
-                day for day in open_days.intersection(days) if day in stored and _beats(stored[day][""], delivery)
+                day for day in open_days.intersection(days) if day in stored and _beats(stored[day][""], indexed)
             }
             with_rows = open_days.intersection(days)
             without = open_days.intersection(window) - with_rows - found_empty
@@ -137,5 +141,8 @@ class AppsFlyer(Source):
             loader.publish_if_waiting()
 
 
-def _beats(entry: Entry, delivery: Delivery) -> bool:
-    return delivery.version <= entry.accepted_empty or (entry.rows > 0 and delivery.version < entry.version)
+def _beats(entry: Entry, delivery: Indexed) -> bool:
+    disturbed = delivery.version == entry.version and delivery.contents != entry.shape and now() < delivery.at_rest_from
+    return delivery.version <= entry.accepted_empty or (
+        entry.rows > 0 and (delivery.version < entry.version or disturbed)
+    )

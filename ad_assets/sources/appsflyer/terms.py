@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from datetime import date
 
-from ad_assets.days import DAY, today
+from ad_assets.days import DAY, now, today
 from ad_assets.sources.appsflyer.index import Indexed
 from ad_assets.sources.terms import State, Terms
 from ad_assets.store.ledger import Entry
@@ -43,8 +43,8 @@ class DeliveryTerms(Terms):
         best = self._newest_with_rows.get(day)
         if best is None or best.version <= entry.accepted_empty:
             return False
-        # S3 stamps whole seconds, so a quick rewrite can have the same version.
-        rewritten = best.version == entry.version and best.contents != entry.shape and best.marked_last
+        # A copy that was caught midway has the same version, and on S3 so may a quick rewrite.
+        rewritten = best.version == entry.version and best.contents != entry.shape and best.at_rest_from <= now()
         return not entry.rows or best.version > entry.version or rewritten
 
     def settled(self, day: date) -> bool:
