@@ -10,7 +10,7 @@ from ad_assets.orchestration.instance import fail_dead_runs, keys_under_way
 from ad_assets.orchestration.names import ONLY_DUE_TAG, asset_key, named
 from ad_assets.orchestration.recording import open_event_log
 from ad_assets.orchestration.resources import dagster_aws_client
-from ad_assets.orchestration.work import work_to_do
+from ad_assets.orchestration.work import selection, work_to_do
 from ad_assets.project import Project
 from ad_assets.settings import Settings
 from ad_assets.sources.planner import Request
@@ -93,7 +93,7 @@ def launch(
     if tries and now() < (retry_at := _ended_at(tries[0]) + FIRST_RETRY_AFTER * 2 ** (len(tries) - 1)):
         return dg.SkipReason(f"A run has left this work undone. The next is at {retry_at:%H:%M} UTC.")
     return dg.RunRequest(
-        f"{tags[ONLY_DUE_TAG]} {len(tries)}", tags=tags, asset_selection=list(map(asset_key, work.tables))
+        f"{tags[ONLY_DUE_TAG]} {len(tries)}", tags=tags, asset_selection=selection(source, work.tables)
     )
 
 

@@ -11,11 +11,11 @@ import dagster as dg
 from ad_assets.days import CURRENT
 from ad_assets.errors import Problem
 from ad_assets.orchestration.build import assets, job
-from ad_assets.orchestration.names import ONLY_DUE_TAG, asset_key, named
+from ad_assets.orchestration.names import ONLY_DUE_TAG, named
 from ad_assets.orchestration.recording import record_in_op
 from ad_assets.orchestration.resources import resources
 from ad_assets.orchestration.step import Listener
-from ad_assets.orchestration.work import work_to_do
+from ad_assets.orchestration.work import selection, work_to_do
 from ad_assets.project import Project
 from ad_assets.sources.outcomes import outcomes
 from ad_assets.sources.planner import Request
@@ -46,7 +46,7 @@ def sync(instance: dg.DagsterInstance, project: Project, source: Source, request
         project,
         job(source, assets(settings, source, listener), parts),
         {"ops": {named(source.name, "sync"): {"config": config}}},
-        asset_selection=list(map(asset_key, request.tables)),
+        asset_selection=selection(source, request.tables),
         tags={ONLY_DUE_TAG: "sync"} if request.days is None else {},
     )
     errors = [event.step_failure_data.error for event in result.get_step_failure_events()]

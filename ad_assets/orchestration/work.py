@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import dagster as dg
 
 from ad_assets.errors import Problem
+from ad_assets.orchestration.names import asset_key
 from ad_assets.orchestration.recording import unrecorded
 from ad_assets.project import Project
 from ad_assets.sources.outcomes import Verdict, outcomes
@@ -50,6 +51,14 @@ def work_to_do(instance: dg.DagsterInstance, project: Project, source: Source, r
             work.has_gaps |= lags or any(reason is Due.GAP for reason, *_ in due)
             work.fingerprint = fingerprint(work.fingerprint, table.name, due)
     return work
+
+
+def selection(source: Source, tables: Sequence[Table]) -> list[dg.AssetKey]:
+    """With the daily tables under them, since Dagster fails a run without partitions that leaves one out."""
+    names, daily = {table.name for table in tables}, {table.name for table in source.tables if table.partitioned}
+    for stage in reversed(stages(source.tables)):
+        names |= {name for table in stage if table.name in names for name in table.inputs} & daily
+    return list(map(asset_key, sorted(names)))
 
 
 def _dagster_lags(instance: dg.DagsterInstance, source: Source, table: Table) -> bool:

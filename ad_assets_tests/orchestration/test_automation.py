@@ -10,7 +10,14 @@ from time_machine import escape_hatch
 from ad_assets.days import DAY, between, now
 from ad_assets.errors import Problem
 from ad_assets.orchestration.names import asset_key
-from ad_assets_tests.orchestration.deployment import START, Deployment, at, recorded_days, reports_asked
+from ad_assets_tests.orchestration.deployment import (
+    START,
+    Deployment,
+    at,
+    recorded_days,
+    reports_asked,
+    without,
+)
 from ad_assets_tests.site import ONE_REPORT, ago
 
 pytestmark = pytest.mark.usefixtures("clock")
@@ -129,3 +136,15 @@ def test_a_new_profiles_history_is_fetched_unasked(site, sandbox, clock):
     assert reports_asked(sandbox) == asked
     dagster.tick_and_run("amazon_gaps")
     site.assert_true(CAMPAIGNS, accounts=[newcomer.id])
+
+
+def test_some_of_the_models_can_run_without_the_others(site, sandbox):
+    dagster = Deployment(site.configure(amazon=ONE_REPORT))
+    site.cli("sync")
+    site.cli("sync", "ads.daily", "--from", ago(3), "--to", ago(3))
+    sandbox.inject(CAMPAIGNS, edit=without(ago(2)))
+    site.fetch(CAMPAIGNS, days=[ago(2)])
+    (run,) = dagster.tick_and_run("ads_changes")
+    assert run.success
+    assert recorded_days(run, "ads.daily") == [ago(2)]
+    assert not recorded_days(run, "ads.spend")
