@@ -138,7 +138,7 @@ class Loader:
         try:
             for stream in streams:
                 reading.append(self._pool.submit(self._gather, sorter, stream))
-                if len(reading) > WORKERS * 2:
+                if len(reading) > WORKERS + 1:
                     reading.popleft().result()
             for future in reading:
                 future.result()

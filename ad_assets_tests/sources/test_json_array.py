@@ -25,7 +25,7 @@ def small_pieces(monkeypatch):
 
 
 def read(text):
-    return [json.loads(bytes(raw)) for piece in json_array.pieces(io.BytesIO(text)) for raw in piece]
+    return [record for piece in json_array.pieces(io.BytesIO(text)) for record in json.loads(piece)]
 
 
 @given(records, st.sampled_from([None, 1]))

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from ad_assets.sources.amazon.catalogue import PROFILE_ID
-from ad_assets.sources.amazon.json_array import Records, as_text, objects
+from ad_assets.sources.amazon.json_array import Records
+from ad_assets.sources.amazon.records import as_text, objects
 from ad_assets.store.table import EXTRA, Column, Kind, Table
 
 

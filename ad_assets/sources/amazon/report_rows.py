@@ -1,14 +1,15 @@
 """Report records, from either API, become the rows of one table."""
 
 from collections.abc import Iterator, Mapping
-from functools import cache
+from contextlib import suppress
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ad_assets.sources.amazon.catalogue import ReportType, column_kinds, snake_case
-from ad_assets.sources.amazon.json_array import Records, flat_rows
+from ad_assets.sources.amazon.json_array import Records
+from ad_assets.sources.amazon.records import flat_rows
 from ad_assets.sources.amazon.v1_fields import ACCOUNT, CURRENCY, ENTITY, v1_fields
 from ad_assets.store.audit import Rejected, stamp
 from ad_assets.store.table import Check
@@ -17,9 +18,8 @@ Facts = Mapping[str, Any]
 
 
 def v3_rows(report: ReportType, records: Records, profile_id: str, facts: Facts) -> Iterator[pa.Table]:
-    declared = tuple(report.columns + report.unproven)
-    asked = tuple(facts.get("columns", declared))
-    for rows in flat_rows(records, _schemas(tuple(zip(asked, asked, strict=True))), report.required):
+    asked = facts.get("columns", report.columns + report.unproven)
+    for rows in flat_rows(records, {name: _json_type(name) for name in asked}, report.required):
         columns = {name: rows[name] for name in rows.column_names}
         if "date" not in columns and rows.num_rows and _is_one_day(columns):
             columns["date"] = columns.pop("startDate")
@@ -31,9 +31,9 @@ def v1_rows(report: ReportType, records: Records, facts: Facts) -> Iterator[pa.T
     """A report holds all marketplaces of its accounts. Each row goes to the profile of its entity."""
     asked = facts["fields"]
     like_v3 = {field: name for name, field in v1_fields(report, 14).items()}
-    schemas = _schemas(tuple((field, like_v3.get(field, "campaignName")) for field in asked))
+    types = {field: _json_type(like_v3.get(field, "campaignName")) for field in asked}
     required = [ACCOUNT, ENTITY, *(v1_fields(report, 14)[name] for name in report.required)]
-    for rows in flat_rows(records, schemas, required):
+    for rows in flat_rows(records, types, required):
         if not {ACCOUNT, ENTITY} <= set(rows.column_names) or rows[ACCOUNT].null_count or rows[ENTITY].null_count:
             raise Rejected(Check.HEADER, f"a row lacks {ACCOUNT} or {ENTITY}, which tell the profiles apart")
         if strangers := set(rows[ENTITY].unique().to_pylist()) - set(facts["entities"]):
@@ -70,7 +70,8 @@ def _finished(report: ReportType, by_v3_name: dict[str, pa.ChunkedArray], profil
     columns = {}
     for name, values in by_v3_name.items():
         if name in declared:
-            columns[snake_case(name)] = values.combine_chunks().storage if values.type == pa.json_() else values
+            plain = values.combine_chunks().storage if values.type == pa.json_() else values
+            columns[snake_case(name)] = _ids(plain) if column_kinds().get(name) == "id" else plain
         else:
             columns[f"{name} " if name in report.table.by_name else name] = values
     for figure, name in report.console_columns(window).items():
@@ -82,11 +83,16 @@ def _finished(report: ReportType, by_v3_name: dict[str, pa.ChunkedArray], profil
     return stamp(pa.table(columns), {name: value for name, value in added.items() if value is not None})
 
 
-@cache
-def _schemas(fields: tuple[tuple[str, str], ...]) -> list[pa.Schema]:
-    """For keys and the v3 columns that they are like. Ids come as numbers or as text, and counts may be `3.0`."""
-    text = {"date": pa.string(), "text": pa.string()}
-    return [
-        pa.schema((key, (text | {"id": ids}).get(column_kinds().get(like, ""), pa.float64())) for key, like in fields)
-        for ids in (pa.uint64(), pa.string())
-    ]
+def _ids(values: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Those that went through a data frame, as 222.0, go to the audit as floats: it tells if digits are lost."""
+    encoded = pc.dictionary_encode(values)
+    distinct = encoded.unique().dictionary
+    with suppress(pa.ArrowInvalid):
+        if pc.any(pc.match_substring_regex(distinct, r"^\d+\.\d|^\d[eE]\+\d")).as_py():
+            return values.cast(pa.float64())
+    return encoded
+
+
+def _json_type(v3_name: str) -> str:
+    """Ids come as numbers or as text, and counts may be `3.0`."""
+    return "VARCHAR" if column_kinds().get(v3_name) in ("date", "id", "text") else "DOUBLE"

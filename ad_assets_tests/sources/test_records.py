@@ -1,0 +1,53 @@
+import json
+from decimal import Decimal
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ad_assets.sources.amazon.catalogue import report_types
+from ad_assets.sources.amazon.records import flat_rows
+from ad_assets.sources.amazon.report_rows import v3_rows
+from ad_assets.store.audit import Rejected, conform
+
+TYPES = {"name": "VARCHAR", "cost": "DOUBLE"}
+names = st.text(st.sampled_from('":\\ nt1,}'), max_size=5) | st.integers(0, 2**64 - 1) | st.none()
+costs = st.integers(-(10**12), 10**12) | st.sampled_from([None, 0.25, True, False, "much", [1]])
+records = st.lists(st.fixed_dictionaries({}, optional={"name": names, "cost": costs, "new": costs}), max_size=4)
+spacings = st.sampled_from([(",", ":"), (", ", ": "), (",", " : "), (",", " :")])
+
+
+@given(records, spacings)
+def test_every_value_arrives_unchanged_however_it_is_spaced(array, separators):
+    def spelt(key, value):
+        if key == "new":
+            return json.dumps(value, separators=(",", ":"))
+        return value if isinstance(value, str) else json.dumps(value).removesuffix(".0")
+
+    found = [
+        {key: value if key == "new" else spelt(key, value) for key, value in row.items() if value is not None}
+        for rows in flat_rows(json.dumps(array, separators=separators).encode(), TYPES, [])
+        for row in rows.to_pylist()
+    ]
+    expected = [{key: spelt(key, value) for key, value in record.items() if value is not None} for record in array]
+    assert list(filter(None, found)) == list(filter(None, expected))
+
+
+def campaign_row(campaign_id):
+    report = report_types()["sp_campaigns"]
+    text = f'[{{"date":"2026-12-01","campaignId":{campaign_id},"cost":1.5,"clicks":1,"impressions":2}}]'
+    facts = {"type": "seller", "currency": "USD", "time_zone": "UTC", "api": "v3", "run_date": None}
+    (rows,) = v3_rows(report, text.encode(), "1", facts)
+    return conform(report.table, rows.drop_columns("date")).to_pylist()[0]
+
+
+@pytest.mark.parametrize(("spelt", "stored"), [("222.0", "222"), ("2.22e2", "222"), ('"007"', "007"), ('"a.1"', "a.1")])
+def test_an_id_that_became_a_float_is_still_the_same_id(spelt, stored):
+    row = campaign_row(spelt)
+    assert (row["campaign_id"], row["cost"]) == (stored, Decimal("1.5"))
+
+
+@pytest.mark.parametrize("spelt", ["9.571148226740205e+18", "1e18"])
+def test_an_id_that_lost_digits_as_a_float_is_refused(spelt):
+    with pytest.raises(Rejected, match="campaign_id holds"):
+        campaign_row(spelt)
