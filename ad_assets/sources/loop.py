@@ -2,6 +2,7 @@
 
 import random
 import time
+from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
@@ -22,11 +23,12 @@ from ad_assets.sources.faults import (
     Transient,
 )
 from ad_assets.sources.jobs import ApiSettings, Job, Lane, Ticket, Tickets
-from ad_assets.sources.pacing import PacedQueue
+from ad_assets.sources.pacing import PacedQueue, Polling
 from ad_assets.store.archive import Answer
 from ad_assets.store.findings import Level
 from ad_assets.store.loader import Loader
 from ad_assets.store.storage import StorageDown
+from ad_assets.store.table import Table
 
 _CALLS_AT_ONCE, _CALLS_AT_ONCE_IN_A_LANE, _DOWNLOADS_AT_ONCE = 12, 4, 3
 PROGRESS_EVERY_SECONDS = 5
@@ -39,6 +41,16 @@ class _LaneState:
         self.to_poll: PacedQueue[_Task] = PacedQueue(poll_seconds)
         self.free_places = lane.in_flight
         self.calls = 0
+        self.polling = Polling(poll_seconds)
+        self.refused: set[Table] = set()
+        """Since a place last came free. Others go first, since the vendor may be refusing these types alone."""
+
+    def pop(self, queue: PacedQueue["_Task"], now: float) -> "_Task":
+        task = queue.pop(now, lambda task: task.ticket is not None or task.job.table not in self.refused)
+        if not task.ticket and task.job.table in self.refused:
+            self.refused.clear()  # each has had its turn
+        self.calls += 1
+        return task
 
     def open_queues(self) -> list[PacedQueue["_Task"]]:
         if self.calls >= _CALLS_AT_ONCE_IN_A_LANE:
@@ -50,7 +62,11 @@ class _LaneState:
 class _Task:
     job: Job
     lane: _LaneState
+    position: int
     ticket: Ticket | None = None
+    last_unready: float = 0
+    """The report's age when the vendor was last seen at work on it."""
+    refusals: int = 0
     holds_place: bool = False
     attempt: int = 1
     errors: int = 0
@@ -80,45 +96,50 @@ class ReportLoop:
         self._calls = ThreadPoolExecutor(_CALLS_AT_ONCE, "call")
         self._downloads = ThreadPoolExecutor(_DOWNLOADS_AT_ONCE, "download")
         self._loads = ThreadPoolExecutor(1, "load")
-        self._unfinished, self._started = 0, self._clock()
+        self._unfinished: Counter[Table] = Counter()
+        self._started = self._clock()
 
     def run(self, jobs: Sequence[Job]) -> None:
-        for job in jobs:
-            self._enter(job)
+        for position, job in enumerate(jobs):
+            self._enter(job, position)
         reported = self._clock()
         try:
-            while self._unfinished:
+            while self._unfinished.total():
                 with suppress(Empty):
                     self._results.get(timeout=self._dispatch())()
                 if self._clock() - self._started > self._timeout:
                     self._abandon_unsubmitted()
                 if self._clock() - reported > PROGRESS_EVERY_SECONDS:
                     reported = self._clock()
-                    self._loader.progress(f"{self._name}: {len(jobs) - self._unfinished} of {len(jobs)} reports done")
-                    publishing = self._loads.submit(self._loader.publish_if_waiting)
-                    publishing.add_done_callback(lambda done: self._results.put(done.result))
+                    done = len(jobs) - self._unfinished.total()
+                    self._loader.progress(f"{self._name}: {done} of {len(jobs)} reports done")
+                    self._publish(self._loader.publish_if_waiting)
             self._loads.submit(self._loader.publish).result()
+            while not self._results.empty():
+                self._results.get()()
         finally:
             for pool in (self._calls, self._downloads, self._loads):
                 pool.shutdown(wait=False, cancel_futures=True)
 
-    def _enter(self, job: Job) -> None:
+    def _publish(self, publish: Callable[[], None]) -> None:
+        self._loads.submit(publish).add_done_callback(lambda done: self._results.put(done.result))
+
+    def _enter(self, job: Job, position: int) -> None:
         lane = self._lanes.setdefault(job.lane, _LaneState(job.lane, self._poll))
-        task = _Task(job, lane, self._tickets.of(job))
-        self._unfinished += 1
+        task = _Task(job, lane, position, self._tickets.of(job))
+        self._unfinished[job.table] += 1
         if task.ticket:
             job.request = task.ticket.request
             task.attempt = 0  # an earlier run's report may be long gone, which is not this run's failure
             task.hold_place(True)
-        (lane.to_poll if task.ticket else lane.to_submit).push(task)
+        (lane.to_poll if task.ticket else lane.to_submit).push(task, place=position)
 
     def _dispatch(self) -> float:
         """Starts the calls whose time has come, and returns how long it is until the next."""
         now, next_at = self._clock(), self._clock() + 1
         for lane in self._lanes.values():
             while queue := next((queue for queue in lane.open_queues() if queue.next_at() <= now), None):
-                task = queue.pop(now)
-                lane.calls += 1
+                task = lane.pop(queue, now)
                 if task.ticket:
                     self._start(self._calls, task, partial(task.job.poll, task.ticket.id), self._polled, queue)
                 else:
@@ -160,17 +181,20 @@ class ReportLoop:
         return ticket
 
     def _submitted(self, task: _Task, ticket: Ticket | None) -> None:
-        task.ticket, task.errors = ticket, 0
+        task.ticket, task.errors, task.last_unready = ticket, 0, 0
         if ticket:
-            task.lane.to_poll.push(task, self._clock() + self._poll)
+            task.lane.to_poll.push(task, self._clock() + task.lane.polling.first_wait())
         else:
             self._finish(task)
 
     def _polled(self, task: _Task, result: object) -> None:
         assert task.ticket
+        lane, age = task.lane, self._clock() - task.ticket.submitted_at.timestamp()
         if result is not None:
             task.hold_place(False)
-            task.lane.to_submit.reopen()
+            lane.to_submit.reopen()
+            lane.refused.clear()
+            lane.polling.ready(age, task.last_unready)
             self._start(
                 self._downloads,
                 task,
@@ -178,16 +202,10 @@ class ReportLoop:
                 self._collected,
             )
             return
-        task.errors = 0
-        age = self._check_age(task)
-        # A tenth of the wait so far: few calls, and never much later than the report.
-        task.lane.to_poll.push(task, self._clock() + min(max(age / 10, self._poll), self._poll * LONGEST_WAIT_IN_POLLS))
-
-    def _check_age(self, task: _Task) -> float:
-        assert task.ticket
-        age = self._clock() - task.ticket.submitted_at.timestamp()
         if age <= self._timeout:
-            return age
+            task.errors, task.last_unready = 0, age
+            lane.to_poll.push(task, self._clock() + lane.polling.next_wait(age))
+            return
         with suppress(Problem):
             task.job.cancel(task.ticket.id)  # or the next request would be pointed to it as a duplicate
         raise Problem(
@@ -215,7 +233,12 @@ class ReportLoop:
             else:
                 task.last_refusal = str(problem)
                 queue.throttled(now, sent_at, problem.retry_after)
-                queue.push(task, now)  # behind the others: the vendor may be refusing this type alone
+                if task.ticket:
+                    queue.push(task, now)
+                else:  # it falls back ever faster, so that it holds up no other if it alone is refused
+                    lane.refused.add(task.job.table)
+                    task.refusals += 1
+                    queue.push(task, place=task.position + task.refusals**2)
             return
         if isinstance(problem, Transient):
             task.errors += 1
@@ -251,4 +274,6 @@ class ReportLoop:
 
     def _finish(self, task: _Task) -> None:
         task.hold_place(False)
-        self._unfinished -= 1
+        self._unfinished[task.job.table] -= 1
+        if not self._unfinished[task.job.table]:
+            self._publish(partial(self._loader.publish, task.job.table))

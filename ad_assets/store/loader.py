@@ -3,7 +3,7 @@
 import os
 import threading
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Container, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from datetime import date
@@ -50,9 +50,9 @@ class Loader:
         self._decode = decode
         self._drafts: dict[tuple[Table, date], Draft] = {}
         self._spills: deque[tuple[Draft, list[Piece]]] = deque()
-        self._in_memory = 0
-        self._after_publishing: list[Callable[[], None]] = []
-        self._oldest_draft = 0.0
+        self._in_memory: Counter[Table] = Counter()
+        self._after_publishing: dict[Table, list[Callable[[], None]]] = {}
+        self._waiting_since: dict[Table, float] = {}
         self._pool = ThreadPoolExecutor(WORKERS + 1, "loader")  # one more, to fill the waits for the disk
         self._turn, self._memory = threading.RLock(), threading.Lock()
         self._stopped = False
@@ -92,7 +92,7 @@ class Loader:
         with self._turn:
             sorter = Sorter(table, answer)
             if any(account in self._draft(table, day).accounts for day, account in sorter.claims):
-                self.publish()
+                self.publish(table)
             for day, account in sorter.claims:
                 self._draft(table, day).accounts.add(account)
             filled = set()
@@ -107,28 +107,34 @@ class Loader:
                 rejection = problem if isinstance(problem, Rejected) else Rejected(Check.ROW_COUNT, str(problem))
                 sorter.rejected = {day: rejection for day, _ in sorter.claims}
             self._report(sorter, excused)
-            self._after_publishing += [then] if then else []
+            self._after_publishing.setdefault(table, []).extend([then] if then else [])
             return Loaded(set(sorter.rejected), filled)
 
     def publish_if_waiting(self) -> None:
-        if self._drafts and time.monotonic() - self._oldest_draft > PUBLISH_EVERY_SECONDS:
-            self.publish()
-
-    def publish(self) -> None:
         with self._turn:
-            drafts, self._drafts, self._in_memory = list(self._drafts.values()), {}, 0
+            overdue = time.monotonic() - PUBLISH_EVERY_SECONDS
+            if tables := [table for table, since in self._waiting_since.items() if since <= overdue]:
+                self.publish(*tables)
+
+    def publish(self, *tables: Table) -> None:
+        """These tables, or all."""
+        with self._turn:
+            chosen = {*(tables or (*self._waiting_since, *self._after_publishing))}
+            drafts = [self._drafts.pop(key) for key in list(self._drafts) if key[0] in chosen]
+            for table in chosen:
+                self._waiting_since.pop(table, None)
+                self._in_memory.pop(table, None)
             journals: dict[Table, Journal] = {}
             for draft, changes in zip(drafts, self._pool.map(self._publish, drafts), strict=True):
                 if changes:
                     journals.setdefault(draft.table, {})[draft.day] = changes
             for table, journal in journals.items():
                 self.archive.keep_changes(table, journal)
-            callbacks, self._after_publishing = self._after_publishing, []
+            callbacks = [callback for table in chosen for callback in self._after_publishing.pop(table, ())]
             list(self._pool.map(lambda callback: callback(), callbacks))
 
     def _draft(self, table: Table, day: date) -> Draft:
-        if not self._drafts:
-            self._oldest_draft = time.monotonic()
+        self._waiting_since.setdefault(table, time.monotonic())
         if (table, day) not in self._drafts:
             self._drafts[table, day] = Draft(self.lake, table, day, self.scratch)
         return self._drafts[table, day]
@@ -154,9 +160,9 @@ class Loader:
             with self._memory:
                 for piece in pieces:
                     self._drafts[sorter.table, piece.day].pieces.append(piece)
-                self._in_memory += sum(p.batch.get_total_buffer_size() for p in pieces if p.start == 0)
-                if self._in_memory > MEMORY_BUDGET:
-                    self._in_memory = 0
+                self._in_memory[sorter.table] += sum(p.batch.get_total_buffer_size() for p in pieces if p.start == 0)
+                if self._in_memory.total() > MEMORY_BUDGET:
+                    self._in_memory.clear()
                     for draft in self._drafts.values():
                         if draft.pieces:
                             self._spills.append((draft, draft.pieces))

@@ -166,6 +166,16 @@ def test_a_stuck_report_times_out_after_the_others_are_published(site, sandbox, 
     assert max(entry.first_stored_at for entry in ledger.values()) < cancelled.time
 
 
+@pytest.mark.parametrize("world", [World(profiles=24, logins=1, campaigns=1, ad_groups=1)])
+def test_a_report_type_that_is_always_throttled_holds_up_no_other(site, sandbox):
+    sandbox.inject("amazon.v3.create", containing="SPONSORED_BRANDS", status=429)
+    reports = ["sb_campaigns", "sb_ads", "sb_targeting", "sp_campaigns"]
+    settings = {"reports": reports, "snapshots": [], "poll_seconds": 0.2, "report_timeout_seconds": 6}
+
+    assert "keeps throttling" in site.configure(amazon=settings, days=3).fetch(fails=True)
+    site.assert_true(CAMPAIGNS)
+
+
 def test_a_dead_login_fails_only_its_own_profiles(clock, site, sandbox, profiles):
     site.configure(amazon=ONE_REPORT).fetch()
     sandbox.behaviour.dead_logins.add(sandbox.world.logins[0].client_id)

@@ -64,11 +64,10 @@ def _typed(records: Records, types: Mapping[str, str]) -> pa.Table | None:
     parse = duckdb.FunctionExpression("from_json", duckdb.ColumnExpression("text"), structure).alias("rows")
     try:
         with _database().cursor() as cursor:
-            rows = pa.Table.from_struct_array(
-                pc.list_flatten(cursor.from_arrow(document).select(parse).to_arrow_table()[0])
-            )
+            parsed = cursor.from_arrow(document).select(parse).to_arrow_table()
     except duckdb.Error:
         return None
+    rows = pa.Table.from_struct_array(pc.list_flatten(parsed["rows"]))
     arrived = sum(len(column) - column.null_count for column in rows.columns)
     return rows if arrived == values and _is_exact(rows) else None
 
