@@ -125,10 +125,10 @@ class Project:
             return
         loader.progress(f"{source.name}: bringing Postgres level")
         try:
-            for warning in self.postgres.level(
+            for finding in self.postgres.level(
                 list(dict.fromkeys([*tables, *loader.touched])), source.view_schemas(), recount
             ):
-                loader.report(Level.WARNING, warning)
+                loader.report(finding.level, finding.message)
         except Problem as problem:
             loader.report(Level.FAILED, problem)
 

@@ -59,7 +59,7 @@ def missing(what):
 
 def _postgres_programs():
     on_path = shutil.which("initdb")
-    found = [Path(on_path)] if on_path else sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
+    found = [Path(on_path).resolve()] if on_path else sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
     return (
         found[-1].parent if found else missing("PostgreSQL (apt-get install postgresql, or conda-forge's postgresql)")
     )
@@ -99,6 +99,14 @@ class Postgres:
         with psycopg.connect(self.url(), autocommit=True) as connection:
             connection.execute(f"CREATE DATABASE {name}")
         return self.url(name)
+
+    def dump(self, url, *options):
+        lines = subprocess.check_output([self._programs / "pg_dump", *options, url], text=True).splitlines(True)
+        return "".join(line for line in lines if not re.match(r"\\(un)?restrict ", line))  # their key is random
+
+    def restore(self, url, dump):
+        command = [self._programs / "psql", "-X", "-vON_ERROR_STOP=1", url]
+        subprocess.run(command, input=dump, text=True, check=True, stdout=subprocess.DEVNULL)
 
     def _run(self, program, *arguments):
         command = [self._programs / program, *arguments]

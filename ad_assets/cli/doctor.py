@@ -54,7 +54,8 @@ def _print(verdict: Text, subject: str, finding: str) -> None:
 def _attempts(project: Project) -> Iterator[tuple[str, Callable[[], str]]]:
     yield f"Lake {project.settings.lake}", partial(try_conditional_puts, project.lake.storage)
     if project.postgres:
-        yield "Postgres", project.postgres.diagnose
+        tables = [table for source in project.sources.values() for table in source.tables]
+        yield "Postgres", partial(project.postgres.diagnose, tables)
     if not project.vendors:
         yield "Sources", _no_source
     for source in project.sources.values():

@@ -4,7 +4,7 @@ import io
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import date
 from typing import Any
 
@@ -22,9 +22,11 @@ from ad_assets.days import CURRENT
 from ad_assets.errors import Problem
 from ad_assets.store.audit import stamp
 from ad_assets.store.dayfile import Damaged
+from ad_assets.store.findings import Finding, Level
 from ad_assets.store.lake import Lake, retry_on_change
 from ad_assets.store.ledger import digests, fingerprint
 from ad_assets.store.postgres_schema import (
+    NameTaken,
     create_bookkeeping,
     create_table,
     create_views,
@@ -71,31 +73,41 @@ class Postgres:
                 "The lake is unaffected, and the next sync brings Postgres level with it."
             ) from None
 
-    def diagnose(self) -> str:
+    def diagnose(self, tables: Sequence[Table] = ()) -> str:
         with self.connect() as connection:
             create_bookkeeping(connection)
+            for table in tables:
+                is_current(connection, table)  # raises if its name is taken
             info = connection.info
             return f"database {info.dbname}, version {info.parameter_status('server_version')}"
 
     def behind(self, tables: Sequence[Table]) -> list[Table]:
         with self.connect() as connection:
             create_bookkeeping(connection)
-            return [
-                table for table in tables if not is_current(connection, table) or self._days_behind(connection, table)
-            ]
+            return [table for table in tables if self._is_behind(connection, table)]
 
-    def level(self, tables: Sequence[Table], schemas: Sequence[ViewSchema], recount: bool = False) -> list[str]:
-        """Returns warnings. With `recount`, rows that someone deleted in Postgres come back too."""
+    def level(self, tables: Sequence[Table], schemas: Sequence[ViewSchema], recount: bool = False) -> list[Finding]:
+        """Returns refusals and warnings. With `recount`, rows that someone deleted in Postgres come back too."""
         with self.connect() as connection:
             create_bookkeeping(connection)
             work: list[tuple[Table, date]] = []
+            refusals = []
             for table in tables:
-                create_table(connection, table)
+                try:
+                    create_table(connection, table)
+                except NameTaken as refusal:  # it holds up no other table
+                    refusals.append(Finding.of(Level.FAILED, refusal))
+                    continue
                 if recount:
                     self._forget_miscounted(connection, table)
                 work += [(table, day) for day in self._days_behind(connection, table)]
             warnings = create_views(connection, schemas)
-        return sorted(warnings | self._replace_days(work))
+        return refusals + [Finding.of(Level.WARNING, each) for each in sorted(warnings | self._replace_days(work))]
+
+    def _is_behind(self, connection: psycopg.Connection, table: Table) -> bool:
+        with suppress(NameTaken):
+            return not is_current(connection, table) or bool(self._days_behind(connection, table))
+        return True  # so that a run fails with the cause
 
     def _replace_days(self, work: Sequence[tuple[Table, date]]) -> set[str]:
         queue, warnings, damage = deque(work), set(), []

@@ -1,18 +1,41 @@
-"""Tables and views in Postgres. Nothing is ever dropped, because users build views on it."""
+"""Tables and views in Postgres. Nothing is ever dropped, because users build views on it.
+
+Only what bears our mark is ever changed. The mark is part of the definition: a table's constraint, or an alias in a
+view. Any dump keeps those, while a comment can be lost, and a list of names would outlive a table that is replaced.
+"""
 
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 import psycopg
-from psycopg.sql import SQL, Identifier
+from psycopg.sql import SQL, Composable, Composed, Identifier
 
+from ad_assets.errors import Problem
 from ad_assets.store.table import Table
 from ad_assets.store.views import ViewSchema
 
 _LONGEST_NAME = 63
 LONGEST_WAIT_FOR_READERS = "30s"
+_MARK = "made_by_ad_assets"
+_MARKED_TABLE = SQL(
+    "EXISTS (SELECT FROM pg_constraint "
+    "WHERE conrelid = c.oid AND conname = ({} || ' ' || nspname || '.' || relname)::name)"
+).format(_MARK)
+_MARKED_VIEW = SQL("relkind = 'v' AND strpos(pg_get_viewdef(c.oid), {}) > 0").format(_MARK)
+_BOOKKEEPING = {
+    "days": "table_name text, date date, digest text NOT NULL, accounts jsonb NOT NULL, PRIMARY KEY (table_name, date)",
+    "schemas": "owner text PRIMARY KEY, schema_name text NOT NULL UNIQUE",
+}
+
+
+class NameTaken(Problem):
+    def __init__(self, schema: str, names: Iterable[str]) -> None:
+        super().__init__(
+            f"Postgres holds {', '.join(f'{schema}.{name}' for name in names)} that ad_assets did not make, so it is "
+            "left untouched and ours is not created. Rename it or move it to another schema, then run `ad-assets sync`."
+        )
 
 
 def name_of(table: Table) -> Identifier:
@@ -25,21 +48,17 @@ def lock(connection: psycopg.Connection, subject: str) -> None:
 
 
 def create_bookkeeping(connection: psycopg.Connection) -> None:
-    if connection.execute("SELECT to_regclass('ad_assets.schemas')").fetchone() != (None,):
-        return
-    with _defining(connection):
-        _create_schema(connection, "ad_assets")
-        connection.execute("""
-            CREATE TABLE IF NOT EXISTS ad_assets.days (
-                table_name text, date date, digest text NOT NULL, accounts jsonb NOT NULL,
-                PRIMARY KEY (table_name, date));
-            CREATE TABLE IF NOT EXISTS ad_assets.schemas (
-                owner text PRIMARY KEY, schema_name text NOT NULL UNIQUE)
-        """)
+    for name, columns in _BOOKKEEPING.items():
+        if _own_columns(connection, "ad_assets", name):
+            continue
+        with _defining(connection):
+            if not _own_columns(connection, "ad_assets", name):
+                _create_schema(connection, "ad_assets")
+                connection.execute(_table_definition("ad_assets", name, [SQL(columns)]))
 
 
 def is_current(connection: psycopg.Connection, table: Table) -> bool:
-    return table.by_name.keys() <= _columns(connection, name_of(table))
+    return table.by_name.keys() <= _own_columns(connection, table.source, table.short_name)
 
 
 def create_table(connection: psycopg.Connection, table: Table) -> None:
@@ -48,7 +67,7 @@ def create_table(connection: psycopg.Connection, table: Table) -> None:
     if is_current(connection, table):
         return
     with _defining(connection):
-        present = _columns(connection, name)
+        present = _own_columns(connection, table.source, table.short_name)
         missing = [column for column in table.columns if column.name not in present]
         definitions = [SQL("{} {}").format(Identifier(column.name), SQL(column.kind.sql)) for column in missing]
         if present:
@@ -56,8 +75,8 @@ def create_table(connection: psycopg.Connection, table: Table) -> None:
         else:
             _create_schema(connection, table.source)
             statements = [
-                SQL("CREATE TABLE {} ({}, loaded_at timestamptz NOT NULL DEFAULT now())").format(
-                    name, SQL(", ").join(definitions)
+                _table_definition(
+                    table.source, table.short_name, [*definitions, SQL("loaded_at timestamptz NOT NULL DEFAULT now()")]
                 ),
                 SQL("COMMENT ON TABLE {} IS {}").format(name, table.description),
                 SQL("COMMENT ON COLUMN {}.loaded_at IS 'When the row was copied here.'").format(name),
@@ -76,24 +95,20 @@ def create_views(connection: psycopg.Connection, schemas: Sequence[ViewSchema]) 
     """Those that are missing, or lack a column of their table. Returns warnings."""
     if not schemas:
         return set()
-    relations = connection.execute(
-        "SELECT nspname, relname, relkind = 'v', count(*) FROM pg_class c "
-        "JOIN pg_namespace n ON n.oid = relnamespace JOIN pg_attribute ON attrelid = c.oid "
-        "WHERE relkind IN ('r', 'p', 'f', 'm', 'v') AND attnum > 0 AND NOT attisdropped GROUP BY 1, 2, 3"
-    ).fetchall()
-    widths = {(schema, relation): width for schema, relation, _, width in relations}
-    tables = {(schema, relation) for schema, relation, is_view, _ in relations if not is_view}
+    # A table that is not ours gets no view, which would show the user's own rows to a client.
+    ours = {
+        table: _holders(connection, table.source, [table.short_name], _MARKED_TABLE).get(table.short_name) or set()
+        for table in {table for schema in schemas for table in schema.views.values()}
+    }
     warnings = set()
     for schema, name in zip(schemas, _schema_names(connection, schemas), strict=True):
-        if taken := [view for view in schema.views if (name, view) in tables]:
-            warnings.add(
-                f"Postgres already has tables named {', '.join(taken)} in {name}, and they are left alone. "
-                "Rename them to get the views of these names."
-            )
+        found = _holders(connection, name, schema.views, _MARKED_VIEW)
+        if taken := sorted(view for view, columns in found.items() if columns is None):
+            warnings.add(str(NameTaken(name, taken)))
         stale = {
             view: table
             for view, table in schema.views.items()
-            if view not in taken and widths.get((name, view), 0) < widths.get((table.source, table.short_name), 0)
+            if view not in taken and len(found.get(view) or ()) < len(ours[table])
         }
         if not stale:
             continue
@@ -103,8 +118,11 @@ def create_views(connection: psycopg.Connection, schemas: Sequence[ViewSchema]) 
                 own = SQL("{} = {}").format(Identifier(str(table.account)), schema.account)
                 # Without the barrier, a reader's own function could be shown other clients' rows.
                 connection.execute(
-                    SQL("CREATE OR REPLACE VIEW {} WITH (security_barrier) AS SELECT * FROM {} WHERE {}").format(
-                        Identifier(name, view), name_of(table), own if schema.account else SQL("true")
+                    SQL("CREATE OR REPLACE VIEW {} WITH (security_barrier) AS SELECT * FROM {} {} WHERE {}").format(
+                        Identifier(name, view),
+                        name_of(table),
+                        Identifier(_MARK),
+                        own if schema.account else SQL("true"),
                     )
                 )
     return warnings
@@ -139,9 +157,35 @@ def _schema_name(schema: ViewSchema) -> str:
     return f"{schema.prefix}__{slug or 'account'}_{schema.account}"
 
 
-def _columns(connection: psycopg.Connection, name: Identifier) -> set[str]:
-    query = "SELECT attname FROM pg_attribute WHERE attrelid = to_regclass(%s) AND NOT attisdropped"
-    return {column for (column,) in connection.execute(query, [name.as_string()])}
+def _table_definition(schema: str, name: str, columns: Sequence[Composable]) -> Composed:
+    """The mark holds the table's name, so that a copy made with LIKE is the user's."""
+    return SQL("CREATE TABLE {} ({}, CONSTRAINT {} CHECK (true))").format(
+        Identifier(schema, name), SQL(", ").join(columns), Identifier(f"{_MARK} {schema}.{name}")
+    )
+
+
+def _own_columns(connection: psycopg.Connection, schema: str, name: str) -> set[str]:
+    """Of our table: none while the name is free. Raises `NameTaken` if something else has the name."""
+    columns = _holders(connection, schema, [name], _MARKED_TABLE).get(name, set())
+    if columns is None:
+        raise NameTaken(schema, [name])
+    return columns
+
+
+def _holders(
+    connection: psycopg.Connection, schema: str, names: Iterable[str], marked: Composed
+) -> dict[str, set[str] | None]:
+    """For each name that is in use, by a relation or a type: its columns if it is ours, else None."""
+    query = SQL("""
+        SELECT wanted, CASE WHEN {} THEN
+            array(SELECT attname::text FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped) END
+        FROM pg_namespace n CROSS JOIN unnest(%s::text[]) wanted
+        LEFT JOIN pg_class c ON relnamespace = n.oid AND relname = wanted::name
+        LEFT JOIN pg_type t ON typnamespace = n.oid AND typname = wanted::name
+        WHERE nspname = %s AND coalesce(c.oid, t.oid) IS NOT NULL
+    """).format(marked)
+    found = connection.execute(query, [list(names), schema])
+    return {name: None if columns is None else set(columns) for name, columns in found}
 
 
 def _create_schema(connection: psycopg.Connection, name: str) -> None:

@@ -1,5 +1,6 @@
 """The copy in Postgres, of a small table that holds every kind of column."""
 
+import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -15,6 +16,7 @@ from ad_assets.days import now
 from ad_assets.errors import Problem
 from ad_assets.store import postgres_schema
 from ad_assets.store.archive import Answer, Claim
+from ad_assets.store.findings import Level
 from ad_assets.store.lake import Lake
 from ad_assets.store.ledger import Rank, version
 from ad_assets.store.loader import Loader
@@ -42,6 +44,7 @@ SALES = Table(
     ),
     account="account",
 )
+RETURNS = replace(SALES, name="shop.returns")
 WIDER = replace(SALES, columns=(*SALES.columns, Column("returns", Kind.COUNT, "Declared later.")))
 
 
@@ -117,7 +120,7 @@ def test_awkward_text_stays_text_and_nul_is_shown_with_a_warning(postgres, datab
     names = ["\\.", "a\n\\.\nb", "a\r\n\\.\r\nb", '"', "'); --", "\\N", "NULL", "", None, " a,b\t", "日本🙂"]
     publish(lake, name=[*names, "a\0b"])
     (warning,) = postgres.level([SALES], [])
-    assert "NUL bytes" in warning
+    assert "NUL bytes" in warning.message
     assert [name for (name,) in query(database, "SELECT name FROM shop.sales")] == [*names, "a␀b"]
 
 
@@ -272,14 +275,70 @@ def test_any_account_name_gives_a_plain_schema_that_ends_in_the_whole_id(postgre
         assert query(database, f"SELECT account FROM {name}.sales") == [(account,)]
 
 
-def test_table_that_has_a_views_name_is_left_alone_with_a_warning(postgres, database, lake):
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "CREATE TABLE shop.sales AS TABLE own",
+        "CREATE TABLE shop.sales AS SELECT date, units FROM own",
+        "CREATE TABLE shop.sales (LIKE shop.returns INCLUDING ALL); INSERT INTO shop.sales TABLE own",
+        "CREATE VIEW shop.sales AS TABLE own",
+        "CREATE MATERIALIZED VIEW shop.sales AS TABLE own",
+        "CREATE SEQUENCE shop.sales",
+        "CREATE TYPE shop.sales AS ENUM ('big')",
+    ],
+)
+def test_users_own_table_of_our_name_is_refused_untouched_and_the_others_go_through(
+    postgres, postgres_server, database, lake, statement
+):
+    for table in (SALES, RETURNS):
+        publish(lake, table=table, units=[1])
+    postgres.level([SALES, RETURNS], [])  # so the bookkeeping knows the name
+    query(database, f"CREATE TABLE own AS TABLE shop.sales; DROP TABLE shop.sales; {statement}")
+    before = postgres_server.dump(database, "--exclude-table=shop.returns", "--exclude-schema=ad_assets")
+    for table in (SALES, RETURNS):
+        publish(lake, table=table, units=[2])
+
+    (refusal,) = postgres.level([SALES, RETURNS], [schema_of("1", "Max")], recount=True)
+    assert refusal.level is Level.FAILED
+    assert re.search(r"shop\.sales that ad_assets did not make.*Rename it", refusal.message)
+    assert postgres_server.dump(database, "--exclude-table=shop.returns", "--exclude-schema=ad_assets") == before
+    assert postgres.behind([SALES, RETURNS]) == [SALES]
+    assert_level(database, lake, [RETURNS])
+
+    query(database, f"ALTER {statement[7:].partition(' shop')[0]} shop.sales RENAME TO mine")
+    assert postgres.level([SALES], [schema_of("1", "Max")]) == []
+    assert query(database, "SELECT units FROM amazon_advertising__max_1.sales") == [(2,)]
+
+
+@pytest.mark.parametrize("kind", ["TABLE", "VIEW", "MATERIALIZED VIEW"])
+def test_users_own_view_of_our_name_is_left_alone_with_a_warning(postgres, database, lake, kind):
     query(database, "CREATE SCHEMA amazon_advertising__max_1")
-    query(database, "CREATE TABLE amazon_advertising__max_1.sales AS SELECT 42 AS old")
+    query(database, f"CREATE {kind} amazon_advertising__max_1.sales AS SELECT date '{SECOND}' AS date")
     publish(lake, units=[1])
-    (warning,) = postgres.level([SALES], [schema_of("1", "Max")])
-    assert "Rename them" in warning
-    assert query(database, "TABLE amazon_advertising__max_1.sales") == [(42,)]
-    assert_level(database, lake, [SALES])
+    schema = replace(schema_of("1", "Max"), views={"sales": SALES, "other": SALES})
+    (warning,) = postgres.level([SALES], [schema])
+    assert "amazon_advertising__max_1.sales" in warning.message
+    assert query(database, "TABLE amazon_advertising__max_1.sales") == [(SECOND,)]
+    assert query(database, "SELECT units FROM amazon_advertising__max_1.other") == [(1,)]
+
+
+@pytest.mark.parametrize("name", ["days", "schemas"])
+def test_users_own_table_is_not_taken_for_the_bookkeeping(postgres, database, name):
+    query(database, f"CREATE SCHEMA ad_assets; CREATE TABLE ad_assets.{name} AS SELECT 'shop.sales' AS table_name")
+    with pytest.raises(Problem, match=f"ad_assets.{name} that ad_assets did not make"):
+        postgres.level([SALES], [schema_of("1", "Max")])
+    assert query(database, f"TABLE ad_assets.{name}") == [("shop.sales",)]
+
+
+def test_restored_dump_is_still_ours_even_without_comments_and_owners(postgres, postgres_server, database, lake):
+    longest = replace(SALES, name=f"shop.{'x' * 60}")
+    publish(lake, units=[1])
+    postgres.level([SALES, longest], [schema_of("1", "Max")])
+    restored = postgres_server.new_database()
+    postgres_server.restore(restored, postgres_server.dump(database, "--no-comments", "--no-owner"))
+    publish(lake, table=WIDER, units=[5], returns=[2])
+    assert Postgres(lambda: restored, lake).level([WIDER, longest], [schema_of("1", "Max", WIDER)]) == []
+    assert query(restored, "SELECT units, returns FROM amazon_advertising__max_1.sales") == [(5, 2)]
 
 
 def test_role_without_the_right_to_create_is_told_what_to_grant(database, lake):

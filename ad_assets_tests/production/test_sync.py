@@ -117,3 +117,15 @@ def test_role_granted_one_profiles_schema_sees_that_client_alone_also_after_a_re
         for other in ["amazon.sp_ad_groups", "amazon_advertising.profiles", "ad_assets.schemas", *others]:
             with pytest.raises(psycopg.errors.InsufficientPrivilege):
                 client.execute(f"TABLE {other}")
+
+
+def test_users_own_table_fails_sync_and_doctor_and_keeps_its_rows_while_the_rest_is_copied(site, database):
+    query(database, f"CREATE SCHEMA adx; CREATE TABLE adx.revenue AS SELECT date '{ago(2)}' AS date, 42 AS revenue")
+    site.configure("adx", days=3, postgres=POSTGRES)
+    cause = "Postgres holds adx.revenue that ad_assets did not make"
+    assert cause in site.cli("doctor", status=1).stdout
+    for _ in range(2):  # also when nothing is due
+        assert cause in site.cli("sync", status=1).stderr
+    assert query(database, "TABLE adx.revenue") == [(ago(2), 42)]
+    project = site.project
+    assert_level(database, project.lake, [project.table("ads.revenue")])
