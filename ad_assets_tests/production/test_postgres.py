@@ -243,9 +243,9 @@ def test_damaged_files_keep_their_old_rows_and_hold_up_no_other_day(postgres, da
     days = [date(2026, 3, number) for number in range(1, 6)]
     publish(lake, units=[1])
     postgres.level([SALES], [])
-    for day in days:
-        publish(lake, day, units=[2])
+    publish(lake, days[-1], units=[2])
     for day in days[:-1]:
+        publish(lake, day, units=[number**3 for number in range(20_000)])  # a small file fails as soon as it is opened
         path = lake.storage.root / lake.key(SALES, day)
         path.write_bytes(b"PAR1" + bytes(40) + path.read_bytes()[44:])
     with pytest.raises(Problem, match="is damaged"):
