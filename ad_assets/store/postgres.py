@@ -1,6 +1,7 @@
 """Keeps Postgres a copy of the lake. It remembers the digests that it holds, and takes what differs."""
 
 import io
+import re
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -47,9 +48,24 @@ _PATIENCE = {
 }
 _LONGEST_WAIT_FOR_A_LOCK = "15min"
 _CURES = {
-    None: ("is unreachable", "Check the server and [postgres] url"),
-    InsufficientPrivilege.sqlstate: ("refuses", "Grant the role of [postgres] url CREATE on the database"),
+    InsufficientPrivilege.sqlstate: (
+        "refuses",
+        "Grant the role of [postgres] url CREATE on the database, and all rights on those of our schemas that exist",
+    ),
     LockNotAvailable.sqlstate: ("is busy", "End the open transaction that locks our tables"),
+}
+# A failed connection has no SQLSTATE, only words. The first pattern that is found wins.
+_CONNECTION_CURES = {
+    "authentication failed|no password supplied|role .* (does not exist|is not permitted)": (
+        "refuses the login",
+        "Check the user and password in [postgres] url",
+    ),
+    "database .* does not exist": ("has no such database", "Create it, or correct its name in [postgres] url"),
+    "permission denied for database": ("refuses the login", "Grant the role CONNECT on the database"),
+    r"pg_hba\.conf": ("refuses this machine", "Allow it in pg_hba.conf, or set sslmode in [postgres] url"),
+    "too many (clients|connections)|connection slots": ("is full", "Close connections, or raise their limit"),
+    "SSL was required|certificate|invalid .* value": ("cannot be used as asked", "Check the options in [postgres] url"),
+    "FATAL:(?! +(terminating|the database system))": ("refuses the connection", "Check [postgres] url"),
 }
 
 
@@ -67,10 +83,8 @@ class Postgres:
                 connection.execute("SELECT set_config('lock_timeout', %s, false)", [_LONGEST_WAIT_FOR_A_LOCK])
                 yield connection
         except psycopg.Error as error:
-            cause, cure = _CURES.get(error.sqlstate, ("refuses", "Check the database"))
             raise Problem(
-                f"Postgres {cause}: {scrub(error).splitlines()[0].rstrip('.')}. {cure}. "
-                "The lake is unaffected, and the next sync brings Postgres level with it."
+                f"Postgres {_explain(error)}. The lake is unaffected, and the next sync brings Postgres level with it."
             ) from None
 
     def diagnose(self, tables: Sequence[Table] = ()) -> str:
@@ -179,6 +193,18 @@ class Postgres:
                 [table.name, day, fingerprint(wanted), Jsonb(wanted)],
             )
         return warnings
+
+
+def _explain(error: psycopg.Error) -> str:
+    lines = str(error).splitlines() or [""]  # one for each address that was tried
+    if error.sqlstate:
+        line, (cause, cure) = lines[0], _CURES.get(error.sqlstate, ("refuses", "Check the database"))
+    else:
+        known = (
+            (line, advice) for words, advice in _CONNECTION_CURES.items() for line in lines if re.search(words, line)
+        )
+        line, (cause, cure) = next(known, (lines[0], ("is unreachable", "Check the server and [postgres] url")))
+    return f"{cause}: {scrub(line).rpartition('connection failed: ')[2].rstrip('.')}. {cure}"
 
 
 def _parameters(url: str) -> dict[str, Any]:

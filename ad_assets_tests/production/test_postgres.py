@@ -25,7 +25,7 @@ from ad_assets.store.storage import Folder
 from ad_assets.store.table import Column, Kind, Table
 from ad_assets.store.views import ViewSchema
 from ad_assets_tests.production.copies import assert_level, query
-from ad_assets_tests.servers import wait_until
+from ad_assets_tests.servers import POSTGRES_PASSWORD, free_port, wait_until
 
 FIRST, SECOND = date(2026, 3, 1), date(2026, 3, 2)
 SALES = Table(
@@ -356,12 +356,20 @@ def test_role_without_the_right_to_create_is_told_what_to_grant(database, lake):
 @pytest.mark.parametrize(
     ("url", "cause"),
     [
-        ("postgresql://postgres:hidden%40word@127.0.0.1:{port}/postgres", "password authentication failed"),
+        ("postgresql://postgres:hidden%40word@127.0.0.1:{port}/postgres", "refuses the login.*user and password"),
+        ("postgresql://postgres:hidden@127.0.0.1:{port},127.0.0.1:{closed}/postgres", "refuses the login"),
+        ("postgresql://nobody:hidden@127.0.0.1:{port}/postgres", "refuses the login"),
+        ("postgresql://postgres@127.0.0.1:{port}/postgres?passfile=none", "refuses the login"),
+        ("postgresql://postgres:{right}@127.0.0.1:{port}/absent", 'has no such database.*"absent".*Create it'),
+        ("postgresql://postgres:{right}@127.0.0.1:{port}/template0", "refuses the connection"),
+        ("postgresql://postgres:{right}@127.0.0.1:{port}/postgres?sslmode=require", "Check the options"),
+        ("postgresql://postgres:hidden@127.0.0.1:{closed}/postgres", "is unreachable"),
         ("postgresql://127.0.0.1:hidden/word@127.0.0.1:{port}/postgres", "malformed"),
         ("postgresql+psycopg2://postgres:hidden@127.0.0.1:{port}/postgres", "malformed"),
     ],
 )
 def test_wrong_url_is_explained_without_its_password(postgres_server, lake, url, cause):
+    url = url.format(port=postgres_server.port, closed=free_port(), right=POSTGRES_PASSWORD)
     with pytest.raises(Problem, match=cause) as raised:
-        Postgres(lambda: url.format(port=postgres_server.port), lake).diagnose()
-    assert "hidden" not in str(raised.value)
+        Postgres(lambda: url, lake).diagnose()
+    assert not re.search(f"hidden|{POSTGRES_PASSWORD}", str(raised.value))
