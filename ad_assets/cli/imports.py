@@ -15,7 +15,7 @@ from ad_assets.orchestration.commands import load_and_record
 from ad_assets.orchestration.instance import open_instance
 from ad_assets.project import Project
 from ad_assets.sources import importing
-from ad_assets.sources.source import ImportOptions
+from ad_assets.sources.source import ImportOptions, Source
 from ad_assets.store.findings import Finding, Level
 from ad_assets.store.ledger import sum_totals
 from ad_assets.store.loader import Loader
@@ -43,6 +43,7 @@ def import_files(name: str, paths: Sequence[Path], options: ImportOptions, repla
             "warning",
             "bold yellow",
         )
+    _warn_of_unknown_accounts(source, files)
     if dry_run:
         say("A dry run: nothing was changed.")
     elif any(file.days_to_load for file in files):
@@ -56,6 +57,19 @@ def import_files(name: str, paths: Sequence[Path], options: ImportOptions, repla
             update_models(instance, project, summary)
     summary.outcomes.clear()  # the months have said it all
     return summary.print()
+
+
+def _warn_of_unknown_accounts(source: Source, files: Sequence[importing.ImportedFile]) -> None:
+    """No error, since a closed account's history is worth having. But a mistyped id would count a day twice."""
+    # A login that has not listed its profiles yet stands in for them, under a name that is no id.
+    known = {terms.account for table in source.tables for terms in source.terms(table) if terms.account.isdecimal()}
+    for account in sorted({file.account for file in files} - known):
+        say(
+            f"Account {account} is not among those that the settings fetch ({', '.join(sorted(known)) or 'none yet'}). "
+            "Its rows count beside theirs, and no sync replaces them. Check the id.",
+            "warning",
+            "bold yellow",
+        )
 
 
 def _print_months(table: Table, files: Sequence[importing.ImportedFile]) -> None:

@@ -84,6 +84,30 @@ def test_two_files_for_one_day_are_an_error_and_the_others_load(site, code):
     assert "another file was imported" in site.cli("import", "adx.revenue", again, *FLAGS, status=1).stderr
 
 
+def test_an_account_that_the_settings_lack_gets_a_warning(site, code):
+    command = ("import", "adx.revenue", soap(site, "a.csv", (ago(3), 1)), *FLAGS, "--dry-run", "--account")
+
+    assert f"Account 999 is not among those that the settings fetch ({code})" in site.cli(*command, 999).stderr
+    assert "warning" not in site.cli(*command, code).stderr
+
+
+@pytest.mark.parametrize(
+    ("lines", "flags", "cure"),
+    [
+        ("Network code,7654321", (), "while the settings have only"),
+        ("Network code,7654321", ("--account", "999"), "Correct --account"),
+        ("Report currency,EUR", (), "Correct --currency"),
+        ("Time zone,Asia/Tokyo", (), "Correct --time-zone"),
+        ("Report currency,USD\nCurrency,EUR", (), "Export the report again"),
+    ],
+)
+def test_a_conflict_blames_only_a_flag_that_causes_it(site, code, lines, flags, cure):
+    file = soap(site, "a.csv", (ago(3), 1))
+    file.write_text(f"{lines}\n\n{file.read_text()}")
+
+    assert cure in site.cli("import", "adx.revenue", file, *FLAGS, *flags, status=1).stderr
+
+
 @pytest.fixture
 def profile(site, sandbox):
     site.configure(amazon=ONE_REPORT).fetch("amazon.profiles")
@@ -128,6 +152,15 @@ def test_nothing_of_a_bad_amazon_file_is_published(site, profile, changes, flags
 
     assert cause in site.cli("import", "amazon.sp_campaigns", file, "--account", profile.id, *flags, status=1).stderr
     assert site.sql("FROM amazon.sp_campaigns") == []
+
+
+def test_an_unknown_profile_gets_a_warning_and_no_blame_for_the_currency(site, profile):
+    file = report(site, "a.json", campaign(ago(2), campaignBudgetCurrencyCode="JPY"))
+    command = ("import", "amazon.sp_campaigns", file, "--dry-run", "--time-zone", "Asia/Tokyo", "--account")
+
+    assert "warning" not in site.cli(*command, profile.id).stderr
+    assert "Account 999 is not among" in site.cli(*command, 999, "--currency", "JPY").stderr
+    assert "not EUR, as --currency says" in site.cli(*command, 999, "--currency", "EUR", status=1).stderr
 
 
 def test_a_file_of_another_report_is_refused(site, profile):

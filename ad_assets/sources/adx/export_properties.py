@@ -40,8 +40,16 @@ class Properties:
             for subject, labels in _LABELS.items()
         }
 
-    def account(self, flag: str | None) -> str:
-        return self._settle("account", flag, "1234567", _network_codes, [])
+    def account(self, flag: str | None, only_network: str | None) -> str:
+        """The only network of the settings stands in for the flag."""
+        if flag is not None or only_network is None:
+            return self._settle("account", flag, "1234567", _network_codes, [])
+        if other := {code for _, text in self._claims["account"] for code in _network_codes(text)} - {only_network}:
+            raise Problem(
+                f"{self._file} is of network {min(other)}, while the settings have only {only_network}. "
+                f"To load it all the same, give --account {min(other)}."
+            )
+        return only_network
 
     def currency(self, flag: str | None, others: Iterable[Claim]) -> str:
         return self._settle("currency", flag, "USD", _currencies, others)
@@ -76,22 +84,28 @@ class Properties:
         """The one value that fits everything said. A claim that we cannot read has no say."""
         option = "--" + subject.replace(" ", "-")
         claims = [*self._claims[subject], *others]
+        agree = _fitting(claims, meanings_of) != set()  # if not, no flag is to blame
         if flag is not None:
             if len(meanings_of(flag)) != 1:
                 raise Problem(f"{self._file}: {option} {flag!r} is not valid. Write it as {option} {example}.")
             claims.append((option, flag))
-        meanings = [set(meaning) for _, text in claims if (meaning := meanings_of(text))]
-        fitting = set.intersection(*meanings) if meanings else set()
-        if len(fitting) == 1:
+        fitting = _fitting(claims, meanings_of)
+        if fitting and len(fitting) == 1:
             return fitting.pop()
         said = "; ".join(f"{source} says {text!r}" for source, text in claims)
-        if meanings and not fitting:
-            cure = f"Correct {option} or leave it out" if flag else "Export the report again"
+        if fitting == set():
+            cure = f"Correct {option} or leave it out" if agree else "Export the report again"
             raise Problem(f"{self._file}: conflict over the {subject}: {said}. {cure}.")
         raise Problem(
             f"{self._file} does not tell its {subject}{f' ({said})' if said else ''}. "
             f"Give it, as in {option} {example}."
         )
+
+
+def _fitting(claims: Iterable[Claim], meanings_of: Callable[[str], Set[str]]) -> set[str] | None:
+    """None if no claim can be read."""
+    meanings = [set(meaning) for _, text in claims if (meaning := meanings_of(text))]
+    return set.intersection(*meanings) if meanings else None
 
 
 def _network_codes(text: str) -> Set[str]:

@@ -44,8 +44,9 @@ def read_export(
     currency: str | None,
     time_zone: str | None,
     hints: Hints,
+    only_network: str | None = None,
 ) -> Export:
-    """Read the file at `path`, which errors call `name`. The other keywords are the user's flags."""
+    """Read the file at `path`, which errors call `name`. `only_network` is from the settings, the rest are flags."""
     vocabulary = Vocabulary(fields)
     sheet = read_sheet(path, name, lambda header: vocabulary.heading(header) is not None)
     properties = Properties(name, sheet.notes)
@@ -86,7 +87,7 @@ def read_export(
     pacific = [("the header DATE_PT", "America/Los_Angeles") for h in headings.values() if h.pacific]
     return Export(
         pa.table(values),
-        properties.account(account),
+        properties.account(account, only_network),
         properties.currency(currency, signs),
         properties.time_zone(time_zone, pacific),
     )

@@ -40,7 +40,12 @@ def report_file(report: ReportType, path: Path, options: ImportOptions, profile:
         for rows in v3_rows(report, records, profile_id(options), facts):
             named = set(rows[_CURRENCY].unique().to_pylist()) if _CURRENCY in rows.column_names else set()
             if other := named - {None, facts["currency"]}:
-                raise Problem(f"its rows are in {min(other)}, not {facts['currency']}. Check --account and --currency")
+                cure = (
+                    f"that of profile {options.account}. Check --account"
+                    if profile
+                    else "as --currency says. Correct it"
+                )
+                raise Problem(f"its rows are in {min(other)}, not {facts['currency']}, {cure}")
             _check_grain(report, rows)
             yield rows
 
