@@ -76,12 +76,18 @@ class Settings(BaseSettings):
         "https://www.ecb.europa.eu/stats/eurofxref/eurofxref-hist.zip",
         description="The European Central Bank's file of rates, or a mirror of it.",
     )
-    s3: S3Settings | None = None
-    postgres: PostgresSettings | None = None
-    alerts: AlertSettings | None = None
-    adx: AdxSettings | None = None
-    appsflyer: AppsFlyerSettings | None = None
-    amazon: AmazonSettings | None = None
+    s3: S3Settings | None = Field(None, description="How to reach a lake or deliveries on [S3](deployment.md#s3).")
+    postgres: PostgresSettings | None = Field(None, description="Copies every table to [Postgres](postgres.md) too.")
+    alerts: AlertSettings | None = Field(
+        None, description="Has the daemon send [alerts](operations.md#alerts) of failures and of days at risk."
+    )
+    adx: AdxSettings | None = Field(None, description="Switches on [AdX](adx.md): revenue from Google Ad Manager.")
+    appsflyer: AppsFlyerSettings | None = Field(
+        None, description="Switches on [AppsFlyer](appsflyer.md): cost from its Cost ETL deliveries."
+    )
+    amazon: AmazonSettings | None = Field(
+        None, description="Switches on [Amazon Ads](amazon.md): profiles, portfolios, reports and snapshots."
+    )
 
     _root: Path = PrivateAttr(default_factory=Path.cwd)
 
@@ -90,7 +96,11 @@ class Settings(BaseSettings):
         """From this file, the one that `AD_ASSETS_CONFIG` names, or `ad_assets.toml` in the working folder."""
         path = Path(path or settings_path()).absolute()
         try:
-            settings = cls(**tomllib.loads(path.read_text("utf-8-sig")))
+            keys = tomllib.loads(path.read_text("utf-8-sig"))
+            # The constructor would take `_env_prefix` and the like for its own options, and `LAKE` for `lake`.
+            if unknown := [key for key in keys if key not in cls.model_fields]:
+                raise BadUsage("\n".join(f"{path}: {_explain_unknown(cls, [key])}." for key in unknown))
+            settings = cls(**keys)
         except OSError as error:
             raise BadUsage(f"{path}: {error.strerror}. Run `ad-assets init`, or set {FILE_VARIABLE}.") from None
         except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
@@ -135,13 +145,19 @@ def _explain(model: type[BaseModel], error: ErrorDetails) -> str:
     if error["type"] == "missing":
         return f"{key} is required. Add it"
     if error["type"] == "extra_forbidden":
-        if error["loc"][-1] in model.model_fields:
-            return f"{key} is not a setting. Move {error['loc'][-1]} above the first [section]"
-        similar = get_close_matches(str(error["loc"][-1]), _keys(model), n=1)
-        return f"{key} is not a setting. " + (f"Did you mean {similar[0]}" if similar else "Remove it")
+        return _explain_unknown(model, list(map(str, error["loc"])))
     if key in _FORMS and not error["type"].startswith("greater"):
         return f"{key} is malformed. Write it as {_FORMS[key]}"
     return f"{key}: {error['msg'].removeprefix('Value error, ')}"
+
+
+def _explain_unknown(model: type[BaseModel], place: list[str]) -> str:
+    if place[-1] in model.model_fields:
+        cure = f"Move {place[-1]} above the first [section]"
+    else:
+        similar = get_close_matches(place[-1].lower(), _keys(model), n=1)
+        cure = f"Did you mean {similar[0]}" if similar else "Remove it"
+    return f"{'.'.join(place)} is not a setting. {cure}"
 
 
 def _keys(annotation: Any) -> list[str]:

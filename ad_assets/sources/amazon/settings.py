@@ -46,7 +46,8 @@ class AmazonSettings(ApiSettings):
     reports: Reports = Field(
         ["default"],
         validate_default=True,
-        description="Table names. `default` stands for the usual 19, `all` for all 30.",
+        description="The [reports](tables.md#reports) to fetch, named without `amazon.`, such as `sp_campaigns`. "
+        "`default` stands for the usual 19, and `all` for all 30.",
     )
     snapshots: list[Snapshot] = Field(["campaigns", "ad_groups", "ads", "targets"], description="Taken once a day.")
     columns: dict[str, list[str]] = Field(
