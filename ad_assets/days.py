@@ -43,6 +43,6 @@ def spans(days: Iterable[date], longest: int = 10**6, gap: int = 0) -> list[tupl
 
 def describe(days: Iterable[date]) -> str:
     return ", ".join(
-        "now" if first == CURRENT else str(first) if first == last else f"{first} to {last}"
+        "current state" if first == CURRENT else str(first) if first == last else f"{first} to {last}"
         for first, last in spans(days)
     )

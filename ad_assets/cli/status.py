@@ -1,13 +1,11 @@
 """`status`."""
 
-import re
 import shutil
 import textwrap
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
-from itertools import takewhile
 
 from rich.text import Text
 
@@ -67,7 +65,7 @@ class _Standing:
 
 
 def status(names: Sequence[str]) -> bool:
-    """True if anything needs attention. Without names, tables that stand alike share a line."""
+    """True if anything needs attention. Without names, many tables that stand alike share a line."""
     project = Project.open()
     standings: list[_Standing] = []
     troubles: list[str] = []
@@ -127,31 +125,27 @@ def _merged(standings: list[_Standing]) -> list[_Standing]:
         days = standing.states.items()
         return len(standing.stored), {day: (standing.worst(day), found & _CURES.keys()) for day, found in days}
 
-    looks: list[object] = []
-    merged: list[_Standing] = []
+    groups: list[list[_Standing]] = []
     for standing in standings:
-        if (own := look(standing)) in looks and CURRENT not in standing.states:
-            merged[looks.index(own)].names += standing.names
-            merged[looks.index(own)].causes += standing.causes
+        alike = next((group for group in groups if look(group[0]) == look(standing)), None)
+        if alike is None:
+            groups.append([standing])
         else:
-            looks.append(own)
-            merged.append(standing)
+            alike.append(standing)
+    merged = []
+    for group in groups:
+        names, causes = [each.names[0] for each in group], [cause for each in group for cause in each.causes]
+        merged += group if len(group) <= _MOST_LISTED else [replace(group[0], names=names, causes=causes)]
     return merged
 
 
 def _label(names: Sequence[str]) -> str:
-    """Such as `amazon.*_snapshot (4)`."""
-    if len(names) == 1:
-        return names[0]
-    words = [re.split(r"([._])", name) for name in names]
-    start = _shared(words)
-    end = _shared([own[len(start) :][::-1] for own in words])[::-1]
-    return f"{''.join(start)}*{''.join(end)} ({len(names)})"
-
-
-def _shared(lists: list[list[str]]) -> list[str]:
-    """What they all start with."""
-    return [column[0] for column in takewhile(lambda c: len(set(c)) == 1, zip(*lists, strict=False))]
+    """A few by name. More are counted, with the words that they share: `4 amazon snapshot tables`."""
+    if len(names) <= _MOST_LISTED:
+        return ", ".join(names)
+    first, *others = (name.replace(".", "_").split("_") for name in names)
+    shared = [word for word in first if all(word in other for other in others)]
+    return f"{len(names)} {' '.join(shared)} tables"
 
 
 def _print_strips(standings: list[_Standing], days: list[date]) -> None:
@@ -164,7 +158,7 @@ def _print_strips(standings: list[_Standing], days: list[date]) -> None:
         partitioned = CURRENT not in standing.states
         states = [standing.worst(day) for day in (days if partitioned else [CURRENT])]
         used.update(states)
-        count = f"{'':{length - len(states)}}  {len(standing.stored):>11}" if partitioned else " (no days)"
+        count = f"{'':{length - len(states)}}  {len(standing.stored):>11}" if partitioned else " current state"
         terminal.print(Text.assemble(f"{label:{width}}  ", *(_MARKS[state] for state in states), count))
     legend = (mark + f" {state}" for state, mark in reversed(_MARKS.items()) if state in used)
     print()

@@ -68,7 +68,7 @@ def test_a_feed_that_has_stopped_fails_however_often_it_is_synced(site, sandbox,
     sync(site.configure("appsflyer", days=2))
     clock.shift(timedelta(days=3))
     sync(site)
-    assert "still sends them. appsflyer.* (4): 2027-01-14" in check(site, status=1)
+    assert "still sends them. 4 appsflyer cost tables: 2027-01-14" in check(site, status=1)
     sandbox.deliver(ago(0))
     sync(site)
     check(site, status=0)
@@ -103,6 +103,16 @@ def test_missing_days_near_the_end_of_retention_are_about_to_expire(site):
 def test_many_tables_share_lines_unless_they_are_named(site, sandbox):
     sandbox.deliver_history(ago(1), ago(0))
     site.configure(*SOURCES, days=40, amazon={"reports": ["all"]}).fetch("amazon.profiles")
-    assert "amazon.*_snapshot (4)" in check(site, status=1)
+    printed = check(site, status=1)
+    assert "4 amazon snapshot tables: 2027-01-13" in printed
+    assert "amazon.portfolios o current state" in printed
+    assert "amazon.portfolios: current state" in printed
     assert len(site.cli("status").stdout.splitlines()) <= 26
     assert "amazon.sd_ad_groups_matched_targets ooo" in check(site, "amazon", status=1)
+
+
+def test_a_few_tables_that_stand_alike_are_named(site):
+    site.configure(days=2, amazon={"reports": ["sp_campaigns", "sp_targeting"], "snapshots": []})
+    printed = check(site, status=1)
+    assert "amazon.sp_campaigns ooo 0 amazon.sp_targeting ooo 0" in printed
+    assert "amazon.sp_campaigns, amazon.sp_targeting: 2027-01-11 to 2027-01-13" in printed
