@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 import psycopg
+from psycopg.errors import InsufficientPrivilege
 from psycopg.sql import SQL, Composable, Composed, Identifier
 
 from ad_assets.errors import Problem
@@ -112,20 +113,27 @@ def create_views(connection: psycopg.Connection, schemas: Sequence[ViewSchema]) 
         }
         if not stale:
             continue
-        with _defining(connection):
-            _create_schema(connection, name)
-            for view, table in stale.items():
-                own = SQL("{} = {}").format(Identifier(str(table.account)), schema.account)
-                # Without the barrier, a reader's own function could be shown other clients' rows.
-                connection.execute(
-                    SQL("CREATE OR REPLACE VIEW {} WITH (security_barrier) AS SELECT * FROM {} {} WHERE {}").format(
-                        Identifier(name, view),
-                        name_of(table),
-                        Identifier(_MARK),
-                        own if schema.account else SQL("true"),
-                    )
-                )
+        try:
+            _define_views(connection, name, stale, schema.account)
+        except InsufficientPrivilege as error:  # the schema may be another loader's
+            warnings.add(
+                f"Postgres allows no views in {name}: {error.diag.message_primary}. "
+                "Grant the role of [postgres] url all rights on that schema, or rename it."
+            )
     return warnings
+
+
+def _define_views(connection: psycopg.Connection, schema: str, views: dict[str, Table], account: str) -> None:
+    with _defining(connection):
+        _create_schema(connection, schema)
+        for view, table in views.items():
+            own = SQL("{} = {}").format(Identifier(str(table.account)), account) if account else SQL("true")
+            # Without the barrier, a reader's own function could be shown other clients' rows.
+            connection.execute(
+                SQL("CREATE OR REPLACE VIEW {} WITH (security_barrier) AS SELECT * FROM {} {} WHERE {}").format(
+                    Identifier(schema, view), name_of(table), Identifier(_MARK), own
+                )
+            )
 
 
 @contextmanager

@@ -353,6 +353,17 @@ def test_role_without_the_right_to_create_is_told_what_to_grant(database, lake):
     assert_level(database, lake, [SALES])
 
 
+def test_profiles_schema_of_another_role_holds_up_no_table_and_no_other_profile(database, lake):
+    name = urlsplit(database).path[1:]
+    query(database, f"CREATE ROLE {name} LOGIN PASSWORD 'of-the-loader'; GRANT CREATE ON DATABASE {name} TO {name}")
+    query(database, "CREATE SCHEMA amazon_advertising__max_1")
+    postgres = Postgres(lambda: f"{database}?user={name}&password=of-the-loader", lake)
+    publish(lake, account="2", units=[1])
+    (warning,) = postgres.level([SALES], [schema_of("1", "Max"), schema_of("2", "Min")])
+    assert re.search("no views in amazon_advertising__max_1.*Grant", warning.message)
+    assert query(database, "SELECT units FROM amazon_advertising__min_2.sales") == [(1,)]
+
+
 @pytest.mark.parametrize(
     ("url", "cause"),
     [
