@@ -163,7 +163,9 @@ class Postgres:
             for day, ledger in self._lake.ledgers(table, damaged={}).items()
             if counted.get(day, 0) != sum(entry.rows for entry in ledger.values())
         ]
-        connection.execute("DELETE FROM ad_assets.days WHERE table_name = %s AND date = ANY(%s)", [table.name, wrong])
+        forget = "DELETE FROM ad_assets.days WHERE table_name = %s AND date = ANY(%s)"
+        with connection.transaction():  # at our isolation level, not the server's
+            connection.execute(forget, [table.name, wrong])
 
     @retry_on_change
     def _replace_day(self, connection: psycopg.Connection, table: Table, day: date) -> set[str]:

@@ -148,10 +148,12 @@ def _defining(connection: psycopg.Connection) -> Iterator[None]:
 def _schema_names(connection: psycopg.Connection, schemas: Sequence[ViewSchema]) -> list[str]:
     """The first name is kept, so that grants and dashboards outlive a renamed account."""
     owners = [f"{schema.prefix} {schema.account}" for schema in schemas]
-    connection.execute(
-        "INSERT INTO ad_assets.schemas SELECT * FROM unnest(%s::text[], %s::text[]) ORDER BY 1 ON CONFLICT DO NOTHING",
-        [owners, list(map(_schema_name, schemas))],
-    )
+    with connection.transaction():  # a bare statement would get the server's isolation level, and fail in a race
+        connection.execute(
+            "INSERT INTO ad_assets.schemas SELECT * FROM unnest(%s::text[], %s::text[]) "
+            "ORDER BY 1 ON CONFLICT DO NOTHING",
+            [owners, list(map(_schema_name, schemas))],
+        )
     names: dict[str, str] = dict(connection.execute("TABLE ad_assets.schemas").fetchall())
     return [names[owner] for owner in owners]
 
