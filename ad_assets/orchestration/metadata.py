@@ -3,7 +3,6 @@
 from collections import Counter
 from contextlib import suppress
 from datetime import date, timedelta
-from functools import cache
 
 import dagster as dg
 
@@ -26,7 +25,6 @@ _CHECKS = {
 
 
 def asset_spec(table: Table, days: dg.PartitionsDefinition, kinds: set[str]) -> dg.AssetSpec:
-    columns = [dg.TableColumn(column.name, column.kind.sql, column.description) for column in table.columns]
     return dg.AssetSpec(
         asset_key(table),
         description=table.description,
@@ -34,7 +32,7 @@ def asset_spec(table: Table, days: dg.PartitionsDefinition, kinds: set[str]) -> 
         kinds=kinds,
         deps=[asset_key(name) for name in table.inputs],
         partitions_def=days if table.partitioned else None,
-        metadata={"dagster/column_schema": dg.TableSchema(columns), "dagster/table_name": table.name},
+        metadata={"dagster/column_schema": _schema(table), "dagster/table_name": table.name},
         freshness_policy=dg.FreshnessPolicy.time_window(
             fail_window=timedelta(hours=48), warn_window=timedelta(hours=30)
         ),
@@ -54,12 +52,14 @@ def check_specs(table: Table, days: dg.PartitionsDefinition) -> list[dg.AssetChe
     ]
 
 
-def day_metadata(lake: Lake, outcome: Outcome) -> dict[str, dg.MetadataValue]:
+def day_metadata(lake: Lake, outcome: Outcome, with_schema: bool) -> dict[str, dg.MetadataValue]:
+    """A schema takes ten times the room of all the rest in Dagster's log, so one day of a run carries it."""
     table, ledger = outcome.table, outcome.ledger
     rows = sum(entry.rows for entry in ledger.values())
     metadata: dict[str, dg.MetadataValue] = {
         "dagster/row_count": dg.MetadataValue.int(rows),
-        "dagster/column_schema": _columns(table),
+        "columns": dg.MetadataValue.text(", ".join(table.by_name)),
+        **({"dagster/column_schema": dg.MetadataValue.table_schema(_schema(table))} if with_schema else {}),
         "origin": dg.MetadataValue.text(listed(dict.fromkeys(entry.origin for entry in ledger.values()))),
         **states_metadata(outcome),
     }
@@ -83,10 +83,8 @@ def states_metadata(outcome: Outcome) -> dict[str, dg.MetadataValue]:
     return {name: dg.MetadataValue.text(text) for name, text in texts.items() if text}
 
 
-@cache
-def _columns(table: Table) -> dg.MetadataValue:
-    """Dagster takes the descriptions from the asset's spec."""
-    return dg.MetadataValue.table_schema(dg.TableSchema([dg.TableColumn(c.name, c.kind.sql) for c in table.columns]))
+def _schema(table: Table) -> dg.TableSchema:
+    return dg.TableSchema([dg.TableColumn(c.name, c.kind.sql, c.description) for c in table.columns])
 
 
 def _preview(lake: Lake, table: Table, day: date) -> dict[str, dg.MetadataValue]:

@@ -8,6 +8,7 @@ import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from datetime import date
+from functools import cache
 from typing import Any
 
 import dagster as dg
@@ -43,7 +44,9 @@ def record_in_run(
         if whole == set(partitions or [CURRENT]):
             # Only a result lets the run's downstream steps go ahead, but it speaks for the whole range.
             for outcome in days:
-                context.add_asset_metadata(day_metadata(lake, outcome), key, partition_key(outcome.day))
+                context.add_asset_metadata(
+                    day_metadata(lake, outcome, outcome is days[-1]), key, partition_key(outcome.day)
+                )
             yield dg.MaterializeResult(asset_key=key)
         else:
             yield from _day_events(lake, days)
@@ -75,7 +78,8 @@ def _day_events(lake: Lake, days: Sequence[Outcome]) -> Iterator[Event]:
     for outcome in days:
         key, partition = asset_key(outcome.table), partition_key(outcome.day)
         if outcome.verdict is Verdict.STORED:
-            yield dg.AssetMaterialization(key, partition=partition, metadata=day_metadata(lake, outcome))
+            metadata = day_metadata(lake, outcome, outcome is days[-1])
+            yield dg.AssetMaterialization(key, partition=partition, metadata=metadata)
         elif outcome.verdict is Verdict.INCOMPLETE or outcome.findings:
             yield dg.AssetObservation(key, partition=partition, metadata=states_metadata(outcome))
 
@@ -133,7 +137,7 @@ def _plans(instance: dg.DagsterInstance, table: Table) -> Mapping[Any, int]:
 
 @contextmanager
 def open_event_log(instance: dg.DagsterInstance) -> Iterator[None]:
-    """Keeps SQLite's connections open. Dagster opens new ones for every event, which is most of its cost."""
+    """For every event Dagster opens SQLite anew and looks up its tables, which is most of the event's cost."""
     storage = instance.event_log_storage
     if not isinstance(storage, SqliteEventLogStorage) or "_connect" in vars(storage):
         yield
@@ -153,8 +157,9 @@ def open_event_log(instance: dg.DagsterInstance) -> Iterator[None]:
             yield connection
 
     with ExitStack() as closing:
-        vars(storage)["_connect"] = connect
-        closing.callback(vars(storage).pop, "_connect")
+        for name, stand_in in (("_connect", connect), ("has_table", cache(storage.has_table))):
+            vars(storage)[name] = stand_in
+            closing.callback(vars(storage).pop, name)
         yield
 
 

@@ -9,21 +9,25 @@ from benchmarks.targets import OURS, faster, under_a_gigabyte
 
 def one_delivery(bench: Bench) -> Iterator[Contest]:
     peers = {"Polars": "delivery_polars", "pandas": "delivery_pandas"}
-    yield _contest(bench, 1, bench.scaled(12_000_000, 100), peers, {1: ["Polars"], 15: ["pandas"]})
+    yield _contest(bench, 1, bench.scaled(12_000_000, 100), peers, [(1, ["Polars"]), (15, ["pandas"])])
 
 
 def backfill(bench: Bench) -> Iterator[Contest]:
-    peers = {"Polars": "backfill_polars", "DuckDB": "backfill_duckdb"}
+    one_query = {"Polars": "backfill_polars", "DuckDB": "backfill_duckdb"}
+    peers = one_query | {"Polars, two passes": "backfill_polars_two_passes"}
     # Both counts shrink alike, so that a small run still has deliveries that lose.
     share = bench.scale**0.5
-    yield _contest(bench, max(2, round(120 * share)), max(100, round(1_200_000 * share)), peers, {2: [*peers]})
+    leads = [(2, [*one_query]), (2, ["Polars, two passes"])]
+    yield _contest(bench, max(2, round(120 * share)), max(100, round(1_200_000 * share)), peers, leads)
 
 
 def site_with(bench: Bench, count: int, rows: int) -> Site:
     return bench.site(bench.vendors(), first_day(count), appsflyer={"source": str(deliveries(count, rows))})
 
 
-def _contest(bench: Bench, count: int, rows: int, scripts: dict[str, str], leads: dict[int, list[str]]) -> Contest:
+def _contest(
+    bench: Bench, count: int, rows: int, scripts: dict[str, str], leads: list[tuple[int, list[str]]]
+) -> Contest:
     site, start_up = site_with(bench, count, rows), start_up_of(bench, "appsflyer")
     task: dict[str, object] = {"files": deliveries(count, rows) / REPORT / "*/*/*.parquet"}
     peers = {name: bench.peer(script, task) for name, script in scripts.items()}
@@ -31,7 +35,7 @@ def _contest(bench: Bench, count: int, rows: int, scripts: dict[str, str], leads
     return Contest(
         f"AppsFlyer: {f'{count} deliveries' if count > 1 else 'a delivery'} of {rows:,} rows and 29 columns",
         {OURS: site.first_sync(), **peers},
-        [under_a_gigabyte, *(faster(times, *names, start_up=start_up) for times, names in leads.items())],
+        [under_a_gigabyte, *(faster(times, *names, start_up=start_up) for times, names in leads)],
         lambda: agreed(same_rows(site.table("appsflyer.cost_channel"), *outputs)),
         "Ours also checks the rows, records each day in Dagster and builds `ads.*`.",
     )

@@ -12,16 +12,16 @@ from ad_assets.sandbox.appsflyer import WINDOW
 from benchmarks.cache import cached
 
 REPORT = "t=cost_etl_channel"
-_PART_ROWS = 1_000_000
+_PART_ROWS, _A_DAY = 1_000_000, 4
 _APPS, _NETWORKS, _ADSETS_OF_A_CAMPAIGN, _ADS_OF_AN_ADSET, _SITES_OF_AN_AD = 24, 30, 5, 4, 25
 
 
 def first_day(count: int) -> date:
-    return today() - (count + max(WINDOW)) * DAY
+    return today() - (-(-count // _A_DAY) + max(WINDOW)) * DAY
 
 
 def deliveries(count: int, rows: int) -> Path:
-    """One a day up to yesterday, each of so many rows."""
+    """Four a day up to yesterday, each of so many rows."""
 
     def make(folder: Path) -> None:
         random = np.random.default_rng(1)
@@ -30,11 +30,11 @@ def deliveries(count: int, rows: int) -> Path:
         for number, part in enumerate(np.array_split(order, max(2, -(-rows // _PART_ROWS)))):
             line, offset = np.divmod(part, len(WINDOW))
             described = lines.take(line)
-            for age in range(1, count + 1):
-                dt = today() - age * DAY
+            for age, of_the_day in (divmod(index, _A_DAY) for index in range(count)):
+                dt = today() - (age + 1) * DAY
                 days = _text([str(dt - back * DAY) for back in WINDOW], offset)
                 columns = dict(zip(described.column_names, described.columns, strict=True))
-                path = folder / REPORT / f"dt={dt}" / "v=1" / f"part-{number:05}.snappy.parquet"
+                path = folder / REPORT / f"dt={dt}" / f"v={of_the_day + 1}" / f"part-{number:05}.snappy.parquet"
                 path.parent.mkdir(parents=True, exist_ok=True)
                 table = pa.table({"date": days, **columns, **_figures(len(part), random)})
                 pq.write_table(table, path, store_schema=False)

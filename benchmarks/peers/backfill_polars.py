@@ -1,4 +1,4 @@
-"""Finds each date's newest delivery from the date column alone, then streams its rows in one query."""
+"""One streaming query that keeps, for each date, the rows of the newest delivery."""
 
 import json
 from pathlib import Path
@@ -6,10 +6,8 @@ from pathlib import Path
 import polars as pl
 
 rows = pl.scan_parquet(json.loads(Path("task.json").read_text())["files"], hive_partitioning=True)
-newest = rows.select("date", "dt", "v").unique().sort("dt", "v").group_by("date").last().collect(engine="streaming")
-# Filters, unlike a join, reach the scan, so that rows which lose are not decoded.
-won = newest.group_by("dt", "v").agg("date").iter_rows()
-pl.concat(rows.filter(pl.col("date").is_in(days), dt=dt, v=v) for dt, v, days in won).drop("t", "dt", "v").sink_parquet(
+newest = rows.select("date", "dt", "v").unique().sort("dt", "v").group_by("date").last()
+rows.join(newest, on=["date", "dt", "v"], how="semi").drop("t", "dt", "v").sink_parquet(
     pl.PartitionBy("out", key="date", include_key=False),
     compression="snappy",
     statistics=False,
