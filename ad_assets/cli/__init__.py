@@ -1,5 +1,6 @@
 """The `ad-assets` command. Results go to standard output, and messages to standard error."""
 
+import gc
 import os
 import signal
 import sys
@@ -7,6 +8,7 @@ from contextlib import suppress
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # by default, Dagster's import alone sets off hundreds of collections
     from ad_assets.cli.app import app
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -44,9 +44,8 @@ def record_in_run(
         if whole == set(partitions or [CURRENT]):
             # Only a result lets the run's downstream steps go ahead, but it speaks for the whole range.
             for outcome in days:
-                context.add_asset_metadata(
-                    day_metadata(lake, outcome, outcome is days[-1]), key, partition_key(outcome.day)
-                )
+                metadata = day_metadata(lake, outcome, outcome is days[-1])
+                context.add_asset_metadata(metadata, key, partition_key(outcome.day))
             yield dg.MaterializeResult(asset_key=key)
         else:
             yield from _day_events(lake, days)

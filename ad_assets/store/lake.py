@@ -1,5 +1,6 @@
 """The lake's layout: tables, their ledgers, and the small documents that runs leave for each other."""
 
+import os
 import re
 from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
@@ -14,10 +15,11 @@ from ad_assets.days import CURRENT
 from ad_assets.store.dayfile import Damaged, DayFile
 from ad_assets.store.ledger import Ledger
 from ad_assets.store.ledger_cache import LedgerCache, Remembered
-from ad_assets.store.storage import ABSENT, Changed, Listed, Storage
+from ad_assets.store.storage import ABSENT, Changed, Folder, Listed, Storage
 from ad_assets.store.table import Table
 
 T = TypeVar("T")
+WORKERS = min(os.cpu_count() or 1, 8)
 REQUESTS_AT_ONCE = 10  # the connections of one boto3 client
 _FILE_KEY = re.compile(r"tables/\w+/\w+/(?:date=(\d{4}-\d\d-\d\d)/)?data\.parquet")
 _decode_ledger = msgspec.json.Decoder(Ledger).decode
@@ -38,6 +40,7 @@ class Lake:
     def __init__(self, storage: Storage, local: Path) -> None:
         self.storage = storage
         self.scratch = local / "scratch"
+        self.requests_at_once = WORKERS + 1 if isinstance(storage, Folder) else REQUESTS_AT_ONCE
         self._cache = LedgerCache(local / "ledgers.sqlite")
 
     def key(self, table: Table, day: date) -> str:
@@ -76,7 +79,7 @@ class Lake:
 
         known = {old.day: old for old in self._cache.recall(place, files) if old.tag == files[old.day].tag}
         if unknown := files.keys() - known.keys():
-            with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
+            with ThreadPoolExecutor(self.requests_at_once) as pool:
                 fresh = [ledger for ledger in pool.map(read, unknown) if ledger]
             self._cache.remember(place, fresh)
             known |= {ledger.day: ledger for ledger in fresh}

@@ -1,6 +1,5 @@
 """The one path from an answer to the lake: decode, audit, publish."""
 
-import os
 import threading
 import time
 from collections import Counter, deque
@@ -17,7 +16,7 @@ from ad_assets.store.archive import Answer, Archive, Journal, Stream
 from ad_assets.store.audit import Rejected
 from ad_assets.store.draft import Draft, Repair
 from ad_assets.store.findings import Finding, Level
-from ad_assets.store.lake import Lake
+from ad_assets.store.lake import WORKERS, Lake
 from ad_assets.store.ledger import History
 from ad_assets.store.scratch import no_room
 from ad_assets.store.sorting import Piece, Sorter
@@ -26,7 +25,6 @@ from ad_assets.store.table import Check, Table
 
 Decoder = Callable[[Table, Answer], Iterable[Stream]]
 
-WORKERS = min(os.cpu_count() or 1, 8)
 MEMORY_BUDGET = 160 << 20
 PUBLISH_EVERY_SECONDS = 60
 """Accounts are gathered so that a day is written once for many, but none waits long for a slow one."""
@@ -53,7 +51,8 @@ class Loader:
         self._in_memory: Counter[Table] = Counter()
         self._after_publishing: dict[Table, list[Callable[[], None]]] = {}
         self._waiting_since: dict[Table, float] = {}
-        self._pool = ThreadPoolExecutor(WORKERS + 1, "loader")  # one more, to fill the waits for the disk
+        self._readers = ThreadPoolExecutor(WORKERS, "read")
+        self._publishers = ThreadPoolExecutor(lake.requests_at_once, "publish")
         self._turn, self._memory = threading.RLock(), threading.Lock()
         self._stopped = False
 
@@ -62,7 +61,8 @@ class Loader:
 
     def __exit__(self, *_: object) -> None:
         self._stopped = True
-        self._pool.shutdown(cancel_futures=True)
+        for pool in (self._readers, self._publishers):
+            pool.shutdown(cancel_futures=True)
         for draft in list(self._drafts.values()):
             draft.discard()
 
@@ -125,13 +125,13 @@ class Loader:
                 self._waiting_since.pop(table, None)
                 self._in_memory.pop(table, None)
             journals: dict[Table, Journal] = {}
-            for draft, changes in zip(drafts, self._pool.map(self._publish, drafts), strict=True):
+            for draft, changes in zip(drafts, self._publishers.map(self._publish, drafts), strict=True):
                 if changes:
                     journals.setdefault(draft.table, {})[draft.day] = changes
             for table, journal in journals.items():
                 self.archive.keep_changes(table, journal)
             callbacks = [callback for table in chosen for callback in self._after_publishing.pop(table, ())]
-            list(self._pool.map(lambda callback: callback(), callbacks))
+            list(self._publishers.map(lambda callback: callback(), callbacks))
 
     def _draft(self, table: Table, day: date) -> Draft:
         self._waiting_since.setdefault(table, time.monotonic())
@@ -143,7 +143,7 @@ class Loader:
         reading: deque[Future[None]] = deque()
         try:
             for stream in streams:
-                reading.append(self._pool.submit(self._gather, sorter, stream))
+                reading.append(self._readers.submit(self._gather, sorter, stream))
                 if len(reading) > WORKERS + 1:
                     reading.popleft().result()
             for future in reading:
@@ -153,10 +153,9 @@ class Loader:
             raise
 
     def _gather(self, sorter: Sorter, stream: Stream) -> None:
-        for rows in stream:
+        for pieces in map(sorter.sort, stream):
             if self._stopped:
                 return
-            pieces = sorter.sort(rows)
             with self._memory:
                 for piece in pieces:
                     self._drafts[sorter.table, piece.day].pieces.append(piece)
@@ -167,6 +166,7 @@ class Loader:
                         if draft.pieces:
                             self._spills.append((draft, draft.pieces))
                             draft.pieces = []
+            del pieces  # or its batch would outlive the spill
             self._spill()
 
     def _spill(self) -> None:

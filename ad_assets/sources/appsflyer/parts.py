@@ -40,13 +40,18 @@ def streams(storage: Storage, key: str, tag: str, delivery: str) -> Iterator[Str
     app = re.search(r"/app_id=([^/]+)/", key)
 
     def read(group: int) -> Iterator[pa.Table]:
+        received = 0
+
+        def labelled(batch: pa.RecordBatch) -> pa.Table:
+            nonlocal received
+            received += batch.num_rows
+            rows = _tidy(batch)
+            by_path = {"app_id": app[1]} if app and "app_id" not in rows.column_names else {}
+            return stamp(rows, {"delivery": delivery, **by_path})
+
         with _explained(key):
-            reader, received = _open(storage, key, tag, metadata), 0
-            for batch in reader.iter_batches(_BATCH_ROWS, [group], use_threads=False):
-                received += batch.num_rows
-                rows = _tidy(batch)
-                by_path = {"app_id": app[1]} if app and "app_id" not in rows.column_names else {}
-                yield stamp(rows, {"delivery": delivery, **by_path})
+            batches = _open(storage, key, tag, metadata).iter_batches(_BATCH_ROWS, [group], use_threads=False)
+            yield from map(labelled, batches)  # unlike a loop, it holds on to no batch
             if received != (announced := metadata.row_group(group).num_rows):
                 raise Rejected(Check.ROW_COUNT, f"its footer announces {announced} rows and {received} came")
 
@@ -63,6 +68,7 @@ def _open(storage: Storage, key: str, tag: str, metadata: pq.FileMetaData | None
         metadata=metadata,
         read_dictionary=range(metadata.num_columns),
         pre_buffer=isinstance(opened.file, pa.PythonFile),  # few large requests to S3
+        buffer_size=1 << 18,
         page_checksum_verification=True,
     )
 
