@@ -1,0 +1,61 @@
+"""What a release has stored opens in every later one. No kept lake is ever made again."""
+
+import json
+import shutil
+import tarfile
+from decimal import Decimal
+from pathlib import Path
+
+import pytest
+import time_machine
+
+from ad_assets.store import dayfile
+from ad_assets_tests.formats.make import MADE_AT, MONEY
+from ad_assets_tests.site import ago
+
+
+@pytest.fixture(params=range(1, dayfile.FORMAT + 1))
+def kept(request, site):
+    with tarfile.open(Path(__file__).with_name(f"format-{request.param}.tar.xz")) as archive:
+        archive.extraction_filter = getattr(tarfile, "data_filter", None)  # which Python 3.11.4 brought
+        archive.extractall(site.folder)
+    with time_machine.travel(MADE_AT):
+        yield site
+
+
+def assert_holds_the_truth(site):
+    for name, by_day in json.loads((site.folder / "truth.json").read_text()).items():
+        rows = site.sql(f"SELECT date, count(*) AS n, sum({MONEY[name]}) AS money FROM {name} GROUP BY date")
+        assert {row["date"]: (row["n"], row["money"]) for row in rows} == {
+            day: (count, Decimal(money)) for day, (count, money) in by_day.items()
+        }
+
+
+def test_a_kept_lake_opens_whole_and_its_archive_restores_it(kept):
+    def contents():
+        names = [*MONEY, "amazon.profiles", "amazon.campaigns_snapshot", "ads.daily", "ads.restatements"]
+        return {name: kept.sql(f"FROM {name} ORDER BY ALL") for name in names}
+
+    assert_holds_the_truth(kept)
+    stored = contents()
+    assert all(stored.values())
+
+    shutil.rmtree(kept.lake / "tables")
+    kept.cli("rebuild")
+    assert contents() == stored
+
+
+@pytest.mark.parametrize("command", [["sync"], ["rebuild"], ["status"], ["sql", "FROM adx.revenue"]])
+def test_a_newer_format_is_refused_untouched(site, monkeypatch, command):
+    def tables():
+        return {path: path.read_bytes() for path in (site.lake / "tables").rglob("*.parquet")}
+
+    with monkeypatch.context() as later_release:
+        later_release.setattr(dayfile, "FORMAT", dayfile.FORMAT + 1)
+        site.configure("adx", days=2).fetch()
+    before = tables()
+    shutil.rmtree(site.project.settings.home_folder)
+    days = ["--from", ago(2)] if command == ["sync"] else []
+
+    assert "Upgrade ad_assets" in site.cli(*command, *days, status=1).stderr
+    assert before and tables() == before
