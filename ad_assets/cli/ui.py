@@ -5,8 +5,10 @@ import signal
 import socket
 import subprocess
 import sys
+import time
 import webbrowser
 from contextlib import suppress
+from tempfile import TemporaryDirectory
 
 from ad_assets.cli.output import say
 from ad_assets.errors import BadUsage
@@ -15,7 +17,7 @@ from ad_assets.project import Project
 from ad_assets.settings import FILE_VARIABLE, settings_path
 
 _HOST = "127.0.0.1"
-_STOP_SECONDS = 30
+_STOP_SECONDS, _RUN_STOP_SECONDS = 30, 10
 
 
 def ui(port: int, open_browser: bool = False) -> int:
@@ -28,45 +30,68 @@ def ui(port: int, open_browser: bool = False) -> int:
     workspace.write_text(
         "load_from:\n- python_module: {module_name: ad_assets.definitions, location_name: ad_assets}\n"
     )
-    environment = os.environ | {
-        "DAGSTER_HOME": str(home),
-        FILE_VARIABLE: str(settings_path().absolute()),
-        "PYTHONWARNINGS": "ignore:Function `dev_command`",
-    }
-    command = [
-        sys.executable,
-        "-m",
-        "dagster",
-        "dev",
-        "-w",
-        str(workspace),
-        "-h",
-        _HOST,
-        "-p",
-        str(port),
-        "--log-level",
-        "warning",
-    ]
+    command = [sys.executable, "-m", "dagster", "dev", "-w", str(workspace), "-h", _HOST, "-p", str(port)]
     signal.signal(signal.SIGHUP, signal.default_int_handler)  # a closed terminal stops Dagster too
-    # In a group of its own, so that it gets one signal, from us, and leaves nothing behind.
-    dagster = subprocess.Popen(command, env=environment, cwd=home, start_new_session=True, preexec_fn=_heed_interrupts)
+    with TemporaryDirectory() as temporary:  # Dagster never removes its sockets
+        environment = os.environ | {
+            "DAGSTER_HOME": str(home),
+            FILE_VARIABLE: str(settings_path().absolute()),
+            "PYTHONWARNINGS": "ignore:Function `dev_command`",
+            "TMPDIR": temporary,
+        }
+        # In a group of its own, so that its processes get their signals from us, in order.
+        dagster = subprocess.Popen(
+            [*command, "--log-level", "warning"],
+            env=environment,
+            cwd=home,
+            start_new_session=True,
+            preexec_fn=_heed_interrupts,
+        )
+        try:
+            status = _watch(dagster, port, open_browser)
+        finally:
+            _stop(dagster)
+    with open_instance(project):  # which clears up after any run that had to be killed
+        return status
+
+
+def _watch(dagster: subprocess.Popen, port: int, open_browser: bool) -> int:
+    """Until Dagster ends, or the user wants it to."""
+    address = f"http://{_HOST}:{port}/assets"
     try:
         while not _is_taken(port):
             with suppress(subprocess.TimeoutExpired):
                 return dagster.wait(0.2) and 1
-        say(f"Dagster is at http://{_HOST}:{port}/assets. Ctrl-C stops it.")
+        say(f"Dagster is at {address}. Ctrl-C stops it.")
         if open_browser and sys.stdout.isatty() and (sys.platform != "linux" or "DISPLAY" in os.environ):
-            webbrowser.open(f"http://{_HOST}:{port}/assets")
+            webbrowser.open(address)
         return dagster.wait() and 1
     except KeyboardInterrupt:
-        dagster.send_signal(signal.SIGINT)
-        say("Stopping Dagster.")
-        with suppress(subprocess.TimeoutExpired, KeyboardInterrupt):
-            dagster.wait(_STOP_SECONDS)
+        with suppress(OSError):  # the terminal may be gone
+            say("Stopping Dagster.")
         return 0
-    finally:
-        with suppress(ProcessLookupError):
-            os.killpg(dagster.pid, signal.SIGKILL)
+
+
+def _stop(dagster: subprocess.Popen) -> None:
+    """The daemon first, so that it launches no more runs. A second Ctrl-C cuts the waits short."""
+    with suppress(subprocess.TimeoutExpired, KeyboardInterrupt):
+        dagster.send_signal(signal.SIGINT)
+        dagster.wait(_STOP_SECONDS)
+        # Runs and code servers outlive it. Interrupted, they record their end and remove their files.
+        _signal_group(dagster, signal.SIGINT)
+        deadline = time.monotonic() + _RUN_STOP_SECONDS
+        while _signal_group(dagster, 0) and time.monotonic() < deadline:
+            time.sleep(0.05)
+    _signal_group(dagster, signal.SIGKILL)
+
+
+def _signal_group(leader: subprocess.Popen, number: int) -> bool:
+    """Whether anyone was left to get it."""
+    try:
+        os.killpg(leader.pid, number)
+    except (ProcessLookupError, PermissionError):  # macOS gives the second for a group of zombies
+        return False
+    return True
 
 
 def check_port(port: int) -> None:
