@@ -26,7 +26,7 @@ class Figures:
     profile: str | None
     profile_names: dict[str, str]
     sources: set[str]
-    """Those that have answered for any of the days."""
+    """Those that are switched on, also if they have never answered."""
     daily: Rows
     totals: dict[str, Any]
     networks: Rows
@@ -52,12 +52,13 @@ def gather(project: Project, profile: str | None, first: date | None, last: date
             "Run `ad-assets sync ads` first."
         )
     coverage = query("coverage")
-    if profile is not None and {row["source"] for row in coverage} != {"amazon"}:
+    sources = {row["source"] for row in coverage}
+    if profile is not None and sources != {"amazon"}:
         raise BadUsage(
             f"{profile} is not an Amazon profile whose campaign reports are switched on. "
             '`ad-assets sql "FROM amazon.profiles"` lists the profiles.'
         )
-    if not (sources := {row["source"] for row in coverage if row["has_answer"]}):
+    if not any(row["has_answer"] for row in coverage):
         raise Problem(
             f"No spend or revenue is stored for {days[0]} to {days[-1]}. Run `ad-assets sync` first; "
             "`ad-assets status` shows what is missing."

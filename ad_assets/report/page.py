@@ -33,7 +33,7 @@ class Stretch(NamedTuple):
 _MEASURES = (
     Measure("spend", "Advertising spend", "Each amount counted once", "#2456a6", {"appsflyer", "amazon"}),
     Measure("ad_revenue", "AdX revenue (estimate)", "Google's estimate, not its payment", "#13806b", {"adx"}),
-    Measure("attributed_sales", "Attributed sales", "As Amazon attributes them to ads", "#7a4fb0", {"amazon"}),
+    Measure("attributed_sales", "Attributed sales", "By Amazon. Recent days are still growing", "#7a4fb0", {"amazon"}),
 )
 
 
