@@ -1,5 +1,6 @@
 """Plotly figures. They hold dates and numbers only: Plotly would read markup in a vendor's text."""
 
+from math import ceil
 from typing import Any
 
 from ad_assets.days import DAY
@@ -36,7 +37,7 @@ def by_day(daily: Rows, column: str, colour: str, currency: str) -> dict[str, An
         "marker": {"symbol": "x-thin", "size": 7, "line": {"color": _GAP_COLOUR, "width": 2}},
         "hovertemplate": "%{x|%a %-d %b %Y}<br>No figure<extra></extra>",
     }
-    ticks_apart = max(1, len(daily) // 4)
+    ticks_apart = ceil(len(daily) / 4)  # more labels would collide on a phone
     return {
         "data": [
             bars("Complete", True, color=colour),
@@ -59,7 +60,7 @@ def by_day(daily: Rows, column: str, colour: str, currency: str) -> dict[str, An
                 "fixedrange": True,
             },
             "yaxis": {
-                "tickformat": "~s",
+                "automargin": True,
                 "rangemode": "nonnegative" if len(gaps) == len(daily) else "tozero",
                 "visible": len(gaps) < len(daily),
                 "gridcolor": "#e9edf2",
