@@ -1,0 +1,221 @@
+"""The page as a browser shows it, against books kept without the product."""
+
+from collections import Counter
+from fractions import Fraction
+
+import pytest
+import time_machine
+from plotly.offline import get_plotlyjs
+
+from ad_assets.days import DAY
+from ad_assets_tests.browser import chromium_page
+from ad_assets_tests.models.books import (
+    FRIDAY,
+    SATURDAY,
+    SUNDAY,
+    TUESDAY_EVENING,
+    catch_up,
+    expected,
+    same_cents,
+    start,
+    write_rates,
+)
+from ad_assets_tests.site import ONE_REPORT, SOURCES
+
+MARKUP = """</script><script>document.title = "run"</script><b>Tom & 'Jerry'</b><img src="x.png">{{ 7 * 7 }}"""
+WHOLE_DAYS = [FRIDAY, SATURDAY, SUNDAY]
+RANGE = ("--from", FRIDAY, "--to", SUNDAY)
+
+
+@pytest.fixture(autouse=True)
+def clock():
+    with time_machine.travel(TUESDAY_EVENING, tick=True) as traveller:
+        yield traveller
+
+
+@pytest.fixture
+def show(site):
+    """Writes the report and opens it. No page may ask for anything but itself, or raise an error."""
+    file, asked, errors = site.folder / "report.html", set(), []
+    with chromium_page() as page:
+        page.on("request", lambda request: asked.add(request.url))
+        page.on("pageerror", lambda error: errors.append(error))
+        page.on("console", lambda message: message.type == "error" and errors.append(message.text))
+
+        def opened(*options):
+            site.cli("report", "--output", file, *options)
+            page.goto(file.as_uri())
+            page.get_by_text("Day by day").click()
+            return page
+
+        yield opened
+    assert (asked, errors) == ({file.as_uri()}, [])
+
+
+def number(text):
+    return Fraction(text.split()[0].replace(",", "").replace("\N{MINUS SIGN}", "-"))
+
+
+def total(page, column):
+    return page.locator(f"#{column} .total").inner_text()
+
+
+def table(page, name):
+    return [row.locator("td").all_inner_texts() for row in page.locator(f"#{name} tr:has(td)").all()]
+
+
+def drawn(page, column):
+    """How many solid bars, hatched bars and crosses the chart has."""
+    fills = page.locator(f"#{column} .bars .point path").evaluate_all("bars => bars.map(bar => bar.style.fill)")
+    hatched = sum(fill.startswith("url") for fill in fills)
+    return len(fills) - hatched, hatched, page.locator(f"#{column} .scatterlayer .point").count()
+
+
+def assert_totals(page, site, columns, profile=None):
+    for column in columns:
+        wanted = sum(expected(site, day, profile)[column] for day in WHOLE_DAYS)
+        assert same_cents(number(total(page, column)), wanted), column
+
+
+def test_totals_days_and_bars_match_the_books(site, show):
+    start(site, *SOURCES)
+    page, columns = show(*RANGE), ("spend", "ad_revenue", "attributed_sales")
+    assert_totals(page, site, columns)
+    for place, column in enumerate(columns, 1):
+        bars = page.locator(f"#{column} .chart").evaluate("chart => chart.data[0].y")
+        for day, row, bar in zip(WHOLE_DAYS, table(page, "days"), bars, strict=True):
+            wanted = expected(site, day)[column]
+            assert same_cents(number(row[place]), wanted) and same_cents(bar, wanted), (day, column)
+        assert drawn(page, column) == (3, 0, 0)
+    assert "3 of 3 days complete" in page.inner_text("header")
+    assert page.locator(".notice").count() == 0 and "so far" not in page.inner_text("main")
+    for heading in ("#ad_revenue h2", "#sites th:last-child", "#days th:nth-child(3)"):
+        assert "(estimate)" in page.inner_text(heading)
+
+
+def test_campaigns_are_ranked_by_what_the_vendor_sent(site, sandbox, show):
+    american, sent = sandbox.world.profiles[0], {}
+    sandbox.inject(
+        "amazon.sp_campaigns",
+        account=american.id,
+        edit=lambda rows: sent.update({(str(r["date"]), r["campaignName"]): r for r in rows}),
+    )
+    start(site, amazon=ONE_REPORT)
+    cost, clicks = Counter(), Counter()
+    for (day, name), row in sent.items():
+        if day in map(str, WHOLE_DAYS):
+            cost[name] += Fraction(str(row["cost"]))
+            clicks[name] += row["clicks"]
+    rows = table(show(*RANGE, "--profile", american.id), "campaigns")
+    assert len(rows) > 1
+    assert [(row[0], number(row[1]), number(row[3])) for row in rows] == [
+        (name, clicks[name], spend) for name, spend in cost.most_common()
+    ]
+
+
+def test_a_failed_account_and_a_day_under_way_look_incomplete(site, sandbox, show):
+    start(site, amazon=ONE_REPORT)
+    sandbox.inject("amazon.v3.create", account=sandbox.world.profiles[0].id, effect="fail")
+    site.fetch("amazon.sp_campaigns", days=[SATURDAY], fails=True)
+    site.fetch("ads")
+    page = show()
+    assert [row[0].split()[0] for row in table(page, "days") if "Incomplete" in row[0]] == ["14", "17"]
+    assert drawn(page, "spend") == (3, 2, 0)
+    assert "2 days are incomplete: 14 Nov 2026, 17 Nov 2026" in page.inner_text(".notice")
+    assert total(page, "spend").endswith("so far")
+    assert page.locator("#coverage").get_by_title("14 Nov 2026: failed").count() == 1
+    # The other client's Saturday is whole.
+    assert drawn(show("--profile", sandbox.world.profiles[1].id), "spend") == (4, 1, 0)
+
+
+def test_a_source_that_never_answered_is_a_gap(site, sandbox, show):
+    sandbox.inject("adx.*", status=403)
+    site.configure("adx", days=4, amazon=ONE_REPORT).fetch(fails=True)
+    site.fetch("ads")
+    page = show(*RANGE)
+    assert total(page, "ad_revenue") == "No figure"
+    assert (drawn(page, "ad_revenue"), drawn(page, "spend")) == ((0, 0, 3), (0, 3, 0))
+
+
+def test_one_day_without_a_rate_blanks_every_total_over_it(site, sandbox, show):
+    dubai = sandbox.world.add_profile("AE")
+    write_rates(site, f"{SATURDAY - 7 * DAY},USD,AED,3.6725")  # it serves until Saturday
+    start(site, "adx", amazon=ONE_REPORT, fx_rates=["rates.csv", "ecb"])
+    page = show(*RANGE)
+    assert total(page, "spend") == total(page, "attributed_sales") == "No rate"
+    assert_totals(page, site, ["ad_revenue"])
+    assert drawn(page, "spend") == (2, 0, 1)
+    assert table(page, "days")[-1][1] == "No figure"
+    assert table(page, "networks")[0][-1] == "No rate"
+    dirhams = sandbox.truth("amazon.sp_campaigns", SUNDAY)[dubai.id].sums["cost"]
+    notice = page.inner_text(".notice.severe")
+    assert "No rate from AED to USD on 1 day." in notice and f"{dirhams:,.2f} AED" in notice
+
+
+def test_the_largest_restatement_comes_first(site, sandbox, clock, show):
+    def sums():
+        return {
+            (day, column): sandbox.truth("amazon.sp_campaigns", day)[american.id].sums[column]
+            for day in WHOLE_DAYS
+            for column in ("cost", "sales")
+        }
+
+    american = sandbox.world.profiles[0]
+    start(site, amazon=ONE_REPORT)
+    before = sums()
+    clock.shift(DAY)
+    catch_up(site)
+    changes = [(before[key], now, now - before[key]) for key, now in sums().items() if now != before[key]]
+    rows = table(show(*RANGE, "--profile", american.id), "restatements")
+    assert changes
+    assert [tuple(map(number, row[2:])) for row in rows] == sorted(changes, key=lambda change: -abs(change[2]))
+
+
+def test_markup_and_long_names_are_text_that_fits_a_desk_and_a_phone(site, sandbox, show):
+    client = sandbox.world.profiles[0]
+    client.name, client.campaigns[0].name, client.campaigns[1].name = MARKUP, MARKUP, "W" * 200
+    start(site, "adx", amazon=ONE_REPORT)
+    for options in ((), ("--profile", client.id)):
+        page = show(*options)
+        assert MARKUP in [row[0].split("\n")[0] for row in table(page, "campaigns")]
+        assert MARKUP in page.inner_text("#coverage")
+        assert page.locator("img, td b, h1 b").count() == 0 and page.title() != "run"
+        for width in (1440, 320):
+            page.set_viewport_size({"width": width, "height": 800})
+            page.wait_for_function("() => document.documentElement.scrollWidth <= innerWidth")
+    assert page.inner_text("h1") == f"{MARKUP} (US)"
+
+
+def test_a_clients_file_holds_its_figures_and_nobody_elses(site, sandbox, clock, show):
+    client, *others = sandbox.world.profiles
+    others.append(sandbox.world.add_profile("AE"))  # for which there is no rate
+    for profile in others:
+        for campaign in profile.campaigns:
+            campaign.name = "Launch of a rival"
+    start(site, *SOURCES)
+    clock.shift(DAY)  # so that all have restatements
+    catch_up(site)
+    page = show(*RANGE, "--profile", client.id)
+    del site.settings["appsflyer"]  # for the books alone
+    assert_totals(page, site, ["spend", "attributed_sales"], client.id)
+
+    text = (site.folder / "report.html").read_text("utf-8").replace(get_plotlyjs(), "")
+    foreign = [value for other in others for value in (other.id, other.name, other.currency)]
+    foreign += [network.code for network in sandbox.world.networks] + ["rival", "AdX", "AppsFlyer", "Installs"]
+    assert [value for value in (*foreign, str(site.folder)) if value in text] == []
+    assert client.name in text and client.campaigns[0].name in text
+
+
+def test_a_request_that_cannot_be_met_writes_no_file(site):
+    file = site.configure("appsflyer").folder / "report.html"
+    assert "Run `ad-assets sync` first" in site.cli("report", "--output", file, status=1).stderr
+    start(site, "appsflyer")
+    for options, message in {
+        ("--profile", "42"): "42 is not an Amazon profile",
+        ("--profile", ""): "is not an Amazon profile",
+        ("--from", SUNDAY, "--to", FRIDAY): "Swap them",
+        ("--to", "2020-01-01"): f"The lake holds {FRIDAY} to",
+    }.items():
+        assert message in site.cli("report", "--output", file, *options, status=2).stderr
+    assert not file.exists()
+    assert "cannot be written" in site.cli("report", "--output", file / "no" / "folder", status=1).stderr
