@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import tomli_w
@@ -53,11 +54,16 @@ def _run(folder: Path, with_ui: bool, port: int) -> int:
         start = today() - _DAYS * DAY
         (folder / FILE_NAME).write_text(tomli_w.dumps({"start_date": start, **sandbox.settings()}), "utf-8")
         os.environ.update(sandbox.environment | {FILE_VARIABLE: str(folder / FILE_NAME)})
+        say(f"Syncing {_DAYS} days of three sources, which takes about half a minute.", "demo", "bold cyan")
         sandbox.deliver_history(start, today())
         if failed := sync([], None, None, [], accept_empty=False):
             return failed
         print()
         run_query(_TOTALS, "table")
         write_report(FOLDER / "report.html", None, None, None)
-        say(f'Try: {FILE_VARIABLE}={FOLDER / FILE_NAME} ad-assets sql "FROM ads.daily"', "demo", "bold cyan")
+        # `make demo` does not put the program on the path.
+        program = (
+            "ad-assets" if shutil.which("ad-assets") else os.path.relpath(Path(sys.executable).with_name("ad-assets"))
+        )
+        say(f'Try: {FILE_VARIABLE}={FOLDER / FILE_NAME} {program} sql "FROM ads.daily"', "demo", "bold cyan")
         return ui(port, open_browser=True) if with_ui else 0
