@@ -17,7 +17,7 @@ from ad_assets.project import Project
 from ad_assets.settings import FILE_VARIABLE, settings_path
 
 _HOST = "127.0.0.1"
-_STOP_SECONDS, _RUN_STOP_SECONDS = 30, 10
+_STOP_SECONDS, _GROUP_SECONDS = 30, 10
 
 
 def ui(port: int, open_browser: bool = False) -> int:
@@ -73,25 +73,24 @@ def _watch(dagster: subprocess.Popen, port: int, open_browser: bool) -> int:
 
 
 def _stop(dagster: subprocess.Popen) -> None:
-    """The daemon first, so that it launches no more runs. A second Ctrl-C cuts the waits short."""
+    """The daemon first, so that it launches no more runs. A second Ctrl-C kills them all at once."""
     with suppress(subprocess.TimeoutExpired, KeyboardInterrupt):
         dagster.send_signal(signal.SIGINT)
         dagster.wait(_STOP_SECONDS)
         # Runs and code servers outlive it. Interrupted, they record their end and remove their files.
-        _signal_group(dagster, signal.SIGINT)
-        deadline = time.monotonic() + _RUN_STOP_SECONDS
-        while _signal_group(dagster, 0) and time.monotonic() < deadline:
-            time.sleep(0.05)
-    _signal_group(dagster, signal.SIGKILL)
+        _end_group(dagster, signal.SIGINT)
+    _end_group(dagster, signal.SIGKILL)
 
 
-def _signal_group(leader: subprocess.Popen, number: int) -> bool:
-    """Whether anyone was left to get it."""
-    try:
+def _end_group(leader: subprocess.Popen, number: int) -> None:
+    """Signals its processes, and gives them time to go."""
+    deadline = time.monotonic() + _GROUP_SECONDS
+    with suppress(ProcessLookupError, PermissionError):  # nobody is left; macOS gives the second for zombies
         os.killpg(leader.pid, number)
-    except (ProcessLookupError, PermissionError):  # macOS gives the second for a group of zombies
-        return False
-    return True
+        leader.wait()
+        while time.monotonic() < deadline:
+            os.killpg(leader.pid, 0)
+            time.sleep(0.05)
 
 
 def check_port(port: int) -> None:

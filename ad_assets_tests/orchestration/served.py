@@ -44,12 +44,15 @@ class Served:
         wait_until(lambda: text in self.output or self.process.poll() is not None, 240)
         assert text in self.output, self.output
 
-    def stop(self, number=signal.SIGINT):
+    def stop(self, first=signal.SIGINT, second=None):
         """Returns the exit status, once it has left no process and no temporary file."""
         family, parents = [self.process.pid], _parents()
         for member in family:
             family += [pid for pid, parent in parents.items() if parent == member]
-        self.process.send_signal(number)
+        self.process.send_signal(first)
+        if second:
+            self.wait_for("Stopping Dagster")
+            self.process.send_signal(second)
         status = self.process.wait(120)
         wait_until(lambda: not _parents().keys() & family)
         assert list(self._temporary.iterdir()) == []

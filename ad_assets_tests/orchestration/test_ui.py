@@ -108,17 +108,15 @@ def test_a_backfill_is_one_run_and_shows_its_one_bad_day(site, sandbox, synced, 
 
 
 @pytest.mark.parametrize(
-    "number",
-    [signal.SIGINT, *(pytest.param(n, marks=pytest.mark.soak) for n in (signal.SIGTERM, signal.SIGHUP))],
-    ids=lambda number: number.name,
+    "signals", ["SIGINT", *(pytest.param(s, marks=pytest.mark.soak) for s in ("SIGTERM", "SIGHUP", "SIGINT SIGINT"))]
 )
-def test_stopping_the_ui_ends_a_run_under_way_and_leaves_nothing(site, sandbox, number):
+def test_stopping_the_ui_ends_a_run_under_way_and_leaves_nothing(site, sandbox, signals):
     dagster = Deployment(site.configure(amazon=ONE_REPORT, days=2))
     sandbox.behaviour.report_seconds = 3600
     with serve(site) as ui:
         (run_id,) = wait_until(lambda: dagster.instance.get_run_ids(dg.RunsFilter(job_name="ad_assets_amazon")), 120)
         worker_waiting_for_amazon(dagster, run_id)
-        assert ui.stop(number) == 0
+        assert ui.stop(*(signal.Signals[name] for name in signals.split())) == 0
     assert scratch_files(site.project.settings.home_folder) == []
     assert dagster.instance.get_run_by_id(run_id).is_finished
 
