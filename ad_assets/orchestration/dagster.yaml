@@ -11,7 +11,9 @@ run_monitoring:
   enabled: true
   max_runtime_seconds: 43200 # ends a run whose machine has vanished
   free_slots_after_run_end_seconds: 60
-compute_logs: # runs log through Dagster's event log and print nothing
+python_logs:
+  python_log_level: INFO # or each event of a run would be printed
+compute_logs: # runs log through Dagster's event log
   module: dagster._core.storage.noop_compute_log_manager
   class: NoOpComputeLogManager
 retention:
