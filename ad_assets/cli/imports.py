@@ -55,7 +55,7 @@ def import_files(name: str, paths: Sequence[Path], options: ImportOptions, repla
         with open_instance(project) as instance:
             load_and_record(instance, project, source, [table], summary, load)
             update_models(instance, project, summary)
-    summary.outcomes.clear()  # the months have said it all
+    summary.rows.clear()  # the months have said it all
     return summary.print()
 
 

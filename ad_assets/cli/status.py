@@ -75,7 +75,8 @@ def status(names: Sequence[str]) -> bool:
                 source.glance()
         except Problem as problem:
             troubles.append(f"{source.name}: {problem}")
-        found = [_standing(source, table) for table in tables]
+        with project.lake.listed(source.surveyed_tables()):
+            found = [_standing(source, table) for table in tables]
         whole = len(tables) == len(source.tables)  # a single report may well be off at the vendor
         if whole and all(each.worst(day) == State.UNAVAILABLE for each in found for day in each.states):
             troubles.append(f"{source.name} offers no day at all. Run `ad-assets doctor`.")

@@ -2,12 +2,12 @@
 
 import time
 from collections import Counter
-from itertools import groupby
+from collections.abc import Sequence
 
 from ad_assets.cli.output import print_table, say
 from ad_assets.days import now
 from ad_assets.orchestration.step import Listener
-from ad_assets.sources.outcomes import Verdict
+from ad_assets.sources.outcomes import Outcome, Verdict
 from ad_assets.store.findings import Finding, Level, summarize
 from ad_assets.store.ledger import Totals, sum_totals
 from ad_assets.store.table import Check, Table
@@ -17,52 +17,43 @@ _CURRENCIES_SHOWN = 3
 
 
 class Summary(Listener):
-    _spoke_at = 0.0
+    def __init__(self) -> None:
+        super().__init__()
+        self.rows: list[tuple] = []
+        self._breaks: list[Finding] = []
+        self._spoke_at = 0.0
 
     def progress(self, text: str) -> None:
         if time.monotonic() - self._spoke_at > _QUIET_SECONDS:
             self._spoke_at = time.monotonic()
             say(text)
 
+    def finished(self, days: Sequence[Outcome]) -> None:
+        if not days:
+            return
+        table, verdicts = days[0].table, Counter(outcome.verdict for outcome in days)
+        ledger = {f"{outcome.day} {account}": entry for outcome in days for account, entry in outcome.ledger.items()}
+        stored, rows = verdicts.pop(Verdict.STORED, 0), sum(entry.rows for entry in ledger.values())
+        others = ", ".join(f"{count} {verdict}" for verdict, count in verdicts.items())
+        self.rows.append((table.name, stored, f"{rows:,}", money(table, sum_totals(ledger)), others))
+        self._breaks += [
+            Finding(Level.WARNING, complaint, now(), table.name, days=[outcome.day])
+            for outcome in days
+            for complaint in outcome.complaints(Check.CONTINUITY)
+        ]
+
     def print(self) -> int:
         """Returns the exit status."""
-        rows = []
-        for name, of_table in groupby(self.outcomes, lambda outcome: outcome.table.name):
-            days = list(of_table)
-            verdicts = Counter(outcome.verdict for outcome in days)
-            ledger = {
-                f"{outcome.day} {account}": entry for outcome in days for account, entry in outcome.ledger.items()
-            }
-            others = ", ".join(
-                f"{count} {verdict}" for verdict, count in verdicts.items() if verdict is not Verdict.STORED
-            )
-            stored_rows = sum(entry.rows for entry in ledger.values())
-            rows.append(
-                (
-                    name,
-                    verdicts[Verdict.STORED],
-                    f"{stored_rows:,}",
-                    money(days[0].table, sum_totals(ledger)),
-                    others,
-                )
-            )
-        if rows:
-            print_table(("table", "days", "rows", "total", "other days"), rows, numeric=("days", "rows"))
+        if self.rows:
+            print_table(("table", "days", "rows", "total", "other days"), self.rows, numeric=("days", "rows"))
         failures = summarize(finding for finding in self.findings if finding.level is Level.FAILED)
         for line in summarize(finding for finding in self.findings if finding.level is Level.UNAVAILABLE):
             say(line, "not available", "cyan")
-        for line in summarize([*(f for f in self.findings if f.level is Level.WARNING), *self._breaks()]):
+        for line in summarize([*(f for f in self.findings if f.level is Level.WARNING), *self._breaks]):
             say(line, "warning", "bold yellow")
         for line in failures:
             say(line, "error", "bold red")
         return 2 if self.misused else 1 if failures else 0
-
-    def _breaks(self) -> list[Finding]:
-        return [
-            Finding(Level.WARNING, complaint, now(), outcome.table.name, days=[outcome.day])
-            for outcome in self.outcomes
-            for complaint in outcome.complaints(Check.CONTINUITY)
-        ]
 
 
 def money(table: Table, totals: Totals) -> str:

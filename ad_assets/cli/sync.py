@@ -37,7 +37,7 @@ def sync(
             if source is not project.models or (names and days):
                 commands.sync(instance, project, source, Request(tables, days, profiles, accept_empty), summary)
         update_models(instance, project, summary)
-    if not summary.outcomes and not summary.findings:
+    if not summary.rows and not summary.findings:
         say("Nothing is due: the tables are up to date.")
     return summary.print()
 

@@ -8,7 +8,6 @@ import pyarrow as pa
 from ad_assets.sources.planner import survey
 from ad_assets.sources.source import Source
 from ad_assets.store.lake import Lake, retry_on_change
-from ad_assets.store.ledger import Ledger
 from ad_assets.store.table import Kind, Table
 
 _HISTORY = pa.schema(
@@ -39,17 +38,12 @@ def coverage_rows(source: Source, table: Table, days: Sequence[date]) -> Iterato
         yield cell.day, table.name, cell.account, cell.state.value, *stored, cell.settled
 
 
-def restated(ledger: Ledger) -> dict[str, object]:
-    """When each account that has ever changed last did."""
-    return {account: entry.changed_at for account, entry in ledger.items() if entry.changed_at != entry.first_stored_at}
-
-
 @retry_on_change
 def history(lake: Lake, tables: Iterable[Table], days: Sequence[date]) -> pa.Table:
     rows = []
     for table in tables:
-        for day, ledger in lake.ledgers(table, days, damaged={}).items():
-            file = lake.open(table, day) if restated(ledger) else None
+        for day, gist in lake.gists(table, days).items():
+            file = lake.open(table, day) if gist.restated else None
             for account, changes in file.history.items() if file else ():
                 for step, change in enumerate(changes if len(changes) > 1 else ()):
                     totals: list[tuple] = [(c, *amount) for c, sums in change.totals.items() for amount in sums.items()]

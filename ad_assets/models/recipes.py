@@ -25,10 +25,11 @@ from ad_assets.sources.adx.tables import revenue_report
 from ad_assets.sources.amazon.catalogue import report_types
 from ad_assets.sources.appsflyer import tables as appsflyer_tables
 from ad_assets.sources.appsflyer.settings import AppsFlyerSettings
+from ad_assets.sources.planner import outlines
 from ad_assets.sources.source import Source
 from ad_assets.store.dayfile import Damaged
 from ad_assets.store.lake import Lake
-from ad_assets.store.ledger import Ledger, digests, fingerprint
+from ad_assets.store.ledger import fingerprint
 from ad_assets.store.table import Table
 
 _NEEDED = pa.schema({"date": pa.date32(), "currency": pa.string()})
@@ -57,6 +58,7 @@ class Recipes:
         self._readable = self._feeds | {table.name: table for table in TABLES}
         self.feeds = [table.name for table in self._feeds.values()]
         """The source tables whose money is counted."""
+        self.sources = list(self._owners)
 
     def inputs(self, table: Table) -> list[Table]:
         return [self._readable[name] for name in table.inputs if name in self._readable]
@@ -67,9 +69,8 @@ class Recipes:
             {
                 (day, currency)
                 for table in self._feeds.values()
-                for day, ledger in self._ledgers(table, days).items()
-                for entry in ledger.values()
-                for currency in entry.totals
+                for day, gist in self._lake.gists(table, days).items()
+                for currency in gist.currencies
             }
         )
 
@@ -110,16 +111,18 @@ class Recipes:
             for day, currency in self.currencies(days):
                 yield day, (currency, currency == self.currency or self._rates.fingerprints(day))
         elif table is COVERAGE:
-            yield from ((row[0], row) for row in sorted(self._cells(days), key=lambda row: row[:3]))
+            for covered, owner in self._owners.items():
+                for day, outline in outlines(owner, covered, days).items():
+                    yield day, (covered.name, outline.fingerprint)
         elif table is RESTATEMENTS:
             for watched in self._restatable():
-                for day, ledger in self._ledgers(watched, days).items():
-                    if changed := frames.restated(ledger):
-                        yield day, (watched.name, changed)
+                for day, gist in self._lake.gists(watched, days).items():
+                    if gist.restated:
+                        yield day, (watched.name, gist.restated)
         else:
             for source in self.inputs(table):
-                for day, ledger in self._ledgers(source, days).items():
-                    yield day, (source.name, digests(ledger))
+                for day, gist in self._lake.gists(source, days).items():
+                    yield day, (source.name, gist.digest)
         if table is DAILY:
             yield from ((row[0], row) for row in self._progress(days))
 
@@ -135,7 +138,7 @@ class Recipes:
 
     def _progress(self, days: Sequence[date]) -> Iterator[tuple[date, bool, bool, bool]]:
         """How far the tables under `ads.daily` have got: one may have failed, or not been selected."""
-        made = {table: self._ledgers(table, days) for table in (FX_RATES, SPEND, REVENUE)}
+        made = {table: self._lake.ledgers(table, days, damaged={}) for table in (FX_RATES, SPEND, REVENUE)}
         behind = {
             day
             for table, ledgers in made.items()
@@ -150,9 +153,6 @@ class Recipes:
 
     def _restatable(self) -> list[Table]:
         return [*(table for table in self._owners if table.totals), DAILY]
-
-    def _ledgers(self, table: Table, days: Sequence[date]) -> dict[date, Ledger]:
-        return self._lake.ledgers(table, days, damaged={})
 
 
 @cache

@@ -60,6 +60,9 @@ class Models(Source):
     def schedules(self) -> dict[str, Sequence[Table]]:
         return {}
 
+    def surveyed_tables(self) -> Sequence[Table]:
+        return [*self.tables, *self.recipes.sources]
+
     def discover(self) -> None:
         """Without the bank, amounts stay null with a warning, and all else goes on."""
         if any(code != self.recipes.currency for _, code in self.recipes.currencies(self.context.days())):

@@ -19,7 +19,7 @@ from ad_assets.orchestration.names import OUR_RUN_TAG, asset_key, named
 from ad_assets.orchestration.resources import dagster_aws_client
 from ad_assets.project import Project
 from ad_assets.settings import Settings
-from ad_assets.sources.planner import survey
+from ad_assets.sources.planner import open_cells
 from ad_assets.sources.terms import State
 from ad_assets.store.ledger import fingerprint
 
@@ -115,7 +115,7 @@ def _troubled_days(
     for source in project.vendors:
         busy = keys_under_way(instance, source)
         for table in source.tables:
-            for cell in survey(source, table):
+            for cell in open_cells(source, table):
                 if cell.state is not State.HELD and not cell.about_to_expire:
                     continue
                 problem = _HELD if cell.state is State.HELD else _EXPIRING

@@ -79,17 +79,16 @@ def load_and_record(
         in_use = [table for table in tables if table in source.tables or project.lake.files(table)]
         project.level_postgres(source, in_use, loader, recount)
     listener.findings += loader.findings
-    found = {table: outcomes(source, table, days, loader.findings) for table, days in loader.touched.items()}
-    listener.outcomes += [outcome for days in found.values() for outcome in days]
     partitions = {CURRENT, *source.context.days()}
 
     @dg.op(out={})
     def record(context: dg.OpExecutionContext) -> Iterator[Any]:
-        for table in (table for table in source.tables if table in found):
-            days = [outcome for outcome in found[table] if outcome.day in partitions]
-            yield from record_in_op(context, project.lake, table, days)
+        for table, touched in loader.touched.items():
+            listener.finished(found := outcomes(source, table, touched, loader.findings))
+            if table in source.tables:
+                yield from record_in_op(context, project.lake, table, [day for day in found if day.day in partitions])
 
-    if found:
+    if loader.touched:
         recording = dg.GraphDefinition(named(source.name, "from_files"), node_defs=[record]).to_job()
         _execute(instance, project, recording, {})
 

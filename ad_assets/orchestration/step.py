@@ -1,7 +1,7 @@
 """The body of every source's step: refresh, level Postgres, record."""
 
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 
@@ -37,12 +37,14 @@ class SyncConfig(dg.Config):
 class Listener:
     """What the command line wants to know of a run."""
 
-    outcomes: list[Outcome] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     misused: bool = False
 
     def progress(self, text: str) -> None:
         pass
+
+    def finished(self, days: Sequence[Outcome]) -> None:
+        """Of one table."""
 
 
 def run_step(
@@ -115,7 +117,7 @@ def _run(
     for table in (table for stage in stages([*tables, *only_checked]) for table in stage):
         findings = loader.findings + (_last_failures(source, table) if table in only_checked else [])
         found = outcomes(source, table, loader.touched[table] & valid, findings)
-        listener.outcomes += found
+        listener.finished(found)
         yield from record_in_run(context, project.lake, table, found, partitions or ())
 
 

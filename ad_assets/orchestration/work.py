@@ -11,7 +11,7 @@ from ad_assets.orchestration.names import asset_key
 from ad_assets.orchestration.recording import unrecorded
 from ad_assets.project import Project
 from ad_assets.sources.outcomes import Verdict, outcomes
-from ad_assets.sources.planner import Due, Request, survey
+from ad_assets.sources.planner import Due, Request, open_cells
 from ad_assets.sources.refresh import stages
 from ad_assets.sources.source import Source
 from ad_assets.sources.terms import State
@@ -29,6 +29,11 @@ class Work:
 
 
 def work_to_do(instance: dg.DagsterInstance, project: Project, source: Source, request: Request) -> Work:
+    with source.lake.listed(source.surveyed_tables()):
+        return _work(instance, project, source, request)
+
+
+def _work(instance: dg.DagsterInstance, project: Project, source: Source, request: Request) -> Work:
     work, behind = Work(), _behind_in_postgres(project, request.tables)
     for table in (table for stage in stages(request.tables) for table in stage):
         if not {each.name for each in work.tables}.isdisjoint(table.inputs):
@@ -42,7 +47,7 @@ def work_to_do(instance: dg.DagsterInstance, project: Project, source: Source, r
                 cell.entry and cell.entry.fetched_at,
                 cell.terms and cell.terms.on_offer(cell.day),
             )
-            for cell in survey(source, table)
+            for cell in open_cells(source, table)
             if (cell.due or (cell.state is State.HELD and request.accept_empty)) and request.covers(table, cell.account)
         ]
         lags = table in behind or (not due and _dagster_lags(instance, source, table))

@@ -11,7 +11,7 @@ from ad_assets.sources.source import Source, Want
 from ad_assets.sources.terms import State, Terms
 from ad_assets.store.dayfile import Damaged
 from ad_assets.store.findings import Finding, Level, notes
-from ad_assets.store.ledger import Entry
+from ad_assets.store.ledger import Entry, fingerprint
 from ad_assets.store.table import Table
 
 ABOUT_TO_EXPIRE = 7 * DAY
@@ -41,6 +41,22 @@ class Cell(NamedTuple):
         if self.terms is None or self.entry or self.state not in GAPS:
             return False
         return self.terms.expires(self.day) - today() <= ABOUT_TO_EXPIRE
+
+
+class Outline(NamedTuple):
+    """Of a day's cells."""
+
+    fingerprint: str
+    is_open: bool
+    """Some are due or held."""
+
+    @classmethod
+    def of(cls, cells: Sequence[Cell]) -> "Outline":
+        facts = {
+            c.account: (c.state, c.settled, c.entry and (c.entry.rows, c.entry.changed_at, c.entry.first_stored_at))
+            for c in cells
+        }
+        return cls(fingerprint(facts), any(cell.due or cell.state is State.HELD for cell in cells))
 
 
 @dataclass(frozen=True)
@@ -78,10 +94,36 @@ def survey(source: Source, table: Table, days: Sequence[date] | None = None) -> 
             yield Cell(day, account, _stored_state(ledger[account]), None, ledger[account], None)
 
 
+def outlines(source: Source, table: Table, days: Sequence[date]) -> dict[date, Outline]:
+    """Years of days for dozens of accounts are a million cells, of which a run or a tick finds few changed."""
+
+    def sketch(some: list[date]) -> dict[date, Outline]:
+        by_day: dict[date, list[Cell]] = {day: [] for day in some}
+        for cell in survey(source, table, some):
+            by_day[cell.day].append(cell)
+        return {day: Outline.of(cells) for day, cells in by_day.items()}
+
+    offered = [terms.circumstances for terms in source.terms(table)]
+    if not all(offered):
+        return sketch(list(days))
+    standing = [(note, _recheck_is_due(note)) for found in notes(source.lake, table).values() for note in found]
+    circumstances, files = fingerprint(offered, standing), source.lake.files(table)
+    tags = {day: f"{circumstances} {files[day].tag if day in files else ''}" for day in days}
+    return source.lake.derived(table, "outline", Outline, tags, sketch)
+
+
+def open_cells(source: Source, table: Table) -> Iterator[Cell]:
+    """At least those that are due or held."""
+    if not table.partitioned or not table.account:
+        return survey(source, table)
+    found = outlines(source, table, source.context.days())
+    return survey(source, table, [day for day, outline in found.items() if outline.is_open])
+
+
 def plan(source: Source, table: Table, request: Request) -> list[Want]:
     """Soonest to expire first."""
     wants: dict[str, Want] = {}
-    for cell in survey(source, table, request.days):
+    for cell in open_cells(source, table) if request.days is None else survey(source, table, request.days):
         if cell.terms and (cell.due or request.days is not None) and request.covers(table, cell.account):
             wants.setdefault(cell.account, Want(table, cell.terms, [])).days.append(cell.day)
     return sorted(wants.values(), key=lambda want: want.terms.expires(want.days[0]))
@@ -95,7 +137,7 @@ def _cell(day: date, terms: Terms, entry: Entry | None, failure: Finding | None,
     if entry and (absence or entry.rank > terms.rank(day)):
         return Cell(day, account, _stored_state(entry), None, entry, None, terms.settled(day))
     if refusal and absence is not State.PENDING:
-        recheck = not absence and terms.ripe(day) and now() - refusal.at > _RECHECK_REFUSAL_AFTER
+        recheck = not absence and terms.ripe(day) and _recheck_is_due(refusal)
         due = Due.REREAD if recheck and (not entry or terms.stale(day, entry)) else None
         state = _stored_state(entry) if entry else State.UNAVAILABLE
         return Cell(day, account, state, due, entry, None if absence else terms, note=refusal.message)
@@ -111,6 +153,10 @@ def _cell(day: date, terms: Terms, entry: Entry | None, failure: Finding | None,
     if terms.stale(day, entry):
         return Cell(day, account, _stored_state(entry), Due.REREAD, entry, terms)
     return Cell(day, account, _stored_state(entry), None, entry, terms, terms.settled(day))
+
+
+def _recheck_is_due(refusal: Finding) -> bool:
+    return now() - refusal.at > _RECHECK_REFUSAL_AFTER
 
 
 def _stored_state(entry: Entry) -> State:

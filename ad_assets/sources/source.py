@@ -106,6 +106,10 @@ class Source(ABC):
         """Also those that are switched off: what is stored of them can still be read."""
         return self.tables
 
+    def surveyed_tables(self) -> Sequence[Table]:
+        """Those whose files the planner looks at."""
+        return self.tables
+
     def schedules(self) -> dict[str, Sequence[Table]]:
         """By name: tables that are read again on a schedule. Without any, a sensor watches for new data."""
         return {self.name: self.tables}

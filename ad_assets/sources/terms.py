@@ -46,6 +46,11 @@ class Terms:
         """When the newest day became ripe."""
         return datetime.min.replace(tzinfo=UTC)
 
+    @property
+    def circumstances(self) -> str:
+        """While they last, each method keeps its answers, and the planner remembers them. Empty: they may not."""
+        return ""
+
     def absence(self, day: date) -> State | None:
         """Why the day cannot be fetched, if so."""
         return None
@@ -98,6 +103,10 @@ class RollingTerms(Terms):
     @property
     def last_close(self) -> datetime:
         return self.opening(self.reporting_day)
+
+    @property
+    def circumstances(self) -> str:
+        return repr(vars(self) | {"moment": self.moment.date()})
 
     def last_reread(self, day: date) -> date:
         """The latest local date, up to `reporting_day`, on which the day was to be read again.

@@ -2,8 +2,9 @@
 
 import os
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from datetime import date
 from pathlib import Path
 from typing import Any, TypeVar
@@ -13,7 +14,7 @@ from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_ra
 
 from ad_assets.days import CURRENT
 from ad_assets.store.dayfile import Damaged, DayFile
-from ad_assets.store.ledger import Ledger
+from ad_assets.store.ledger import Gist, Ledger
 from ad_assets.store.ledger_cache import LedgerCache, Remembered
 from ad_assets.store.storage import ABSENT, Changed, Folder, Listed, Storage
 from ad_assets.store.table import Table
@@ -22,7 +23,6 @@ T = TypeVar("T")
 WORKERS = min(os.cpu_count() or 1, 8)
 REQUESTS_AT_ONCE = 10  # the connections of one boto3 client
 _FILE_KEY = re.compile(r"tables/\w+/\w+/(?:date=(\d{4}-\d\d-\d\d)/)?data\.parquet")
-_decode_ledger = msgspec.json.Decoder(Ledger).decode
 
 retry_on_change = retry(
     retry=retry_if_exception_type(Changed),
@@ -42,16 +42,30 @@ class Lake:
         self.scratch = local / "scratch"
         self.requests_at_once = WORKERS + 1 if isinstance(storage, Folder) else REQUESTS_AT_ONCE
         self._cache = LedgerCache(local / "ledgers.sqlite")
+        self._listings: dict[str, dict[date, Listed]] = {}
 
     def key(self, table: Table, day: date) -> str:
         return f"tables/{folder(table)}/{'' if day == CURRENT else f'date={day}/'}data.parquet"
 
     def files(self, table: Table) -> dict[date, Listed]:
+        if table.name in self._listings:
+            return self._listings[table.name]
         return {
             date.fromisoformat(match[1]) if match[1] else CURRENT: listed
             for listed in self.storage.list(f"tables/{folder(table)}/")
             if (match := _FILE_KEY.fullmatch(listed.key))
         }
+
+    @contextmanager
+    def listed(self, tables: Sequence[Table]) -> Iterator[None]:
+        """For work that publishes nothing: these tables are listed once, side by side."""
+        outer = self._listings
+        with ThreadPoolExecutor(1 if isinstance(self.storage, Folder) else REQUESTS_AT_ONCE) as pool:
+            self._listings = outer | dict(zip((t.name for t in tables), pool.map(self.files, tables), strict=True))
+        try:
+            yield
+        finally:
+            self._listings = outer
 
     def open(self, table: Table, day: date) -> DayFile | None:
         key = self.key(table, day)
@@ -62,28 +76,52 @@ class Lake:
         self, table: Table, days: Collection[date] | None = None, damaged: dict[date, Damaged] | None = None
     ) -> dict[date, Ledger]:
         """A damaged file raises, unless the caller collects such files in `damaged`."""
-        wanted = None if days is None else set(days)
-        files = {day: file for day, file in self.files(table).items() if wanted is None or day in wanted}
-        place = f"{self.storage.url}/{table.name}"
 
         @retry_on_change
-        def read(day: date) -> Remembered | None:
+        def read(day: date) -> Ledger | None:
             try:
                 file = self.open(table, day)
-                return Remembered(day, file.tag, msgspec.json.encode(file.ledger)) if file else None
+                return file.ledger if file else None
             except Damaged as error:
                 if damaged is None:
                     raise
                 damaged[day] = error
                 return None
 
-        known = {old.day: old for old in self._cache.recall(place, files) if old.tag == files[old.day].tag}
-        if unknown := files.keys() - known.keys():
+        def read_all(unknown: list[date]) -> dict[date, Ledger]:
             with ThreadPoolExecutor(self.requests_at_once) as pool:
-                fresh = [ledger for ledger in pool.map(read, unknown) if ledger]
-            self._cache.remember(place, fresh)
-            known |= {ledger.day: ledger for ledger in fresh}
-        return {day: _decode_ledger(known[day].ledger) for day in sorted(known)}
+                return {d: ledger for d, ledger in zip(unknown, pool.map(read, unknown), strict=True) if ledger}
+
+        return self.derived(table, "ledger", Ledger, self._tags(table, days), read_all)
+
+    def gists(self, table: Table, days: Collection[date] | None = None) -> dict[date, Gist]:
+        """Of the files that are not damaged."""
+
+        def distil(unknown: list[date]) -> dict[date, Gist]:
+            return {day: Gist.of(ledger) for day, ledger in self.ledgers(table, unknown, damaged={}).items()}
+
+        return self.derived(table, "gist", Gist, self._tags(table, days), distil)
+
+    def derived(
+        self,
+        table: Table,
+        subject: str,
+        of_type: type[T],
+        tags: Mapping[date, str],
+        derive: Callable[[list[date]], dict[date, T]],
+    ) -> dict[date, T]:
+        """Something for each day, which this machine derives again only when the day's tag has changed."""
+        place, decode = f"{subject} {self.storage.url}/{table.name}", msgspec.json.Decoder(of_type).decode
+        known = {old.day: decode(old.content) for old in self._cache.recall(place, tags) if old.tag == tags[old.day]}
+        if unknown := sorted(tags.keys() - known.keys()):
+            fresh = derive(unknown)
+            self._cache.remember(place, [Remembered(d, tags[d], msgspec.json.encode(fresh[d])) for d in fresh])
+            known |= fresh
+        return {day: known[day] for day in sorted(known)}
+
+    def _tags(self, table: Table, days: Collection[date] | None) -> dict[date, str]:
+        files = self.files(table)
+        return {day: files[day].tag for day in (files if days is None else days) if day in files}
 
     def state(self, name: str, of_type: type[T]) -> dict[str, T]:
         """A document of the working state: a mapping that is never the only copy of a figure."""

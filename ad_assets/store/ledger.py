@@ -20,6 +20,9 @@ class Rank(IntEnum):
     VENDOR = 2
 
 
+_RANKS = {str(rank.value): rank for rank in Rank}
+
+
 def version(rank: Rank, generated_at: datetime, *tie_breakers: datetime | int) -> str:
     """Text that sorts as the answers do."""
     parts = (
@@ -57,7 +60,7 @@ class Entry(msgspec.Struct, omit_defaults=True, gc=False, kw_only=True):
 
     @property
     def rank(self) -> Rank:
-        return Rank(int(self.version[0]))
+        return _RANKS[self.version[0]]
 
     @property
     def held(self) -> bool:
@@ -99,6 +102,21 @@ def decide(stored: Entry | None, offered: Entry) -> Entry:
 
 def digests(ledger: Ledger) -> dict[str, str]:
     return {account: entry.digest for account, entry in ledger.items()}
+
+
+class Gist(msgspec.Struct, array_like=True, gc=False):
+    """As much of a ledger as Postgres and the models need to tell whether they are up to date."""
+
+    digest: str
+    currencies: list[str]
+    restated: str
+    """Changes with each restatement, and is empty until the first."""
+
+    @classmethod
+    def of(cls, ledger: Ledger) -> "Gist":
+        changed = {a: entry.changed_at for a, entry in ledger.items() if entry.changed_at != entry.first_stored_at}
+        currencies = sorted({currency for entry in ledger.values() for currency in entry.totals})
+        return cls(fingerprint(digests(ledger)), currencies, fingerprint(changed) if changed else "")
 
 
 def sum_totals(ledger: Ledger) -> Totals:

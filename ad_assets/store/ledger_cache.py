@@ -1,4 +1,4 @@
-"""Ledgers that this machine has read. Years of footers take minutes from S3, and a tag proves one current."""
+"""Ledgers that this machine has read, and what it made of them. Years of footers take minutes from S3."""
 
 import sqlite3
 from collections.abc import Collection, Iterator
@@ -11,7 +11,7 @@ from typing import NamedTuple
 class Remembered(NamedTuple):
     day: date
     tag: str
-    ledger: bytes
+    content: bytes
 
 
 class LedgerCache:

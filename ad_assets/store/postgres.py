@@ -25,7 +25,7 @@ from ad_assets.store.audit import stamp
 from ad_assets.store.dayfile import Damaged
 from ad_assets.store.findings import Finding, Level
 from ad_assets.store.lake import Lake, retry_on_change
-from ad_assets.store.ledger import digests, fingerprint
+from ad_assets.store.ledger import Gist, digests
 from ad_assets.store.postgres_schema import (
     NameTaken,
     create_bookkeeping,
@@ -151,8 +151,7 @@ class Postgres:
         held: dict[date, str] = dict(
             connection.execute("SELECT date, digest FROM ad_assets.days WHERE table_name = %s", [table.name]).fetchall()
         )
-        ledgers = self._lake.ledgers(table, damaged={})
-        return [day for day, ledger in ledgers.items() if held.get(day) != fingerprint(digests(ledger))]
+        return [day for day, gist in self._lake.gists(table).items() if held.get(day) != gist.digest]
 
     def _forget_miscounted(self, connection: psycopg.Connection, table: Table) -> None:
         day = Identifier("date") if table.partitioned else Literal(CURRENT)
@@ -192,7 +191,7 @@ class Postgres:
             connection.execute(
                 "INSERT INTO ad_assets.days VALUES (%s, %s, %s, %s) ON CONFLICT (table_name, date) "
                 "DO UPDATE SET digest = excluded.digest, accounts = excluded.accounts",
-                [table.name, day, fingerprint(wanted), Jsonb(wanted)],
+                [table.name, day, Gist.of(file.ledger).digest, Jsonb(wanted)],
             )
         return warnings
 
