@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from datetime import date, datetime
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -13,9 +12,10 @@ from ad_assets.days import DAY, between, now, spans
 from ad_assets.sources.faults import patiently
 from ad_assets.sources.source import SourceSettings, Want
 from ad_assets.store.archive import Answer
-from ad_assets.store.lake import REQUESTS_AT_ONCE, Lake
+from ad_assets.store.lake import Lake
 from ad_assets.store.ledger import fingerprint
 from ad_assets.store.loader import Loader
+from ad_assets.threads import side_by_side
 
 Result = TypeVar("Result")
 _TICKET_LIFE = DAY
@@ -84,8 +84,7 @@ class Tickets:
 
     def __init__(self, lake: Lake, source: str) -> None:
         self._storage, self._folder = lake.storage, f"state/jobs/{source}/"
-        with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
-            found = pool.map(self._read, [listed.key for listed in self._storage.list(self._folder)])
+        found = side_by_side(self._read, [listed.key for listed in self._storage.list(self._folder)])
         self._by_series: dict[str, list[Ticket]] = {}
         for ticket in filter(None, found):
             self._by_series.setdefault(ticket.series, []).append(ticket)

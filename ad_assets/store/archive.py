@@ -2,8 +2,7 @@
 
 import re
 import uuid
-from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 from pathlib import Path
@@ -14,10 +13,11 @@ import pyarrow as pa
 
 from ad_assets.days import now
 from ad_assets.errors import Problem
-from ad_assets.store.lake import REQUESTS_AT_ONCE, folder
+from ad_assets.store.lake import folder
 from ad_assets.store.ledger import Change
 from ad_assets.store.storage import Storage
 from ad_assets.store.table import Table
+from ad_assets.threads import side_by_side
 
 Stream = Iterable[pa.Table]
 """Some of an answer's rows, under the table's column names. Streams are lazy, and are read side by side."""
@@ -86,7 +86,7 @@ class Archive:
             and match[1] <= str(last)
             and match[2] >= str(first)
         ]
-        return list(self._read(keys, Answer))
+        return self._read(keys, Answer)
 
     def keep_displaced(self, table: Table, day: date, tag: str, content: Path) -> str:
         """A day's file that is about to be replaced by something doubtful."""
@@ -110,12 +110,11 @@ class Archive:
                     known.sort(key=lambda change: change.at)
         return merged
 
-    def _read(self, keys: list[str], of_type: Any) -> Iterator[Any]:
+    def _read(self, keys: list[str], of_type: Any) -> list[Any]:
         def read(key: str) -> Any:
             try:
                 return msgspec.json.decode(self.open(key).read(), type=of_type)
             except msgspec.DecodeError as error:
                 return Problem(f"{self.storage.url}/{key} is damaged ({error}). Restore it from a backup.")
 
-        with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
-            yield from pool.map(read, keys)
+        return side_by_side(read, keys)

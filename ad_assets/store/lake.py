@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import date
 from pathlib import Path
@@ -18,10 +17,10 @@ from ad_assets.store.ledger import Gist, Ledger
 from ad_assets.store.ledger_cache import LedgerCache, Remembered
 from ad_assets.store.storage import ABSENT, Changed, Folder, Listed, Storage
 from ad_assets.store.table import Table
+from ad_assets.threads import REQUESTS_AT_ONCE, side_by_side
 
 T = TypeVar("T")
 WORKERS = min(os.cpu_count() or 1, 8)
-REQUESTS_AT_ONCE = 10  # the connections of one boto3 client
 _FILE_KEY = re.compile(r"tables/\w+/\w+/(?:date=(\d{4}-\d\d-\d\d)/)?data\.parquet")
 
 retry_on_change = retry(
@@ -60,8 +59,8 @@ class Lake:
     def listed(self, tables: Sequence[Table]) -> Iterator[None]:
         """For work that publishes nothing: these tables are listed once, side by side."""
         outer = self._listings
-        with ThreadPoolExecutor(1 if isinstance(self.storage, Folder) else REQUESTS_AT_ONCE) as pool:
-            self._listings = outer | dict(zip((t.name for t in tables), pool.map(self.files, tables), strict=True))
+        found = side_by_side(self.files, tables, 1 if isinstance(self.storage, Folder) else REQUESTS_AT_ONCE)
+        self._listings = outer | {table.name: files for table, files in zip(tables, found, strict=True)}
         try:
             yield
         finally:
@@ -89,8 +88,8 @@ class Lake:
                 return None
 
         def read_all(unknown: list[date]) -> dict[date, Ledger]:
-            with ThreadPoolExecutor(self.requests_at_once) as pool:
-                return {d: ledger for d, ledger in zip(unknown, pool.map(read, unknown), strict=True) if ledger}
+            found = side_by_side(read, unknown, self.requests_at_once)
+            return {day: ledger for day, ledger in zip(unknown, found, strict=True) if ledger}
 
         return self.derived(table, "ledger", Ledger, self._tags(table, days), read_all)
 

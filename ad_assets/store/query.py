@@ -15,9 +15,10 @@ from fsspec import AbstractFileSystem
 
 from ad_assets.errors import BadUsage, Problem
 from ad_assets.store.dayfile import DayFile
-from ad_assets.store.lake import REQUESTS_AT_ONCE, Lake, retry_on_change
+from ad_assets.store.lake import Lake, retry_on_change
 from ad_assets.store.storage import Changed, Folder, RandomAccess
 from ad_assets.store.table import Table
+from ad_assets.threads import REQUESTS_AT_ONCE
 
 _OPEN_FILES = 64
 

@@ -1,6 +1,5 @@
 """The logins and the profiles that they reach."""
 
-from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from itertools import product
 
@@ -9,6 +8,7 @@ from ad_assets.sources.amazon.client import Login, Transport
 from ad_assets.sources.amazon.profiles import Profile, list_profiles, merged, stored_profiles
 from ad_assets.sources.amazon.settings import AmazonSettings
 from ad_assets.sources.source import Context
+from ad_assets.threads import side_by_side
 
 _HEARD = "amazon/logins"
 
@@ -49,8 +49,7 @@ class Accounts:
                 return problem
 
         places: list[tuple[str, str]] = list(product(self.settings.logins, self.settings.regions))
-        with ThreadPoolExecutor(8) as pool:
-            answers = dict(zip(places, pool.map(listing, places), strict=True))
+        answers = dict(zip(places, side_by_side(listing, places), strict=True))
         self.failures = {place: answer for place, answer in answers.items() if isinstance(answer, Problem)}
         self.answered = [" ".join(place) for place in places if place not in self.failures]
         listed = [profile for answer in answers.values() if isinstance(answer, list) for profile in answer]

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time
@@ -11,10 +10,10 @@ from functools import cached_property
 from ad_assets.days import DAY
 from ad_assets.errors import Problem
 from ad_assets.sources.appsflyer.tables import ALL_COST, CHANNEL, GEO, SUMMARY
-from ad_assets.store.lake import REQUESTS_AT_ONCE
 from ad_assets.store.ledger import Rank, fingerprint, version
 from ad_assets.store.storage import Listed, Storage
 from ad_assets.store.table import Table
+from ad_assets.threads import side_by_side
 
 _LOCKER = {
     "t=cost_etl_channel": CHANNEL,
@@ -71,8 +70,7 @@ def window(table: str, dt: date) -> list[date]:
 def find(storage: Storage, months: Iterable[str]) -> list[Delivery]:
     """Those of these months ("2027-01", or "" for all), newest first."""
     prefixes = [f"{root}/dt={month}" for month in months for root in _ROOTS]
-    with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
-        found = _complete(file for files in pool.map(storage.list, prefixes) for file in files)
+    found = _complete(file for files in side_by_side(storage.list, prefixes) for file in files)
     return sorted(found, key=lambda delivery: delivery.version, reverse=True)
 
 

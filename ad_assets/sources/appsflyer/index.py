@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, date, datetime, timedelta
 
 import msgspec
@@ -10,8 +9,9 @@ import msgspec
 from ad_assets.sources.appsflyer.deliveries import Delivery, window
 from ad_assets.sources.appsflyer.parts import days_in
 from ad_assets.store.audit import Rejected
-from ad_assets.store.lake import REQUESTS_AT_ONCE, Lake
+from ad_assets.store.lake import Lake
 from ad_assets.store.storage import Changed, Storage
+from ad_assets.threads import side_by_side
 
 _STATE = "appsflyer/deliveries"
 _COPIED_WITHIN = timedelta(minutes=15)
@@ -58,8 +58,7 @@ def update_index(
         return _indexed(delivery, days, known.get(delivery.folder))
 
     new = [each for each in found if each.folder not in known or known[each.folder].contents != each.contents]
-    with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
-        learnt = {each.folder: indexed for each, indexed in zip(new, pool.map(read, new), strict=True) if indexed}
+    learnt = {each.folder: indexed for each, indexed in zip(new, side_by_side(read, new), strict=True) if indexed}
     gone = {folder for folder, indexed in known.items() if str(indexed.dt)[:7] in months} - {
         each.folder for each in found
     }
