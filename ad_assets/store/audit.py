@@ -98,7 +98,7 @@ def _text(array: pa.Array) -> pa.Array:
         array.dictionary.validate(full=True)
         return array
     if pa.types.is_floating(array.type):  # ids that went through a data frame, or a bid
-        if (pc.max(pc.abs(array)).as_py() or 0) > 2**53:
+        if (pc.max(pc.abs(array)).as_py() or 0) >= 2**53:
             raise pa.ArrowInvalid("digits are lost")
         array = pc.if_else(
             pc.equal(pc.floor(array), array),

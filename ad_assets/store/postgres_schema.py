@@ -93,7 +93,7 @@ def create_table(connection: psycopg.Connection, table: Table) -> None:
 
 
 def create_views(connection: psycopg.Connection, schemas: Sequence[ViewSchema]) -> set[str]:
-    """Those that are missing, or lack a column of their table. Returns warnings."""
+    """Those that are missing, lack a column of their table or followed it when it was renamed. Returns warnings."""
     if not schemas:
         return set()
     # A table that is not ours gets no view, which would show the user's own rows to a client.
@@ -101,6 +101,7 @@ def create_views(connection: psycopg.Connection, schemas: Sequence[ViewSchema]) 
         table: _holders(connection, table.source, [table.short_name], _MARKED_TABLE).get(table.short_name) or set()
         for table in {table for schema in schemas for table in schema.views.values()}
     }
+    readers = {table: _views_on(connection, table) for table in ours}
     warnings = set()
     for schema, name in zip(schemas, _schema_names(connection, schemas), strict=True):
         found = _holders(connection, name, schema.views, _MARKED_VIEW)
@@ -109,7 +110,9 @@ def create_views(connection: psycopg.Connection, schemas: Sequence[ViewSchema]) 
         stale = {
             view: table
             for view, table in schema.views.items()
-            if view not in taken and len(found.get(view) or ()) < len(ours[table])
+            if view not in taken
+            and ours[table]
+            and ((name, view) not in readers[table] or len(found.get(view) or ()) < len(ours[table]))
         }
         if not stale:
             continue
@@ -121,6 +124,15 @@ def create_views(connection: psycopg.Connection, schemas: Sequence[ViewSchema]) 
                 "Grant the role of [postgres] url all rights on that schema, or rename it."
             )
     return warnings
+
+
+def _views_on(connection: psycopg.Connection, table: Table) -> set[tuple[str, str]]:
+    query = """
+        SELECT DISTINCT nspname, relname FROM pg_depend JOIN pg_rewrite r ON r.oid = objid
+        JOIN pg_class c ON c.oid = ev_class JOIN pg_namespace n ON n.oid = relnamespace
+        WHERE classid = 'pg_rewrite'::regclass AND refclassid = 'pg_class'::regclass AND refobjid = to_regclass(%s)
+    """
+    return set(connection.execute(query, [name_of(table).as_string()]))
 
 
 def _define_views(connection: psycopg.Connection, schema: str, views: dict[str, Table], account: str) -> None:

@@ -228,6 +228,15 @@ def test_dropped_table_comes_back_with_its_views(postgres, database, lake):
     assert query(database, "SELECT sum(units) FROM amazon_advertising__max_1.sales") == [(3,)]
 
 
+def test_views_of_a_table_that_was_renamed_show_its_successor(postgres, database, lake):
+    publish(lake, units=[1, 2])
+    postgres.level([SALES], [schema_of("1", "Max")])
+    query(database, "ALTER TABLE shop.sales RENAME TO sales_backup")
+    publish(lake, units=[5])
+    postgres.level([SALES], [schema_of("1", "Max")])
+    assert query(database, "SELECT sum(units) FROM amazon_advertising__max_1.sales") == [(5,)]
+
+
 def test_recount_restores_deleted_rows_and_leaves_other_days(postgres, database, lake):
     for day in (FIRST, SECOND):
         publish(lake, day, units=[1, 2])

@@ -1,5 +1,4 @@
 import json
-from decimal import Decimal
 
 import pytest
 from hypothesis import given
@@ -33,21 +32,26 @@ def test_every_value_arrives_unchanged_however_it_is_spaced(array, separators):
     assert list(filter(None, found)) == list(filter(None, expected))
 
 
-def campaign_row(campaign_id):
-    report = report_types()["sp_campaigns"]
-    text = f'[{{"date":"2026-12-01","campaignId":{campaign_id},"cost":1.5,"clicks":1,"impressions":2}}]'
+def test_bytes_that_are_not_utf8_are_refused():
+    with pytest.raises(Rejected, match="UTF-8"):
+        list(flat_rows(b'[{"name":"caf\xe9","cost":1}]', TYPES, []))
+
+
+def stored_ids(*ids):
+    report, rest = report_types()["sp_campaigns"], '"date":"2026-12-01","cost":1.5,"clicks":1,"impressions":2'
+    text = "[" + ",".join(f'{{"campaignId":{each},{rest}}}' for each in ids) + "]"
     facts = {"type": "seller", "currency": "USD", "time_zone": "UTC", "api": "v3", "run_date": None}
     (rows,) = v3_rows(report, text.encode(), "1", facts)
-    return conform(report.table, rows.drop_columns("date")).to_pylist()[0]
+    return conform(report.table, rows.drop_columns("date"))["campaign_id"].to_pylist()
 
 
 @pytest.mark.parametrize(("spelt", "stored"), [("222.0", "222"), ("2.22e2", "222"), ('"007"', "007"), ('"a.1"', "a.1")])
 def test_an_id_that_became_a_float_is_still_the_same_id(spelt, stored):
-    row = campaign_row(spelt)
-    assert (row["campaign_id"], row["cost"]) == (stored, Decimal("1.5"))
+    ids = stored_ids(spelt, '"007"', 2**64 - 1, 222)
+    assert ids == [stored, "007", str(2**64 - 1), "222"]
 
 
-@pytest.mark.parametrize("spelt", ["9.571148226740205e+18", "1e18"])
+@pytest.mark.parametrize("spelt", ["9.571148226740205e+18", "1e18", "9007199254740993.0"])
 def test_an_id_that_lost_digits_as_a_float_is_refused(spelt):
     with pytest.raises(Rejected, match="campaign_id holds"):
-        campaign_row(spelt)
+        stored_ids(spelt)

@@ -65,7 +65,7 @@ def _typed(records: Records, types: Mapping[str, str]) -> pa.Table | None:
     try:
         with _database().cursor() as cursor:
             parsed = cursor.from_arrow(document).select(parse).to_arrow_table()
-    except duckdb.Error:
+    except (duckdb.Error, UnicodeDecodeError):  # its error quotes the text, whatever bytes that has
         return None
     rows = pa.Table.from_struct_array(pc.list_flatten(parsed["rows"]))
     arrived = sum(len(column) - column.null_count for column in rows.columns)

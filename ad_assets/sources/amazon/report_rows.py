@@ -1,7 +1,6 @@
 """Report records, from either API, become the rows of one table."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from typing import Any
 
 import pyarrow as pa
@@ -11,8 +10,8 @@ from ad_assets.sources.amazon.catalogue import ReportType, column_kinds, snake_c
 from ad_assets.sources.amazon.json_array import Records
 from ad_assets.sources.amazon.records import flat_rows
 from ad_assets.sources.amazon.v1_fields import ACCOUNT, CURRENCY, ENTITY, v1_fields
-from ad_assets.store.audit import Rejected, stamp
-from ad_assets.store.table import Check
+from ad_assets.store.audit import Rejected, convert, stamp
+from ad_assets.store.table import Check, Column
 
 Facts = Mapping[str, Any]
 
@@ -70,8 +69,9 @@ def _finished(report: ReportType, by_v3_name: dict[str, pa.ChunkedArray], profil
     columns = {}
     for name, values in by_v3_name.items():
         if name in declared:
+            column = report.table.by_name[snake_case(name)]
             plain = values.combine_chunks().storage if values.type == pa.json_() else values
-            columns[snake_case(name)] = _ids(plain) if column_kinds().get(name) == "id" else plain
+            columns[column.name] = _ids(column, plain) if column_kinds().get(name) == "id" else plain
         else:
             columns[f"{name} " if name in report.table.by_name else name] = values
     for figure, name in report.console_columns(window).items():
@@ -83,14 +83,14 @@ def _finished(report: ReportType, by_v3_name: dict[str, pa.ChunkedArray], profil
     return stamp(pa.table(columns), {name: value for name, value in added.items() if value is not None})
 
 
-def _ids(values: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Those that went through a data frame, as 222.0, go to the audit as floats: it tells if digits are lost."""
-    encoded = pc.dictionary_encode(values)
-    distinct = encoded.unique().dictionary
-    with suppress(pa.ArrowInvalid):
-        if pc.any(pc.match_substring_regex(distinct, r"^\d+\.\d|^\d[eE]\+\d")).as_py():
-            return values.cast(pa.float64())
-    return encoded
+def _ids(column: Column, values: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """Those that went through a data frame, as 222.0, get their own spelling back."""
+    encoded = convert(column, pa.chunked_array(values))
+    floats = pc.match_substring_regex(encoded.dictionary, r"^\d+(\.\d+|(\.\d+)?[eE]\+?\d{1,3})$")
+    if not floats.true_count:
+        return encoded
+    whole = convert(column, pa.chunked_array([encoded.dictionary.filter(floats).cast(pa.float64())]))
+    return pc.replace_with_mask(encoded.dictionary, floats, whole.dictionary_decode()).take(encoded.indices)
 
 
 def _json_type(v3_name: str) -> str:
