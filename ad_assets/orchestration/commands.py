@@ -41,14 +41,15 @@ def sync(instance: dg.DagsterInstance, project: Project, source: Source, request
     settings = project.settings
     # The source keeps what it has just discovered.
     parts = resources(settings) | ({} if source is project.models else {named(source.name): source})
-    result = _execute(
-        instance,
-        project,
-        job(source, assets(settings, source, listener), parts),
-        {"ops": {named(source.name, "sync"): {"config": config}}},
-        asset_selection=selection(source, request.tables),
-        tags={ONLY_DUE_TAG: "sync"} if request.days is None else {},
-    )
+    with listener.cleanup:
+        result = _execute(
+            instance,
+            project,
+            job(source, assets(settings, source, listener), parts),
+            {"ops": {named(source.name, "sync"): {"config": config}}},
+            asset_selection=selection(source, request.tables),
+            tags={ONLY_DUE_TAG: "sync"} if request.days is None else {},
+        )
     errors = [event.step_failure_data.error for event in result.get_step_failure_events()]
     if any(error and "Interrupt" in (error.cls_name or "") for error in errors):
         raise KeyboardInterrupt

@@ -2,6 +2,7 @@
 
 import traceback
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from datetime import date
 
@@ -39,6 +40,8 @@ class Listener:
 
     findings: list[Finding] = field(default_factory=list)
     misused: bool = False
+    cleanup: ExitStack = field(default_factory=ExitStack)
+    """Dagster abandons a step's generator if an interrupt comes while it stores an event."""
 
     def progress(self, text: str) -> None:
         pass
@@ -60,12 +63,12 @@ def run_step(
 
     context.instance.add_run_tags(context.run.run_id, run_tags(source.name))
     findings: list[Finding] = []
+    name = f"{context.run.run_id}.{source.name}"
     with open_event_log(context.instance):
         try:
-            with (
-                scratch_folder(project.lake.scratch, f"{context.run.run_id}.{source.name}") as scratch,
-                loader_for(source, scratch, progress) as loader,
-            ):
+            with listener.cleanup as held:
+                scratch = held.enter_context(scratch_folder(project.lake.scratch, name))
+                loader = held.enter_context(loader_for(source, scratch, progress))
                 findings = loader.findings
                 yield from _run(context, config, project, source, loader, listener)
         except Problem as problem:
