@@ -28,7 +28,7 @@ def _decode(source: Source, scratch: Path, table: Table, answer: Answer) -> Iter
         yield from source.decode(table, answer)
         return
     with NamedTemporaryFile(dir=scratch) as copy:
-        source.context.archive.open(answer.payloads[0]).download(copy.name)
+        source.context.archive.open(answer.payloads[0]).download(copy.name, buffer_size=8 << 20)
         options = ImportOptions(**answer.facts["options"])
         yield from ([rows] for rows in source.read_file(table, Path(copy.name), answer.facts["name"], options)[1])
 
