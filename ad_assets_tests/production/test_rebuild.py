@@ -2,14 +2,23 @@
 
 import os
 import shutil
+from datetime import UTC, datetime
 
 import pytest
+import time_machine
 
 from ad_assets.sandbox import World
 from ad_assets_tests.production.copies import assert_level, in_lake, query
 from ad_assets_tests.site import ONE_REPORT, ago
 
 CAMPAIGNS = "amazon.sp_campaigns"
+
+
+@pytest.fixture(autouse=True)
+def noon():
+    """A network's zone is lost with `state/` until the next sync. At noon, its day is the same as UTC's."""
+    with time_machine.travel(datetime(2027, 1, 12, 12, tzinfo=UTC)):
+        yield
 
 
 @pytest.fixture
