@@ -15,7 +15,7 @@ Effect = Literal[
     "html",  # a proxy's error page, with `status` or 200
     "echo",  # an error, with `status`, that quotes the request and so its secrets
     "cut",  # half of the body, as if that were all
-    "corrupt",  # the body with a damaged middle
+    "corrupt",  # the body with bytes in its middle that no text has
     "loop",  # a page token that leads back to the same page
     "empty_page",  # a page with no items that has a successor
     "fail",  # the report or export that this call starts ends as failed

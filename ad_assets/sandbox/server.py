@@ -135,7 +135,7 @@ class _Handler(BaseHTTPRequestHandler):
         if fault.effect == "cut":
             body = body[:half]
         elif fault.effect == "corrupt":
-            body = body[:half] + bytes(byte ^ 0xFF for byte in body[half : half + 8]) + body[half + 8 :]
+            body = body[:half] + b"\xff" * 8 + body[half + 8 :]
         self.send_response(response.status)
         headers = {"Content-Type": response.content_type, "Content-Length": str(len(body))}
         for name, value in (headers | response.headers).items():

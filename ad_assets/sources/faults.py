@@ -75,7 +75,8 @@ def too_large(vendor: str) -> Problem:
 def parsed(body: bytes, shape: type[T], vendor: str) -> T:
     """A proxy's HTML page, or half an answer, is worth another try."""
     try:
-        return msgspec.json.decode(body, type=shape, strict=False)
+        # As text, since msgspec does not check the bytes of the fields that it skips or keeps raw.
+        return msgspec.json.decode(body.decode(), type=shape, strict=False)
     except (msgspec.DecodeError, RecursionError, UnicodeDecodeError) as error:
         raise Transient(f"{vendor}'s answer is not the JSON that it documents ({error}). Try again later.") from None
 

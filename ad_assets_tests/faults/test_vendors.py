@@ -58,8 +58,6 @@ def test_one_fault_on_every_call_is_ridden_out(scene, api, fault):
 
 
 LASTING_IN_QUICK = {("v3.download", "cut"), ("exports.download", "corrupt")}
-ECHOING = ("reports.list", "reports.patch", "reports.run", "v1.create", "v1.retrieve")
-"""The middle of their answers is a field that is not read, so corrupting it does no harm."""
 
 
 @pytest.mark.parametrize(
@@ -69,7 +67,6 @@ ECHOING = ("reports.list", "reports.patch", "reports.run", "v1.create", "v1.retr
         for api, routes in ROUTES.items()
         for route, fault in product(routes, FAULTS)
         if fault != "stall" or route in ("rows", "v3.download")
-        if fault != "corrupt" or route not in ECHOING
     ],
 )
 def test_a_lasting_fault_fails_the_run_and_keeps_the_old_days(scene, api, route, fault):
