@@ -25,6 +25,11 @@ ONE_REPORT = {"reports": ["sp_campaigns"], "snapshots": []}
 MAIN_FIGURES = ("impressions", "clicks", "cost", "sales", "purchases", "units_sold")
 
 
+def scratch_files(home):
+    """But for the one lock that all runs share."""
+    return [path.name for path in (home / "scratch").glob("*") if path.name != "sweeping"]
+
+
 def ago(days):
     return today() - days * DAY
 

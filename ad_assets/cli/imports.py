@@ -62,7 +62,7 @@ def import_files(name: str, paths: Sequence[Path], options: ImportOptions, repla
 def _warn_of_unknown_accounts(source: Source, files: Sequence[importing.ImportedFile]) -> None:
     """No error, since a closed account's history is worth having. But a mistyped id would count a day twice."""
     # A login that has not listed its profiles yet stands in for them, under a name that is no id.
-    known = {terms.account for table in source.tables for terms in source.terms(table) if terms.account.isdecimal()}
+    known = set(filter(str.isdecimal, source.account_ids(source.tables)))
     for account in sorted({file.account for file in files} - known):
         say(
             f"Account {account} is not among those that the settings fetch ({', '.join(sorted(known)) or 'none yet'}). "

@@ -123,18 +123,14 @@ def _state(cell: Cell, earlier: RollingTerms | None, running: bool) -> str:
 
 def _merged(standings: list[_Standing]) -> list[_Standing]:
     def look(standing: _Standing) -> object:
-        days = standing.states.items()
-        return len(standing.stored), {day: (standing.worst(day), found & _CURES.keys()) for day, found in days}
+        days = ((day, standing.worst(day), frozenset(found & _CURES.keys())) for day, found in standing.states.items())
+        return len(standing.stored), frozenset(days)
 
-    groups: list[list[_Standing]] = []
+    groups: dict[object, list[_Standing]] = defaultdict(list)
     for standing in standings:
-        alike = next((group for group in groups if look(group[0]) == look(standing)), None)
-        if alike is None:
-            groups.append([standing])
-        else:
-            alike.append(standing)
+        groups[look(standing)].append(standing)
     merged = []
-    for group in groups:
+    for group in groups.values():
         names, causes = [each.names[0] for each in group], [cause for each in group for cause in each.causes]
         merged += group if len(group) <= _MOST_LISTED else [replace(group[0], names=names, causes=causes)]
     return merged

@@ -42,20 +42,15 @@ def sync(instance: dg.DagsterInstance, project: Project, source: Source, request
     # The source keeps what it has just discovered.
     parts = resources(settings) | ({} if source is project.models else {named(source.name): source})
     with listener.cleanup:
-        result = _execute(
+        _execute(
             instance,
             project,
+            listener,
             job(source, assets(settings, source, listener), parts),
             {"ops": {named(source.name, "sync"): {"config": config}}},
             asset_selection=selection(source, request.tables),
             tags={ONLY_DUE_TAG: "sync"} if request.days is None else {},
         )
-    errors = [event.step_failure_data.error for event in result.get_step_failure_events()]
-    if any(error and "Interrupt" in (error.cls_name or "") for error in errors):
-        raise KeyboardInterrupt
-    if not result.success and not any(finding.level is Level.FAILED for finding in listener.findings):
-        cause = next((error.to_string() for error in errors if error), "See it in `ad-assets ui`.")
-        listener.findings.append(Finding.of(Level.FAILED, f"Run {result.run_id} failed. {cause}"))
 
 
 def load_and_record(
@@ -91,13 +86,24 @@ def load_and_record(
 
     if loader.touched:
         recording = dg.GraphDefinition(named(source.name, "from_files"), node_defs=[record]).to_job()
-        _execute(instance, project, recording, {})
+        _execute(instance, project, listener, recording, {})
 
 
 def _execute(
-    instance: dg.DagsterInstance, project: Project, job: dg.JobDefinition, config: dict, **options: Any
-) -> dg.ExecuteInProcessResult:
+    instance: dg.DagsterInstance,
+    project: Project,
+    listener: Listener,
+    job: dg.JobDefinition,
+    config: dict,
+    **options: Any,
+) -> None:
     quiet = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
     run_id = str(uuid.uuid4())
     with scratch_folder(project.lake.scratch, run_id):  # by which a later run can tell that this one was killed
-        return job.execute_in_process(config | quiet, instance, run_id=run_id, raise_on_error=False, **options)
+        result = job.execute_in_process(config | quiet, instance, run_id=run_id, raise_on_error=False, **options)
+    errors = [event.step_failure_data.error for event in result.get_step_failure_events()]
+    if any(error and "Interrupt" in (error.cls_name or "") for error in errors):
+        raise KeyboardInterrupt
+    if not result.success and not any(finding.level is Level.FAILED for finding in listener.findings):
+        cause = next((error.to_string() for error in errors if error), "See it in `ad-assets ui`.")
+        listener.findings.append(Finding.of(Level.FAILED, f"Run {run_id} failed. {cause}"))

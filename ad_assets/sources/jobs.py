@@ -86,7 +86,7 @@ class Tickets:
         self._storage, self._folder = lake.storage, f"state/jobs/{source}/"
         found = side_by_side(self._read, [listed.key for listed in self._storage.list(self._folder)])
         self._by_series: dict[str, list[Ticket]] = {}
-        for ticket in filter(None, found):
+        for ticket in filter(None, found.values()):
             self._by_series.setdefault(ticket.series, []).append(ticket)
 
     def spans(self, series: str, wants: Sequence[Want], longest: int) -> list[tuple[date, date]]:

@@ -45,7 +45,8 @@ def refresh(source: Source, request: Request, loader: Loader) -> list[Want]:
         _check_accounts(source, request)
     tried: list[Want] = []
     for tables in stages(request.tables):
-        wants = [want for table in tables for want in plan(source, table, request)]
+        with source.lake.listed(tables):
+            wants = [want for table in tables for want in plan(source, table, request)]
         tried += wants
         try:
             if unreachable:
@@ -78,7 +79,7 @@ def stages(tables: Sequence[Table]) -> list[list[Table]]:
 
 def _check_accounts(source: Source, request: Request) -> None:
     tables = [table for table in request.tables if table.account and request.accounts]
-    known = {terms.account for table in tables for terms in source.terms(table)}
+    known = source.account_ids(tables)
     if tables and (unknown := set(request.accounts) - known) and all(map(str.isdecimal, known)):
         raise BadUsage(
             f"{', '.join(sorted(unknown))} is not among the accounts that have these tables switched on: "

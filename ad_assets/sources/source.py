@@ -81,6 +81,9 @@ class Source(ABC):
     def decode(self, table: Table, answer: Answer) -> Iterable[Stream]:
         """An archived answer's rows. Any type will do that converts to the declared one without loss."""
 
+    def account_ids(self, tables: Iterable[Table]) -> set[str]:
+        return {terms.account for table in tables for terms in self.terms(table)}
+
     def discover(self) -> None:  # noqa: B027
         """Learns from the vendor what `terms` should know, such as its accounts. It asks for no report."""
 

@@ -117,4 +117,4 @@ class Archive:
             except msgspec.DecodeError as error:
                 return Problem(f"{self.storage.url}/{key} is damaged ({error}). Restore it from a backup.")
 
-        return side_by_side(read, keys)
+        return list(side_by_side(read, keys).values())

@@ -1,6 +1,5 @@
 """The lake's layout: tables, their ledgers, and the small documents that runs leave for each other."""
 
-import os
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -17,10 +16,9 @@ from ad_assets.store.ledger import Gist, Ledger
 from ad_assets.store.ledger_cache import LedgerCache, Remembered
 from ad_assets.store.storage import ABSENT, Changed, Folder, Listed, Storage
 from ad_assets.store.table import Table
-from ad_assets.threads import REQUESTS_AT_ONCE, side_by_side
+from ad_assets.threads import REQUESTS_AT_ONCE, WORKERS, side_by_side
 
 T = TypeVar("T")
-WORKERS = min(os.cpu_count() or 1, 8)
 _FILE_KEY = re.compile(r"tables/\w+/\w+/(?:date=(\d{4}-\d\d-\d\d)/)?data\.parquet")
 
 retry_on_change = retry(
@@ -41,30 +39,30 @@ class Lake:
         self.scratch = local / "scratch"
         self.requests_at_once = WORKERS + 1 if isinstance(storage, Folder) else REQUESTS_AT_ONCE
         self._cache = LedgerCache(local / "ledgers.sqlite")
-        self._listings: dict[str, dict[date, Listed]] = {}
+        self._listings: dict[str, dict[date, Listed]] | None = None
 
     def key(self, table: Table, day: date) -> str:
         return f"tables/{folder(table)}/{'' if day == CURRENT else f'date={day}/'}data.parquet"
 
     def files(self, table: Table) -> dict[date, Listed]:
-        if table.name in self._listings:
-            return self._listings[table.name]
-        return {
-            date.fromisoformat(match[1]) if match[1] else CURRENT: listed
-            for listed in self.storage.list(f"tables/{folder(table)}/")
-            if (match := _FILE_KEY.fullmatch(listed.key))
-        }
+        listings = {} if self._listings is None else self._listings
+        if table.name not in listings:
+            listings[table.name] = {
+                date.fromisoformat(match[1]) if match[1] else CURRENT: listed
+                for listed in self.storage.list(f"tables/{folder(table)}/")
+                if (match := _FILE_KEY.fullmatch(listed.key))
+            }
+        return listings[table.name]
 
     @contextmanager
     def listed(self, tables: Sequence[Table]) -> Iterator[None]:
-        """For work that publishes nothing: these tables are listed once, side by side."""
-        outer = self._listings
-        found = side_by_side(self.files, tables, 1 if isinstance(self.storage, Folder) else REQUESTS_AT_ONCE)
-        self._listings = outer | {table.name: files for table, files in zip(tables, found, strict=True)}
+        """For work that publishes nothing: no table is listed twice, and these are listed side by side."""
+        self._listings = {}
         try:
+            side_by_side(self.files, tables, 1 if isinstance(self.storage, Folder) else REQUESTS_AT_ONCE)
             yield
         finally:
-            self._listings = outer
+            self._listings = None
 
     def open(self, table: Table, day: date) -> DayFile | None:
         key = self.key(table, day)
@@ -75,31 +73,17 @@ class Lake:
         self, table: Table, days: Collection[date] | None = None, damaged: dict[date, Damaged] | None = None
     ) -> dict[date, Ledger]:
         """A damaged file raises, unless the caller collects such files in `damaged`."""
-
-        @retry_on_change
-        def read(day: date) -> Ledger | None:
-            try:
-                file = self.open(table, day)
-                return file.ledger if file else None
-            except Damaged as error:
-                if damaged is None:
-                    raise
-                damaged[day] = error
-                return None
-
-        def read_all(unknown: list[date]) -> dict[date, Ledger]:
-            found = side_by_side(read, unknown, self.requests_at_once)
-            return {day: ledger for day, ledger in zip(unknown, found, strict=True) if ledger}
-
-        return self.derived(table, "ledger", Ledger, self._tags(table, days), read_all)
+        return self._ledgers(table, self._tags(table, days), damaged)
 
     def gists(self, table: Table, days: Collection[date] | None = None) -> dict[date, Gist]:
         """Of the files that are not damaged."""
+        tags = self._tags(table, days)
 
         def distil(unknown: list[date]) -> dict[date, Gist]:
-            return {day: Gist.of(ledger) for day, ledger in self.ledgers(table, unknown, damaged={}).items()}
+            ledgers = self._ledgers(table, {day: tags[day] for day in unknown}, damaged={})
+            return {day: Gist.of(ledger) for day, ledger in ledgers.items()}
 
-        return self.derived(table, "gist", Gist, self._tags(table, days), distil)
+        return self.derived(table, "gist", Gist, tags, distil)
 
     def derived(
         self,
@@ -117,6 +101,24 @@ class Lake:
             self._cache.remember(place, [Remembered(d, tags[d], msgspec.json.encode(fresh[d])) for d in fresh])
             known |= fresh
         return {day: known[day] for day in sorted(known)}
+
+    def _ledgers(self, table: Table, tags: dict[date, str], damaged: dict[date, Damaged] | None) -> dict[date, Ledger]:
+        @retry_on_change
+        def read(day: date) -> Ledger | None:
+            try:
+                file = self.open(table, day)
+                return file.ledger if file else None
+            except Damaged as error:
+                if damaged is None:
+                    raise
+                damaged[day] = error
+                return None
+
+        def read_all(unknown: list[date]) -> dict[date, Ledger]:
+            found = side_by_side(read, unknown, self.requests_at_once)
+            return {day: ledger for day, ledger in found.items() if ledger}
+
+        return self.derived(table, "ledger", Ledger, tags, read_all)
 
     def _tags(self, table: Table, days: Collection[date] | None) -> dict[date, str]:
         files = self.files(table)

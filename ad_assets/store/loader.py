@@ -16,12 +16,13 @@ from ad_assets.store.archive import Answer, Archive, Journal, Stream
 from ad_assets.store.audit import Rejected
 from ad_assets.store.draft import Draft, Repair
 from ad_assets.store.findings import Finding, Level
-from ad_assets.store.lake import WORKERS, Lake
+from ad_assets.store.lake import Lake
 from ad_assets.store.ledger import History
 from ad_assets.store.scratch import no_room
 from ad_assets.store.sorting import Piece, Sorter
 from ad_assets.store.storage import StorageDown
 from ad_assets.store.table import Check, Table
+from ad_assets.threads import WORKERS
 
 Decoder = Callable[[Table, Answer], Iterable[Stream]]
 
@@ -93,6 +94,7 @@ class Loader:
             sorter = Sorter(table, answer)
             if any(account in self._draft(table, day).accounts for day, account in sorter.claims):
                 self.publish(table)
+            self._waiting_since.setdefault(table, time.monotonic())
             for day, account in sorter.claims:
                 self._draft(table, day).accounts.add(account)
             filled = set()
@@ -107,7 +109,8 @@ class Loader:
                 rejection = problem if isinstance(problem, Rejected) else Rejected(Check.ROW_COUNT, str(problem))
                 sorter.rejected = {day: rejection for day, _ in sorter.claims}
             self._report(sorter, excused)
-            self._after_publishing.setdefault(table, []).extend([then] if then else [])
+            if then:
+                self._after_publishing.setdefault(table, []).append(then)
             return Loaded(set(sorter.rejected), filled)
 
     def publish_if_waiting(self) -> None:
@@ -119,7 +122,7 @@ class Loader:
     def publish(self, *tables: Table) -> None:
         """These tables, or all."""
         with self._turn:
-            chosen = {*(tables or (*self._waiting_since, *self._after_publishing))}
+            chosen = set(tables or self._waiting_since)
             drafts = [self._drafts.pop(key) for key in list(self._drafts) if key[0] in chosen]
             for table in chosen:
                 self._waiting_since.pop(table, None)
@@ -134,7 +137,6 @@ class Loader:
             list(self._publishers.map(lambda callback: callback(), callbacks))
 
     def _draft(self, table: Table, day: date) -> Draft:
-        self._waiting_since.setdefault(table, time.monotonic())
         if (table, day) not in self._drafts:
             self._drafts[table, day] = Draft(self.lake, table, day, self.scratch)
         return self._drafts[table, day]

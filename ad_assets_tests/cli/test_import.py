@@ -61,6 +61,13 @@ def test_files_are_loaded_once_recorded_and_restored_by_rebuild(site, code):
     assert revenue(site) == expected
 
 
+def test_an_import_that_cannot_be_recorded_fails_and_keeps_its_rows(site, code, monkeypatch):
+    monkeypatch.setattr("ad_assets.orchestration.commands.record_in_op", None)
+    said = site.cli("import", "adx.revenue", soap(site, "a.csv", (ago(3), 2_000_000)), *FLAGS, status=1).stderr
+    assert "failed" in said
+    assert revenue(site) == {str(ago(3)): 2}
+
+
 def test_an_import_ranks_below_the_api_unless_it_replaces(site, code):
     site.cli("import", "adx.revenue", soap(site, "early.csv", (ago(2), 1_000_000)), *FLAGS)
     site.fetch(days=[ago(3), ago(2)])

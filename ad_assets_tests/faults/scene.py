@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 from psycopg.rows import dict_row
 
 from ad_assets.days import DAY, between, today
-from ad_assets_tests.site import SOURCES, ago
+from ad_assets_tests.site import SOURCES, ago, scratch_files
 
 DAYS = 3
 SUMMED = ("impressions", "clicks", "cost", "revenue")
@@ -60,7 +60,7 @@ class Scene:
         assert self._in_lake() == self._in_postgres() == self._truth()
 
     def assert_no_scratch(self):
-        assert {path.name for path in self.site.project.lake.scratch.glob("*")} <= {"sweeping"}
+        assert scratch_files(self.site.project.settings.home_folder) == []
 
     def sync(self, *arguments, status=0):
         said = self.site.cli("sync", *arguments, status=status).stderr

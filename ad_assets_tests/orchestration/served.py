@@ -21,11 +21,6 @@ def is_alive(pid):
     return pid in _parents()
 
 
-def scratch_files(home):
-    """But for the one lock that all runs share."""
-    return [path.name for path in (home / "scratch").iterdir() if path.name != "sweeping"]
-
-
 class Served:
     def __init__(self, site, command, temporary):
         port, self._log, self._temporary = free_port(), site.folder / "terminal.log", temporary

@@ -7,9 +7,9 @@ import pytest
 
 from ad_assets.days import between
 from ad_assets_tests.browser import chromium_page
-from ad_assets_tests.orchestration.served import days_shown_as, scratch_files, serve
+from ad_assets_tests.orchestration.served import days_shown_as, serve
 from ad_assets_tests.servers import wait_until
-from ad_assets_tests.site import ago
+from ad_assets_tests.site import ago, scratch_files
 
 
 @pytest.mark.soak

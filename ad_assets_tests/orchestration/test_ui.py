@@ -9,9 +9,9 @@ from ad_assets.days import between
 from ad_assets.orchestration.names import asset_key
 from ad_assets_tests.browser import chromium_page
 from ad_assets_tests.orchestration.deployment import Deployment, spoil
-from ad_assets_tests.orchestration.served import days_shown_as, is_alive, scratch_files, serve
+from ad_assets_tests.orchestration.served import days_shown_as, is_alive, serve
 from ad_assets_tests.servers import wait_until
-from ad_assets_tests.site import ONE_REPORT, ago
+from ad_assets_tests.site import ONE_REPORT, ago, scratch_files
 
 CAMPAIGNS, COST = "amazon.sp_campaigns", "appsflyer.cost_channel"
 ASSET_PAGE = "/assets/amazon/sp_campaigns"

@@ -15,9 +15,9 @@ CAMPAIGNS = "amazon.sp_campaigns"
 
 
 @pytest.fixture(autouse=True)
-def noon():
-    """A network's zone is lost with `state/` until the next sync. At noon, its day is the same as UTC's."""
-    with time_machine.travel(datetime(2027, 1, 12, 12, tzinfo=UTC)):
+def evening_in_america():
+    """The network's day is not UTC's, so a zone that was lost with `state/` would show in the coverage."""
+    with time_machine.travel(datetime(2027, 1, 12, 4, 30, tzinfo=UTC)):
         yield
 
 

@@ -80,7 +80,7 @@ class Adx(Source):
         networks = self.lake.state(_NETWORKS, Network)
         shape = fingerprint(self._definition(self._reports[table]))
         for code in dict.fromkeys(self.settings.network_codes):
-            zone = ZoneInfo(self._zone(networks[code]) if code in networks else "UTC")
+            zone = ZoneInfo(self._zone(networks[code].time_zone if code in networks else "UTC"))
             yield AdxTerms(code, shape, zone, lookback_days=self.settings.lookback_days)
 
     def fetch(self, wants: Sequence[Want], loader: Loader) -> None:
@@ -96,12 +96,24 @@ class Adx(Source):
             request = {
                 "definition": self._definition(report) | {"currencyCode": network.currency_code},
                 "currency": network.currency_code,
-                "time_zone": self._zone(network),
+                "time_zone": self._zone(network.time_zone),
             }
             series = fingerprint(want.table.name, want.account, request)
             for span in tickets.spans(series, [want], _LONGEST_REPORT_DAYS):
                 jobs.append(AdxJob(self.api, report, want, series, span, request))
         ReportLoop(self.name, self.settings, tickets, loader).run(jobs)
+
+    def replay(self, table: Table, days: list[date], loader: Loader) -> None:
+        """The networks' zones, if they were lost with the state. Without them, days would end at UTC's midnight."""
+        if set(self.settings.network_codes) <= self.lake.state(_NETWORKS, Network).keys():
+            return
+        answers = [each for each in loader.archive.answers(table, date.min, date.max) if isinstance(each, Answer)]
+        newest = {
+            (code := answer.claims[0].account): Network(code, answer.facts["time_zone"], answer.facts["currency"])
+            for answer in sorted(answers, key=lambda answer: answer.fetched_at)
+            if answer.facts.get("definition", {}).get("timeZoneSource") == "PUBLISHER"
+        }
+        self.lake.update_state(_NETWORKS, Network, lambda known: newest | known)
 
     def decode(self, table: Table, answer: Answer) -> Iterator[Stream]:
         facts = answer.facts
@@ -154,8 +166,8 @@ class Adx(Source):
             "timeZoneSource": self.settings.time_zone,
         } | ({"expandedCompatibility": True} if self.settings.expanded_compatibility else {})
 
-    def _zone(self, network: Network) -> str:
-        return network.time_zone if self.settings.time_zone == "PUBLISHER" else _EXCHANGE_ZONE
+    def _zone(self, of_network: str) -> str:
+        return of_network if self.settings.time_zone == "PUBLISHER" else _EXCHANGE_ZONE
 
 
 def _stamped(rows: pa.Table, network_code: str, currency: str, time_zone: str) -> pa.Table:

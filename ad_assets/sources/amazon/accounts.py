@@ -49,7 +49,7 @@ class Accounts:
                 return problem
 
         places: list[tuple[str, str]] = list(product(self.settings.logins, self.settings.regions))
-        answers = dict(zip(places, side_by_side(listing, places), strict=True))
+        answers = side_by_side(listing, places)
         self.failures = {place: answer for place, answer in answers.items() if isinstance(answer, Problem)}
         self.answered = [" ".join(place) for place in places if place not in self.failures]
         listed = [profile for answer in answers.values() if isinstance(answer, list) for profile in answer]

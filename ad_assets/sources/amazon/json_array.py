@@ -3,6 +3,7 @@
 import re
 from codecs import BOM_UTF8
 from collections.abc import Iterator
+from itertools import islice
 from typing import IO, NewType
 
 import msgspec
@@ -40,15 +41,17 @@ def pieces(file: IO[bytes]) -> Iterator[Records]:
 
 def _whole_records(start: bytes, block: bytes) -> tuple[Records | None, bytes]:
     """And the rest, as the start of an array. A `},{` may lie inside a record, which the parser then tells."""
-    end = len(block)
-    for _ in range(_CUTS_TO_TRY):
-        while (end := block.rfind(b"}", 0, end)) >= 0 and not (between := _BETWEEN_RECORDS.match(block, end)):
-            pass
-        if end < 0 or not between:
-            break
+    for between in islice(_gaps_from_the_end(block), _CUTS_TO_TRY):
         try:
-            _validate(records := b"".join((start, memoryview(block)[: end + 1], b"]")))
+            _validate(records := b"".join((start, memoryview(block)[: between.start() + 1], b"]")))
         except (msgspec.DecodeError, RecursionError):
             continue
         return Records(records), b"[" + block[between.end() :]
     return None, start + block
+
+
+def _gaps_from_the_end(block: bytes) -> Iterator[re.Match[bytes]]:
+    end = len(block)
+    while (end := block.rfind(b"}", 0, end)) >= 0:
+        if between := _BETWEEN_RECORDS.match(block, end):
+            yield between

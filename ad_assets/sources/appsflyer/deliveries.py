@@ -39,7 +39,7 @@ _MARKER = "_SUCCESS"
 _RECENT_OFFSETS, _REPROCESSED_OFFSETS = range(7), (14, 29, 88)
 
 
-@dataclass
+@dataclass(eq=False)
 class Delivery:
     table: Table
     folder: str
@@ -70,7 +70,7 @@ def window(table: str, dt: date) -> list[date]:
 def find(storage: Storage, months: Iterable[str]) -> list[Delivery]:
     """Those of these months ("2027-01", or "" for all), newest first."""
     prefixes = [f"{root}/dt={month}" for month in months for root in _ROOTS]
-    found = _complete(file for files in side_by_side(storage.list, prefixes) for file in files)
+    found = _complete(file for files in side_by_side(storage.list, prefixes).values() for file in files)
     return sorted(found, key=lambda delivery: delivery.version, reverse=True)
 
 

@@ -58,7 +58,7 @@ def update_index(
         return _indexed(delivery, days, known.get(delivery.folder))
 
     new = [each for each in found if each.folder not in known or known[each.folder].contents != each.contents]
-    learnt = {each.folder: indexed for each, indexed in zip(new, side_by_side(read, new), strict=True) if indexed}
+    learnt = {each.folder: indexed for each, indexed in side_by_side(read, new).items() if indexed}
     gone = {folder for folder, indexed in known.items() if str(indexed.dt)[:7] in months} - {
         each.folder for each in found
     }
