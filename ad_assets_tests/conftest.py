@@ -1,11 +1,16 @@
 import os
+import signal
+from contextlib import nullcontext
+from datetime import date
 
 import pytest
+import time_machine
 from hypothesis import HealthCheck, settings
 
 from ad_assets.sandbox import Sandbox, World
 from ad_assets_tests import servers
-from ad_assets_tests.site import Site
+from ad_assets_tests.command import Command
+from ad_assets_tests.site import NOON, Site
 
 settings.register_profile(
     "quick", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -26,20 +31,47 @@ def isolated_environment():
 
 
 @pytest.fixture
+def moment():
+    return NOON
+
+
+@pytest.fixture(autouse=True)
+def clock(request, moment):
+    """No result depends on the day or the hour at which the tests run."""
+    with nullcontext() if request.node.get_closest_marker("real_clock") else time_machine.travel(moment) as traveller:
+        yield traveller
+
+
+@pytest.fixture
 def world():
     return World()
 
 
 @pytest.fixture
-def sandbox(tmp_path, world, isolated_environment):
+def sandbox(tmp_path, world, clock, isolated_environment):
     with Sandbox(tmp_path / "vendors", world) as running:
         os.environ.update(running.environment)
+        if clock is None:
+            running.behaviour.v3_last_day = date.max
         yield running
 
 
 @pytest.fixture
 def site(tmp_path, sandbox):
     return Site(tmp_path / "site", sandbox)
+
+
+@pytest.fixture
+def start(tmp_path):
+    started = []
+
+    def start(*arguments, **limits):
+        started.append(Command(tmp_path, arguments, **limits))
+        return started[-1]
+
+    yield start
+    for command in started:
+        command.send(signal.SIGKILL)
 
 
 @pytest.fixture(scope="session")

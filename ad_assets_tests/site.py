@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from datetime import UTC, datetime
 from decimal import Decimal
 from fnmatch import fnmatch
 from pathlib import Path
@@ -20,6 +21,7 @@ from ad_assets.sources.planner import Request, survey
 from ad_assets.sources.refresh import loader_for, refresh
 from ad_assets.store.findings import Level
 
+NOON = datetime(2027, 1, 13, 12, tzinfo=UTC)  # a Wednesday, and the same date in all of the sandbox's zones
 SOURCES = ("adx", "appsflyer", "amazon")
 ONE_REPORT = {"reports": ["sp_campaigns"], "snapshots": []}
 MAIN_FIGURES = ("impressions", "clicks", "cost", "sales", "purchases", "units_sold")

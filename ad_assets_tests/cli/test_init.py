@@ -192,6 +192,7 @@ def test_lists_are_picked_by_name_pattern_number_and_range():
             pick(wrong, names)
 
 
+@pytest.mark.real_clock
 def test_consent_survives_mistakes_and_saves_a_private_login_that_works(site, world):
     client, german = world.logins[0], world.profiles[1].id
     with Terminal(site) as terminal:
@@ -233,6 +234,7 @@ def test_consent_survives_mistakes_and_saves_a_private_login_that_works(site, wo
     assert "1 in NA, 1 in EU, 1 in FE" in site.cli("doctor").stdout
 
 
+@pytest.mark.real_clock
 def test_a_token_that_is_not_saved_is_shown_once_and_reaches_no_file(site, world):
     client = world.logins[0]
     answers = ("--profile", "all", "--report", "default", "--snapshot", "all", "--lake", "lake")
@@ -251,6 +253,7 @@ def test_a_token_that_is_not_saved_is_shown_once_and_reaches_no_file(site, world
     site.cli("doctor")
 
 
+@pytest.mark.real_clock
 def test_a_dead_login_is_renewed_without_touching_the_settings(site, sandbox, world):
     del os.environ["AD_ASSETS_ADX__ENDPOINT"], os.environ["AD_ASSETS_ADX__POLL_SECONDS"]
     Path("login.json").write_text(os.environ["SANDBOX_AMAZON_LOGIN_1"])

@@ -3,7 +3,6 @@ import os
 import pytest
 
 from ad_assets.settings import Settings
-from ad_assets_tests.site import ago
 
 
 @pytest.mark.parametrize(
@@ -37,9 +36,9 @@ def test_bad_settings_get_the_cause_and_exit_2(site, changes, cause):
     [
         (["adx.revenu"], "Try adx.revenue"),
         (["amazon"], "not a source or table that the settings switch on"),
-        (["--from", ago(1), "--to", ago(2)], "Swap them"),
-        (["--from", ago(9)], "before start_date"),
-        (["--from", ago(-2)], "in the future"),
+        (["--from", "2027-01-12", "--to", "2027-01-11"], "Swap them"),
+        (["--from", "2027-01-04"], "before start_date"),
+        (["--from", "2027-01-15"], "in the future"),
         (["--profile", "1"], "--profile is for Amazon"),
     ],
 )

@@ -1,19 +1,14 @@
 import os
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 
 import pytest
-import time_machine
 
-from ad_assets_tests.site import ONE_REPORT, SOURCES, ago
-
-NOON = datetime(2027, 1, 13, 12, tzinfo=UTC)
+from ad_assets_tests.site import NOON, ONE_REPORT, SOURCES, ago
 
 
 @pytest.fixture(autouse=True)
-def clock(isolated_environment):
+def terminal_width(isolated_environment):
     os.environ["COLUMNS"] = "80"
-    with time_machine.travel(NOON, tick=True) as traveller:
-        yield traveller
 
 
 def sync(site, **options):

@@ -8,7 +8,6 @@ import sys
 import threading
 import tomllib
 from collections import Counter
-from datetime import UTC, datetime, time
 from decimal import Decimal
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from types import ModuleType
@@ -16,7 +15,6 @@ from urllib.parse import parse_qsl, urlsplit
 
 import dagster as dg
 import pytest
-import time_machine
 
 import ad_assets.sources
 from ad_assets import build_definitions
@@ -98,13 +96,6 @@ def guide_followed(tmp_path, monkeypatch):
     yield
     for module in [module for module in sys.modules if module.startswith("ad_assets.sources.acme")]:
         del sys.modules[module]
-
-
-@pytest.fixture
-def clock():
-    """Noon, so that no day ends by itself."""
-    with time_machine.travel(datetime.combine(ago(0), time(12), UTC)) as traveller:
-        yield traveller
 
 
 @pytest.fixture

@@ -1,5 +1,3 @@
-import pytest
-
 from ad_assets_tests.models.books import (
     FRIDAY,
     SATURDAY,
@@ -11,8 +9,6 @@ from ad_assets_tests.models.books import (
     start,
 )
 from ad_assets_tests.site import ONE_REPORT, ago
-
-pytestmark = pytest.mark.usefixtures("clock")
 
 
 def test_coverage_has_each_accounts_state_and_rows_and_a_refused_product_is_no_gap(site):

@@ -20,7 +20,6 @@ from ad_assets_tests.models.books import (
 )
 from ad_assets_tests.site import ONE_REPORT, SOURCES, ago
 
-pytestmark = pytest.mark.usefixtures("clock")
 SUBSETS = [subset for size in (1, 2, 3) for subset in combinations(SOURCES, size)]
 
 

@@ -1,5 +1,4 @@
 import pytest
-import time_machine
 
 from ad_assets.sandbox import World
 from ad_assets_tests.orchestration.deployment import START, at
@@ -12,7 +11,6 @@ def world():
 
 
 @pytest.fixture
-def clock():
+def moment():
     """At noon in UTC, the same day has begun in every zone of that world."""
-    with time_machine.travel(at(START, 12), tick=True) as traveller:
-        yield traveller
+    return at(START, 12)

@@ -5,7 +5,6 @@ from ad_assets.sandbox import SECRET_MARKER, WEBHOOK_VARIABLE
 from ad_assets_tests.orchestration.deployment import Deployment, without
 from ad_assets_tests.site import ONE_REPORT, ago
 
-pytestmark = pytest.mark.usefixtures("clock")
 ALERTS = {"webhook": f"env:{WEBHOOK_VARIABLE}"}
 CAMPAIGNS = "amazon.sp_campaigns"
 

@@ -20,7 +20,6 @@ from ad_assets_tests.orchestration.deployment import (
 )
 from ad_assets_tests.site import ONE_REPORT, ago
 
-pytestmark = pytest.mark.usefixtures("clock")
 COST, CAMPAIGNS = "appsflyer.cost_channel", "amazon.sp_campaigns"
 CHANNEL = {"reports": ["cost_channel"]}
 MINUTE = timedelta(minutes=1)

@@ -11,6 +11,8 @@ from ad_assets_tests.orchestration.served import days_shown_as, serve
 from ad_assets_tests.servers import wait_until
 from ad_assets_tests.site import ago, scratch_files
 
+pytestmark = pytest.mark.real_clock
+
 
 @pytest.mark.soak
 def test_the_demo_ends_in_thirty_green_days_of_each_source_and_spares_the_users_own_lake(site):

@@ -10,7 +10,6 @@ from ad_assets.orchestration.names import asset_key
 from ad_assets_tests.orchestration.deployment import Deployment, failures, reports_asked, spoil, without
 from ad_assets_tests.site import ONE_REPORT, ago
 
-pytestmark = pytest.mark.usefixtures("clock")
 CAMPAIGNS, SNAPSHOT = "amazon.sp_campaigns", "amazon.campaigns_snapshot"
 
 

@@ -13,6 +13,7 @@ from ad_assets_tests.orchestration.served import days_shown_as, is_alive, serve
 from ad_assets_tests.servers import wait_until
 from ad_assets_tests.site import ONE_REPORT, ago, scratch_files
 
+pytestmark = pytest.mark.real_clock
 CAMPAIGNS, COST = "amazon.sp_campaigns", "appsflyer.cost_channel"
 ASSET_PAGE = "/assets/amazon/sp_campaigns"
 
@@ -26,7 +27,7 @@ def page():
 @pytest.fixture
 def synced(site):
     """Nothing is due, so the daemon fetches nothing unasked."""
-    site.configure(amazon=ONE_REPORT, days=6).cli("sync")
+    site.configure(amazon=ONE_REPORT | {"api": "v3"}, days=6).cli("sync")
     return Deployment(site)
 
 
@@ -111,7 +112,7 @@ def test_a_backfill_is_one_run_and_shows_its_one_bad_day(site, sandbox, synced, 
     "signals", ["SIGINT", *(pytest.param(s, marks=pytest.mark.soak) for s in ("SIGTERM", "SIGHUP", "SIGINT SIGINT"))]
 )
 def test_stopping_the_ui_ends_a_run_under_way_and_leaves_nothing(site, sandbox, signals):
-    dagster = Deployment(site.configure(amazon=ONE_REPORT, days=2))
+    dagster = Deployment(site.configure(amazon=ONE_REPORT | {"api": "v3"}, days=2))
     sandbox.behaviour.report_seconds = 3600
     with serve(site) as ui:
         (run_id,) = wait_until(lambda: dagster.instance.get_run_ids(dg.RunsFilter(job_name="ad_assets_amazon")), 120)

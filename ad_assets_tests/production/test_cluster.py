@@ -45,11 +45,12 @@ def worker_of(instance, run):
 
 
 @pytest.mark.soak
+@pytest.mark.real_clock
 @pytest.mark.timeout(1200)
 def test_backfill_over_two_workers_ends_with_the_right_totals_though_one_is_killed(
     site, sandbox, s3_server, postgres_server, database, tmp_path
 ):
-    site.configure("adx", days=22, amazon=ONE_REPORT, postgres={"url": "env:DATABASE_URL"})
+    site.configure("adx", days=22, amazon=ONE_REPORT | {"api": "v3"}, postgres={"url": "env:DATABASE_URL"})
     site.change(**s3_server.lake_settings())
     days = between(ago(22), ago(13)) + between(ago(11), ago(2))  # a run for each unbroken range
     profiles = sandbox.world.profiles

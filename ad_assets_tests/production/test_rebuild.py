@@ -5,7 +5,6 @@ import shutil
 from datetime import UTC, datetime
 
 import pytest
-import time_machine
 
 from ad_assets.sandbox import World
 from ad_assets_tests.production.copies import assert_level, in_lake, query
@@ -14,11 +13,10 @@ from ad_assets_tests.site import ONE_REPORT, ago
 CAMPAIGNS = "amazon.sp_campaigns"
 
 
-@pytest.fixture(autouse=True)
-def evening_in_america():
+@pytest.fixture
+def moment():
     """The network's day is not UTC's, so a zone that was lost with `state/` would show in the coverage."""
-    with time_machine.travel(datetime(2027, 1, 12, 4, 30, tzinfo=UTC)):
-        yield
+    return datetime(2027, 1, 12, 4, 30, tzinfo=UTC)
 
 
 @pytest.fixture

@@ -4,7 +4,6 @@ from collections import Counter
 from fractions import Fraction
 
 import pytest
-import time_machine
 from plotly.offline import get_plotlyjs
 
 from ad_assets.days import DAY
@@ -27,10 +26,9 @@ WHOLE_DAYS = [FRIDAY, SATURDAY, SUNDAY]
 RANGE = ("--from", FRIDAY, "--to", SUNDAY)
 
 
-@pytest.fixture(autouse=True)
-def clock():
-    with time_machine.travel(TUESDAY_EVENING, tick=True) as traveller:
-        yield traveller
+@pytest.fixture
+def moment():
+    return TUESDAY_EVENING
 
 
 @pytest.fixture

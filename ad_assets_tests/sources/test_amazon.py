@@ -1,29 +1,22 @@
 import json
+import signal
 from collections import Counter
-from datetime import UTC, date, datetime
+from datetime import date
 
 import pytest
-import time_machine
 
 from ad_assets.days import CURRENT, between, today
 from ad_assets.sandbox import World
 from ad_assets.sources.terms import State
 from ad_assets_tests.servers import wait_until
-from ad_assets_tests.site import MAIN_FIGURES, ONE_REPORT, ago
+from ad_assets_tests.site import MAIN_FIGURES, NOON, ONE_REPORT, ago
 
 CAMPAIGNS = "amazon.sp_campaigns"
-NOON = datetime(2027, 1, 13, 12, tzinfo=UTC)  # a Wednesday, and the same date in all of the sandbox's zones
 
 
 @pytest.fixture
 def profiles(sandbox):
     return [profile.id for profile in sandbox.world.profiles]
-
-
-@pytest.fixture
-def clock():
-    with time_machine.travel(NOON) as traveller:
-        yield traveller
 
 
 def ranges(sandbox, profile):
@@ -130,12 +123,13 @@ def test_a_request_whose_answer_was_lost_is_picked_up_by_its_425(site, sandbox, 
     site.assert_true(CAMPAIGNS)
 
 
-def test_a_run_killed_while_waiting_resumes_with_no_second_request(site, sandbox, profiles):
+def test_a_run_killed_while_waiting_resumes_with_no_second_request(site, sandbox, profiles, start):
     sandbox.behaviour.report_seconds = 3600
     site.configure(amazon={"reports": ["sp_campaigns"], "snapshots": ["campaigns"]})
-    with site.start("sync", CAMPAIGNS, "amazon.campaigns_snapshot") as run:
-        wait_until(lambda: len(list(site.lake.glob("state/jobs/amazon/*"))) == 2 * len(profiles), 120)
-        run.kill()
+    run = start("sync", CAMPAIGNS, "amazon.campaigns_snapshot")
+    wait_until(lambda: len(list(site.lake.glob("state/jobs/amazon/*"))) == 2 * len(profiles), 120)
+    run.send(signal.SIGKILL)
+    run.wait()
     sandbox.finish_jobs()
     site.fetch(CAMPAIGNS, "amazon.campaigns_snapshot")
 

@@ -1,7 +1,6 @@
 from datetime import UTC, datetime
 
 import pytest
-import time_machine
 
 from ad_assets.days import between
 from ad_assets.sandbox import Quota, World
@@ -11,10 +10,9 @@ from ad_assets_tests.site import MAIN_FIGURES, ONE_REPORT, ago
 CAMPAIGNS = "amazon.sp_campaigns"
 
 
-@pytest.fixture(autouse=True)
-def clock():
-    with time_machine.travel(datetime(2027, 6, 23, 12, tzinfo=UTC)) as traveller:
-        yield traveller
+@pytest.fixture
+def moment():
+    return datetime(2027, 6, 23, 12, tzinfo=UTC)
 
 
 def days_by_api(site, api):

@@ -129,10 +129,10 @@ def test_the_app_may_come_from_the_path(site, deliver):
     [
         (b"PAR1 cut short", "part-00001 is cut short"),
         (
-            [{"date": str(ago(1)), "app_id": "id1", "media_source": "net", "currency": "USD"}],
+            [{"date": "2027-01-12", "app_id": "id1", "media_source": "net", "currency": "USD"}],
             "column cost is missing",
         ),
-        ([row(ago(1), float("nan"))], "cost holds 'nan'"),
+        ([row("2027-01-12", float("nan"))], "cost holds 'nan'"),
         ([row("01/02/2027", 1.0)], "date holds '01/02/2027'"),
     ],
 )
