@@ -1,6 +1,5 @@
 """Keeps Postgres a copy of the lake. It remembers the digests that it holds, and takes what differs."""
 
-import io
 import re
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -11,8 +10,6 @@ from typing import Any
 
 import psycopg
 import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.csv
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.errors import InsufficientPrivilege, LockNotAvailable
 from psycopg.sql import SQL, Identifier, Literal
@@ -22,6 +19,7 @@ from ad_assets.credentials import conceal, scrub
 from ad_assets.days import CURRENT
 from ad_assets.errors import Problem
 from ad_assets.store.audit import stamp
+from ad_assets.store.copy_text import NUL_SIGN, copy_text
 from ad_assets.store.dayfile import Damaged
 from ad_assets.store.findings import Finding, Level
 from ad_assets.store.lake import Lake, retry_on_change
@@ -35,11 +33,10 @@ from ad_assets.store.postgres_schema import (
     lock,
     name_of,
 )
-from ad_assets.store.table import ENCODED_TEXT, Table
+from ad_assets.store.table import Table
 from ad_assets.store.views import ViewSchema
 
 _CONNECTIONS = 3
-_NUL, _NUL_SIGN = "\0", "\N{SYMBOL FOR NULL}"
 _PATIENCE = {
     "connect_timeout": 10,
     "keepalives_idle": 30,
@@ -187,7 +184,7 @@ class Postgres:
             connection.execute(SQL("DELETE FROM {} WHERE {}").format(name_of(table), SQL(" AND ").join(conditions)))
             for rows in file.batches(wanted.keys() - kept if kept else None):
                 if _copy(connection, table, stamp(rows, {"date": str(day)}) if table.partitioned else rows):
-                    warnings.add(f"Postgres cannot hold NUL bytes: in {table.name} they show as {_NUL_SIGN}.")
+                    warnings.add(f"Postgres cannot hold NUL bytes: in {table.name} they show as {NUL_SIGN}.")
             connection.execute(
                 "INSERT INTO ad_assets.days VALUES (%s, %s, %s, %s) ON CONFLICT (table_name, date) "
                 "DO UPDATE SET digest = excluded.digest, accounts = excluded.accounts",
@@ -225,20 +222,11 @@ def _parameters(url: str) -> dict[str, Any]:
 
 def _copy(connection: psycopg.Connection, table: Table, rows: pa.Table) -> bool:
     """True if NUL bytes had to be replaced."""
-    columns = {name: rows[name] for name in rows.column_names if rows[name].null_count < rows.num_rows}
-    if not columns:
+    filled = [name for name in rows.column_names if rows[name].null_count < rows.num_rows]
+    if not filled:
         return False
-    with_nul = [
-        name
-        for name, column in columns.items()
-        if column.type == ENCODED_TEXT
-        and any(pc.any(pc.match_substring(chunk.dictionary, _NUL)).as_py() for chunk in column.chunks)
-    ]
-    columns |= {name: pc.replace_substring(columns[name].cast(pa.string()), _NUL, _NUL_SIGN) for name in with_nul}
-    # Arrow quotes all text and leaves null bare, which is how Postgres tells the two apart.
-    text = io.BytesIO()
-    pyarrow.csv.write_csv(pa.table(columns), text, pyarrow.csv.WriteOptions(include_header=False, batch_size=8192))
-    names = SQL(", ").join(map(Identifier, columns))
-    with connection.cursor().copy(SQL("COPY {} ({}) FROM STDIN (FORMAT csv)").format(name_of(table), names)) as copy:
-        copy.write(text.getbuffer())
-    return bool(with_nul)
+    text, has_nul = copy_text(rows.select(filled))
+    names = SQL(", ").join(map(Identifier, filled))
+    with connection.cursor().copy(SQL("COPY {} ({}) FROM STDIN").format(name_of(table), names)) as copy:
+        copy.write(text)
+    return has_nul

@@ -11,6 +11,8 @@ from urllib.parse import urlsplit
 import psycopg
 import pyarrow as pa
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from ad_assets.days import now
 from ad_assets.errors import Problem
@@ -122,6 +124,14 @@ def test_awkward_text_stays_text_and_nul_is_shown_with_a_warning(postgres, datab
     (warning,) = postgres.level([SALES], [])
     assert "NUL bytes" in warning.message
     assert [name for (name,) in query(database, "SELECT name FROM shop.sales")] == [*names, "a␀b"]
+
+
+@settings(max_examples=25)
+@given(st.lists(st.none() | st.text('\\\t\n\r",.N0x4é'), min_size=1))
+def test_any_mix_of_the_characters_that_copy_reads_specially_stays_as_it_was(postgres, database, lake, names):
+    publish(lake, name=names, units=list(range(len(names))))
+    postgres.level([SALES], [])
+    assert [name for (name,) in query(database, "SELECT name FROM shop.sales ORDER BY units")] == names
 
 
 def test_only_the_changed_account_of_the_changed_day_is_written(postgres, database, lake):
