@@ -4,11 +4,13 @@ Dagster's public API gives one verdict for a run's whole range. One for each day
 """
 
 import sqlite3
+import threading
 import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from datetime import date
 from functools import cache
+from itertools import chain
 from typing import Any
 
 import dagster as dg
@@ -54,9 +56,21 @@ def record_in_run(
                     _plan_day(context, outcome, context.run.run_id)
                 elif outcome.verdict is Verdict.UNAVAILABLE and partitions:
                     _plan_day(context, outcome, _NO_RUN)  # so that another day's failure leaves it grey
-    evaluations = _evaluations(context.instance, context.run.run_id, table, days)
-    selected = context.selected_asset_check_keys
-    yield from (evaluation for evaluation in evaluations if evaluation.asset_check_key in selected)
+    yield from _selected_evaluations(context, table, days)
+
+
+def record_at_once(
+    context: dg.AssetExecutionContext, lake: Lake, table: Table, days: Sequence[Outcome], cancelled: threading.Event
+) -> None:
+    """Stored days, from any thread: these events do not wait for the step to yield."""
+    op = context.op_execution_context
+    for event in chain(_day_events(lake, days), _selected_evaluations(context, table, days)):
+        if cancelled.is_set():
+            return
+        if isinstance(event, dg.AssetCheckEvaluation):  # which `log_event` does not take
+            op._events.append(dg.DagsterEvent.asset_check_evaluation(op.get_step_execution_context(), event))
+        else:
+            op.log_event(event)
 
 
 def record_in_op(context: dg.OpExecutionContext, lake: Lake, table: Table, days: Sequence[Outcome]) -> Iterator[Event]:
@@ -89,6 +103,13 @@ def _plan_day(context: dg.AssetExecutionContext, outcome: Outcome, run_id: str) 
     step = context.op_execution_context.get_step_execution_context().step.key
     event = dg.DagsterEvent.build_asset_materialization_planned_event(context.job_name, step, planned)
     context.instance.report_dagster_event(event, run_id)
+
+
+def _selected_evaluations(context: dg.AssetExecutionContext, table: Table, days: Sequence[Outcome]) -> Iterator[Event]:
+    selected = context.selected_asset_check_keys
+    for evaluation in _evaluations(context.instance, context.run.run_id, table, days):
+        if evaluation.asset_check_key in selected:
+            yield evaluation
 
 
 def _evaluations(

@@ -12,6 +12,7 @@ from pydantic import Field
 from ad_assets.credentials import scrub
 from ad_assets.days import CURRENT
 from ad_assets.errors import BadUsage, Problem
+from ad_assets.orchestration.early import EarlyResults
 from ad_assets.orchestration.names import ONLY_DUE_TAG, asset_key, run_tags
 from ad_assets.orchestration.recording import open_event_log, record_in_run, unrecorded
 from ad_assets.project import Project
@@ -109,8 +110,12 @@ def _run(
         else:
             shown = set(source.context.days() if days is None else days) if table.partitioned else {CURRENT}
         loader.touched.setdefault(table, set()).update(shown)
+    # A run of partitions ends in one result for its whole range, so none of its days is recorded ahead.
+    early = EarlyResults(context, project, source, loader, () if partitions else source.context.days())
     if tables:
-        for want in refresh(source, Request(tables, days, config.profiles, config.accept_empty), loader):
+        with early:
+            tried = refresh(source, Request(tables, days, config.profiles, config.accept_empty), loader)
+        for want in tried:
             loader.touched[want.table].update(want.days)
         project.level_postgres(source, tables, loader)
     else:
@@ -121,7 +126,7 @@ def _run(
         findings = loader.findings + (_last_failures(source, table) if table in only_checked else [])
         found = outcomes(source, table, loader.touched[table] & valid, findings)
         listener.finished(found)
-        yield from record_in_run(context, project.lake, table, found, partitions or ())
+        yield from record_in_run(context, project.lake, table, early.not_yet_recorded(found), partitions or ())
 
 
 def _last_failures(source: Source, table: Table) -> list[Finding]:

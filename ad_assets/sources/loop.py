@@ -275,5 +275,5 @@ class ReportLoop:
     def _finish(self, task: _Task) -> None:
         task.hold_place(False)
         self._unfinished[task.job.table] -= 1
-        if not self._unfinished[task.job.table]:
-            self._publish(partial(self._loader.publish, task.job.table))
+        if self._unfinished.total() and not self._unfinished[task.job.table]:
+            self._publish(partial(self._loader.publish_early, [task.job.table], finished=True))

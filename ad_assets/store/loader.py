@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import Counter, deque
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Container, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from datetime import date
 from pathlib import Path
@@ -46,6 +46,8 @@ class Loader:
         self.touched: dict[Table, set[date]] = {}
         """The days for which an answer passed, whether or not it won."""
         self.repairs: dict[Table, Repair] = {}
+        self.on_early: Callable[[Table, bool], object] = lambda table, finished: None
+        """Hears of each table that is published while reports are still awaited."""
         self._decode = decode
         self._drafts: dict[tuple[Table, date], Draft] = {}
         self._spills: deque[tuple[Draft, list[Piece]]] = deque()
@@ -117,7 +119,12 @@ class Loader:
         with self._turn:
             overdue = time.monotonic() - PUBLISH_EVERY_SECONDS
             if tables := [table for table, since in self._waiting_since.items() if since <= overdue]:
-                self.publish(*tables)
+                self.publish_early(tables, finished=False)
+
+    def publish_early(self, tables: Sequence[Table], finished: bool) -> None:
+        self.publish(*tables)
+        for table in tables:
+            self.on_early(table, finished)
 
     def publish(self, *tables: Table) -> None:
         """These tables, or all."""

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from datetime import date
+from threading import Event
 from typing import Any
 
 import psycopg
@@ -97,7 +98,13 @@ class Postgres:
             create_bookkeeping(connection)
             return [table for table in tables if self._is_behind(connection, table)]
 
-    def level(self, tables: Sequence[Table], schemas: Sequence[ViewSchema], recount: bool = False) -> list[Finding]:
+    def level(
+        self,
+        tables: Sequence[Table],
+        schemas: Sequence[ViewSchema],
+        recount: bool = False,
+        cancelled: Event | None = None,
+    ) -> list[Finding]:
         """Returns refusals and warnings. With `recount`, rows that someone deleted in Postgres come back too."""
         with self.connect() as connection:
             create_bookkeeping(connection)
@@ -113,19 +120,20 @@ class Postgres:
                     self._forget_miscounted(connection, table)
                 work += [(table, day) for day in self._days_behind(connection, table)]
             warnings = create_views(connection, schemas)
-        return refusals + [Finding.of(Level.WARNING, each) for each in sorted(warnings | self._replace_days(work))]
+        warnings |= self._replace_days(work, cancelled or Event())
+        return refusals + [Finding.of(Level.WARNING, each) for each in sorted(warnings)]
 
     def _is_behind(self, connection: psycopg.Connection, table: Table) -> bool:
         with suppress(NameTaken):
             return not is_current(connection, table) or bool(self._days_behind(connection, table))
         return True  # so that a run fails with the cause
 
-    def _replace_days(self, work: Sequence[tuple[Table, date]]) -> set[str]:
+    def _replace_days(self, work: Sequence[tuple[Table, date]], cancelled: Event) -> set[str]:
         queue, warnings, damage = deque(work), set(), []
 
         def copy(_: int) -> None:
             with self.connect() as connection:
-                while True:
+                while not cancelled.is_set():
                     try:
                         table, day = queue.popleft()
                     except IndexError:
