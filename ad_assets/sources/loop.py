@@ -192,7 +192,7 @@ class ReportLoop:
         lane, age = task.lane, self._clock() - task.ticket.submitted_at.timestamp()
         if result is not None:
             task.hold_place(False)
-            lane.to_submit.reopen()
+            lane.to_submit.let_one_pass()
             lane.refused.clear()
             lane.polling.ready(age, task.last_unready)
             self._start(

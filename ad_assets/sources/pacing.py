@@ -20,16 +20,18 @@ class PacedQueue(Generic[T]):
         self._items: list[tuple[float, int, int, T]] = []
         self._order = itertools.count()
         self._gap = self._opens_at = self._told_to_wait_until = self._throttled_at = 0.0
+        self._passes = 0
 
     def push(self, item: T, not_before: float = 0, place: int = 0) -> None:
         heapq.heappush(self._items, (not_before, place, next(self._order), item))
 
     def next_at(self) -> float:
-        return max(self._items[0][0], self._opens_at, self._told_to_wait_until) if self._items else math.inf
+        opens_at = 0 if self._passes else self._opens_at
+        return max(self._items[0][0], opens_at, self._told_to_wait_until) if self._items else math.inf
 
     def pop(self, now: float, preferred: Callable[[T], bool]) -> T:
         """The first preferred item whose time has come, or else the first."""
-        self._opens_at = now + self._gap
+        self._opens_at, self._passes = now + self._gap, max(self._passes - 1, 0)
         if preferred(self._items[0][-1]):
             return heapq.heappop(self._items)[-1]
         first = min((each for each in self._items if each[0] <= now and preferred(each[-1])), default=self._items[0])
@@ -51,9 +53,9 @@ class PacedQueue(Generic[T]):
         self._gap = min(self._gap, self._poll) * 0.8
         self._opens_at = min(self._opens_at, now + self._gap)
 
-    def reopen(self) -> None:
-        """A place in the vendor's queue has come free."""
-        self._gap = self._opens_at = 0
+    def let_one_pass(self) -> None:
+        """A place in the vendor's queue has come free. More calls would be refused, and use up the rate limit."""
+        self._passes += 1
 
 
 class Polling:

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ad_assets.sources.pacing import Polling
+from ad_assets.sources.pacing import PacedQueue, Polling
 
 POLL_SECONDS = 5
 
@@ -32,3 +32,33 @@ def test_the_first_wait_shrinks_again_after_a_slow_spell():
     for seconds in [3600] * 10 + [1] * 40:
         wait_for(polling, seconds)
     assert polling.first_wait() == POLL_SECONDS
+
+
+def throttled_queue(retry_after):
+    queue = PacedQueue(POLL_SECONDS)
+    for place in range(10):
+        queue.push(place, place=place)
+    queue.throttled(now=100, sent_at=100, retry_after=retry_after)
+    return queue
+
+
+def leaving_at(queue, now):
+    left = []
+    while queue.next_at() <= now:
+        left.append(queue.pop(now, lambda _: True))
+    return left
+
+
+def test_each_place_that_comes_free_lets_one_call_through_a_throttled_queue():
+    queue = throttled_queue(retry_after=0)
+    assert leaving_at(queue, 100) == []
+    queue.let_one_pass()
+    queue.let_one_pass()
+    assert leaving_at(queue, 100) == [0, 1]
+
+
+def test_a_free_place_does_not_cut_short_a_wait_that_the_vendor_asked_for():
+    queue = throttled_queue(retry_after=60)
+    queue.let_one_pass()
+    assert leaving_at(queue, 159) == []
+    assert leaving_at(queue, 160) == [0]
