@@ -119,7 +119,7 @@ class Folder:
         pending = self.root / ".locks" / str(zlib.crc32(key.encode()) % 64)
         with self._explained():
             pending.parent.mkdir(parents=True, exist_ok=True)
-            with FileLock(f"{pending}.lock"):
+            with FileLock(f"{pending}.lock", poll_interval=0.002):
                 if expect is not None and expect != (_tag(target.stat()) if target.exists() else ABSENT):
                     raise Changed(key)
                 if isinstance(content, bytes):
