@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from ad_assets.sources.planner import survey
 from ad_assets.sources.source import Source
-from ad_assets.store.lake import Lake, retry_on_change
+from ad_assets.store.lake import Lake
 from ad_assets.store.table import Kind, Table
 
 _HISTORY = pa.schema(
@@ -38,13 +38,12 @@ def coverage_rows(source: Source, table: Table, days: Sequence[date]) -> Iterato
         yield cell.day, table.name, cell.account, cell.state.value, *stored, cell.settled
 
 
-@retry_on_change
 def history(lake: Lake, tables: Iterable[Table], days: Sequence[date]) -> pa.Table:
     rows = []
     for table in tables:
-        for day, gist in lake.gists(table, days).items():
-            file = lake.open(table, day) if gist.restated else None
-            for account, changes in file.history.items() if file else ():
+        restated = [day for day, gist in lake.gists(table, days).items() if gist.restated]
+        for day, by_account in lake.of_files(table, restated, lambda file: file.history).items():
+            for account, changes in by_account.items():
                 for step, change in enumerate(changes if len(changes) > 1 else ()):
                     totals: list[tuple] = [(c, *amount) for c, sums in change.totals.items() for amount in sums.items()]
                     answer = (table.name, day, account, step, change.at, change.origin, change.partial)

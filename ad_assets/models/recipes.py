@@ -77,8 +77,9 @@ class Recipes:
     def shapes(self, table: Table, days: Sequence[date]) -> dict[date, str]:
         """A fingerprint of all that goes into each day. It reads ledgers, and no rows."""
         parts: dict[date, list[object]] = defaultdict(list)
-        for day, part in self._what_goes_in(table, days):
-            parts[day].append(part)
+        with self._lake.listed(self._looked_at(table)):
+            for day, part in self._what_goes_in(table, days):
+                parts[day].append(part)
         recipe = fingerprint(_sql(table), self.currency, self._amazon_media_sources, self.feeds)
         return {day: fingerprint(recipe, parts[day]) for day in days}
 
@@ -104,7 +105,12 @@ class Recipes:
             "amazon_media_sources": self._amazon_media_sources,
             "amazon_days": sorted({day for feed in amazon for day in self._lake.files(feed)} & set(days)),
         }
-        return sql(self._lake, _sql(table), views, parameters, self._frames(table, days))
+        with self._lake.listed(self._looked_at(table)):
+            in_memory = self._frames(table, days)
+        return sql(self._lake, _sql(table), views, parameters, in_memory)
+
+    def _looked_at(self, table: Table) -> list[Table]:
+        return [*self.sources, DAILY] if table in (COVERAGE, RESTATEMENTS) else self.inputs(table)
 
     def _what_goes_in(self, table: Table, days: Sequence[date]) -> Iterator[tuple[date, object]]:
         if table is FX_RATES:

@@ -1,6 +1,7 @@
 """What Dagster shows of a table and of each of its days."""
 
 from collections import Counter
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import date, timedelta
 
@@ -10,10 +11,13 @@ from ad_assets.errors import Problem
 from ad_assets.orchestration.names import asset_key
 from ad_assets.sources.outcomes import Outcome
 from ad_assets.store.continuity import listed
+from ad_assets.store.dayfile import DayFile
 from ad_assets.store.findings import Level
 from ad_assets.store.lake import Lake
 from ad_assets.store.ledger import sum_totals
 from ad_assets.store.table import Check, Table
+
+Metadata = dict[str, dg.MetadataValue]
 
 _PREVIEW_ROWS, _PREVIEW_COLUMNS = 3, 6
 _CHECKS = {
@@ -52,14 +56,23 @@ def check_specs(table: Table, days: dg.PartitionsDefinition) -> list[dg.AssetChe
     ]
 
 
-def day_metadata(lake: Lake, outcome: Outcome, with_schema: bool) -> dict[str, dg.MetadataValue]:
+def days_metadata(lake: Lake, table: Table, stored: Sequence[Outcome]) -> dict[date, Metadata]:
     """A schema takes ten times the room of all the rest in Dagster's log, so one day of a run carries it."""
+    metadata = {outcome.day: _day_metadata(outcome) for outcome in stored}
+    with_rows = [outcome.day for outcome in stored if any(entry.rows for entry in outcome.ledger.values())]
+    with suppress(Problem):  # a day is recorded even without its preview
+        for day, preview in lake.of_files(table, with_rows, _preview, damaged={}).items():
+            metadata[day]["preview"] = preview
+    if stored:
+        metadata[stored[-1].day]["dagster/column_schema"] = dg.MetadataValue.table_schema(_schema(table))
+    return metadata
+
+
+def _day_metadata(outcome: Outcome) -> Metadata:
     table, ledger = outcome.table, outcome.ledger
-    rows = sum(entry.rows for entry in ledger.values())
-    metadata: dict[str, dg.MetadataValue] = {
-        "dagster/row_count": dg.MetadataValue.int(rows),
+    metadata: Metadata = {
+        "dagster/row_count": dg.MetadataValue.int(sum(entry.rows for entry in ledger.values())),
         "columns": dg.MetadataValue.text(", ".join(table.by_name)),
-        **({"dagster/column_schema": dg.MetadataValue.table_schema(_schema(table))} if with_schema else {}),
         "origin": dg.MetadataValue.text(listed(dict.fromkeys(entry.origin for entry in ledger.values()))),
         **states_metadata(outcome),
     }
@@ -67,12 +80,10 @@ def day_metadata(lake: Lake, outcome: Outcome, with_schema: bool) -> dict[str, d
         metadata |= {
             f"{name} {currency}": dg.MetadataValue.float(float(a)) for name, a in amounts.items() if a is not None
         }
-    with suppress(Problem):  # the file may have been replaced this instant
-        metadata |= _preview(lake, table, outcome.day) if rows else {}
     return metadata
 
 
-def states_metadata(outcome: Outcome) -> dict[str, dg.MetadataValue]:
+def states_metadata(outcome: Outcome) -> Metadata:
     states = Counter(cell.state for cell in outcome.cells)
     texts = {
         "accounts" if outcome.table.account else "state": ", ".join(
@@ -87,9 +98,8 @@ def _schema(table: Table) -> dg.TableSchema:
     return dg.TableSchema([dg.TableColumn(c.name, c.kind.sql, c.description) for c in table.columns])
 
 
-def _preview(lake: Lake, table: Table, day: date) -> dict[str, dg.MetadataValue]:
+def _preview(file: DayFile) -> dg.MetadataValue:
     """As JSON, which the UI never takes for markup."""
-    columns = list(dict.fromkeys([*table.file_schema.names[:_PREVIEW_COLUMNS], *table.totals]))
-    file = lake.open(table, day)
-    rows = file.head(_PREVIEW_ROWS, columns) if file else []
-    return {"preview": dg.MetadataValue.json([{k: v if v is None else str(v) for k, v in row.items()} for row in rows])}
+    columns = list(dict.fromkeys([*file.table.file_schema.names[:_PREVIEW_COLUMNS], *file.table.totals]))
+    rows = file.head(_PREVIEW_ROWS, columns)
+    return dg.MetadataValue.json([{k: v if v is None else str(v) for k, v in row.items()} for row in rows])

@@ -22,7 +22,7 @@ from dagster._core.events import AssetMaterializationPlannedData
 from dagster._core.storage.event_log import SqliteEventLogStorage
 
 from ad_assets.days import CURRENT
-from ad_assets.orchestration.metadata import day_metadata, states_metadata
+from ad_assets.orchestration.metadata import days_metadata, states_metadata
 from ad_assets.orchestration.names import asset_key, partition_key
 from ad_assets.sources.outcomes import Outcome, Verdict
 from ad_assets.sources.source import Source
@@ -45,12 +45,11 @@ def record_in_run(
         whole = {outcome.day for outcome in days if outcome.verdict is Verdict.STORED}
         if whole == set(partitions or [CURRENT]):
             # Only a result lets the run's downstream steps go ahead, but it speaks for the whole range.
-            for outcome in days:
-                metadata = day_metadata(lake, outcome, outcome is days[-1])
-                context.add_asset_metadata(metadata, key, partition_key(outcome.day))
+            for day, metadata in days_metadata(lake, table, days).items():
+                context.add_asset_metadata(metadata, key, partition_key(day))
             yield dg.MaterializeResult(asset_key=key)
         else:
-            yield from _day_events(lake, days)
+            yield from _day_events(lake, table, days)
             for outcome in days if table.partitioned else ():
                 if outcome.verdict is Verdict.FAILED and not partitions:
                     _plan_day(context, outcome, context.run.run_id)
@@ -64,7 +63,7 @@ def record_at_once(
 ) -> None:
     """Stored days, from any thread: these events do not wait for the step to yield."""
     op = context.op_execution_context
-    for event in chain(_day_events(lake, days), _selected_evaluations(context, table, days)):
+    for event in chain(_day_events(lake, table, days), _selected_evaluations(context, table, days)):
         if cancelled.is_set():
             return
         if isinstance(event, dg.AssetCheckEvaluation):  # which `log_event` does not take
@@ -74,7 +73,7 @@ def record_at_once(
 
 
 def record_in_op(context: dg.OpExecutionContext, lake: Lake, table: Table, days: Sequence[Outcome]) -> Iterator[Event]:
-    yield from _day_events(lake, days)
+    yield from _day_events(lake, table, days)
     yield from _evaluations(context.instance, context.run.run_id, table, days)
 
 
@@ -87,12 +86,12 @@ def unrecorded(instance: dg.DagsterInstance, source: Source, table: Table) -> se
     return {day for day in stored if done.get(key := partition_key(day), 0) <= planned.get(key, 0)}
 
 
-def _day_events(lake: Lake, days: Sequence[Outcome]) -> Iterator[Event]:
+def _day_events(lake: Lake, table: Table, days: Sequence[Outcome]) -> Iterator[Event]:
+    stored = days_metadata(lake, table, [outcome for outcome in days if outcome.verdict is Verdict.STORED])
     for outcome in days:
-        key, partition = asset_key(outcome.table), partition_key(outcome.day)
-        if outcome.verdict is Verdict.STORED:
-            metadata = day_metadata(lake, outcome, outcome is days[-1])
-            yield dg.AssetMaterialization(key, partition=partition, metadata=metadata)
+        key, partition = asset_key(table), partition_key(outcome.day)
+        if outcome.day in stored:
+            yield dg.AssetMaterialization(key, partition=partition, metadata=stored[outcome.day])
         elif outcome.verdict is Verdict.INCOMPLETE or outcome.findings:
             yield dg.AssetObservation(key, partition=partition, metadata=states_metadata(outcome))
 

@@ -76,8 +76,8 @@ class Request:
 def survey(source: Source, table: Table, days: Sequence[date] | None = None) -> Iterator[Cell]:
     days = [CURRENT] if not table.partitioned else source.context.days() if days is None else days
     damaged: dict[date, Damaged] = {}
-    ledgers = source.lake.ledgers(table, days, damaged)
-    standing = notes(source.lake, table)
+    with source.lake.listed([table]):
+        ledgers, standing = source.lake.ledgers(table, days, damaged), notes(source.lake, table)
     offered = {terms.account: terms for terms in source.terms(table)}
     for day, damage in damaged.items():
         yield Cell(day, "", State.FAILED, None, None, None, note=str(damage))

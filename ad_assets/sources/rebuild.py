@@ -9,7 +9,7 @@ from ad_assets.days import CURRENT
 from ad_assets.errors import Problem
 from ad_assets.sources.refresh import stages
 from ad_assets.sources.source import Source
-from ad_assets.store.dayfile import Damaged
+from ad_assets.store.dayfile import Damaged, DayFile
 from ad_assets.store.draft import Repair
 from ad_assets.store.findings import Level
 from ad_assets.store.lake import Lake
@@ -31,13 +31,8 @@ def rebuild(source: Source, tables: Sequence[Table], first: date, last: date, lo
 
 
 def _damaged(lake: Lake, table: Table, first: date, last: date) -> dict[date, Damaged]:
-    found = {}
-    for day in lake.files(table):
-        try:
-            if first <= day <= last and (file := lake.open(table, day)):
-                file.verify()
-        except Damaged as damage:
-            found[day] = damage
+    found: dict[date, Damaged] = {}
+    lake.of_files(table, [day for day in lake.files(table) if first <= day <= last], DayFile.verify, found)
     return found
 
 
@@ -65,7 +60,7 @@ def _replay_archive(table: Table, first: date, last: date, loader: Loader) -> se
 
 def _report_losses(table: Table, unread: set[tuple[date, str]], repair: Repair, loader: Loader) -> None:
     """The archive also keeps answers that never were sound. The history tells whether one had counted."""
-    ledgers = loader.lake.ledgers(table, {day for day, _ in unread}, damaged={})
+    ledgers = loader.lake.ledgers(table, {day for day, _ in unread}, damaged={}) if unread else {}
     for day, account in sorted(unread):
         entry = ledgers.get(day, {}).get(account)
         history = repair.history.get(day, {}).get(account)

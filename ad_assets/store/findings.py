@@ -8,7 +8,7 @@ import msgspec
 
 from ad_assets.credentials import scrub
 from ad_assets.days import describe, now
-from ad_assets.store.lake import Lake
+from ad_assets.store.lake import Lake, notes_name
 from ad_assets.store.table import Check, Table
 
 
@@ -35,7 +35,7 @@ class Finding(msgspec.Struct, omit_defaults=True):
 
 def notes(lake: Lake, table: Table) -> dict[str, list[Finding]]:
     """By account: the failures and refusals that still stand."""
-    return lake.state(f"notes/{table.name}", list[Finding])
+    return lake.state(notes_name(table), list[Finding])
 
 
 def update_notes(lake: Lake, table: Table, tried: dict[str, set[date]], findings: Iterable[Finding]) -> None:
@@ -53,7 +53,7 @@ def update_notes(lake: Lake, table: Table, tried: dict[str, set[date]], findings
             known[finding.account] = [*known.get(finding.account, []), finding]
         return {account: standing for account, standing in known.items() if standing}
 
-    lake.update_state(f"notes/{table.name}", list[Finding], change)
+    lake.update_state(notes_name(table), list[Finding], change)
 
 
 def summarize(findings: Iterable[Finding]) -> list[str]:

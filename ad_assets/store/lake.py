@@ -1,6 +1,7 @@
 """The lake's layout: tables, their ledgers, and the small documents that runs leave for each other."""
 
 import re
+import threading
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import date
@@ -33,46 +34,74 @@ def folder(table: Table) -> str:
     return table.name.replace(".", "/")
 
 
+def notes_name(table: Table) -> str:
+    return f"notes/{table.name}"
+
+
+class _Seen(threading.local):
+    """What this thread has read within `Lake.listed`."""
+
+    answers: dict[tuple[Callable[[str], Any], str], Any] | None = None
+
+
 class Lake:
     def __init__(self, storage: Storage, local: Path) -> None:
         self.storage = storage
         self.scratch = local / "scratch"
         self.requests_at_once = WORKERS + 1 if isinstance(storage, Folder) else REQUESTS_AT_ONCE
         self._cache = LedgerCache(local / "ledgers.sqlite")
-        self._listings: dict[str, dict[date, Listed]] | None = None
+        self._seen = _Seen()
 
     def key(self, table: Table, day: date) -> str:
         return f"tables/{folder(table)}/{'' if day == CURRENT else f'date={day}/'}data.parquet"
 
     def files(self, table: Table) -> dict[date, Listed]:
-        listings = {} if self._listings is None else self._listings
-        if table.name not in listings:
-            listings[table.name] = {
-                date.fromisoformat(match[1]) if match[1] else CURRENT: listed
-                for listed in self.storage.list(f"tables/{folder(table)}/")
-                if (match := _FILE_KEY.fullmatch(listed.key))
-            }
-        return listings[table.name]
+        return self._once(self._list, folder(table))
 
     @contextmanager
     def listed(self, tables: Sequence[Table]) -> Iterator[None]:
-        """For work that publishes nothing: no table is listed twice, and these are listed side by side."""
-        self._listings = {}
+        """For work that publishes nothing: no listing or state is read twice, and these tables' come side by side."""
+        outer = self._seen.answers
+        answers = self._seen.answers = {} if outer is None else outer
         try:
-            side_by_side(self.files, tables, 1 if isinstance(self.storage, Folder) else REQUESTS_AT_ONCE)
+            if not isinstance(self.storage, Folder):
+                reads = {read for t in tables for read in ((self._list, folder(t)), (self._document, notes_name(t)))}
+                answers |= side_by_side(lambda read: read[0](read[1]), reads - answers.keys())
             yield
         finally:
-            self._listings = None
+            self._seen.answers = outer
 
     def open(self, table: Table, day: date) -> DayFile | None:
         key = self.key(table, day)
         opened = self.storage.open(key)
         return opened and DayFile(table, opened, f"{self.storage.url}/{key}")
 
+    def of_files(
+        self,
+        table: Table,
+        days: Collection[date],
+        take: Callable[[DayFile], T],
+        damaged: dict[date, Damaged] | None = None,
+    ) -> dict[date, T]:
+        """Something from each of these files, side by side. A damaged one raises, unless `damaged` collects it."""
+
+        @retry_on_change
+        def read(day: date) -> T | None:
+            try:
+                file = self.open(table, day)
+                return take(file) if file else None
+            except Damaged as error:
+                if damaged is None:
+                    raise
+                damaged[day] = error
+                return None
+
+        found = side_by_side(read, days, self.requests_at_once)
+        return {day: taken for day, taken in found.items() if taken is not None}
+
     def ledgers(
         self, table: Table, days: Collection[date] | None = None, damaged: dict[date, Damaged] | None = None
     ) -> dict[date, Ledger]:
-        """A damaged file raises, unless the caller collects such files in `damaged`."""
         return self._ledgers(table, self._tags(table, days), damaged)
 
     def gists(self, table: Table, days: Collection[date] | None = None) -> dict[date, Gist]:
@@ -103,22 +132,10 @@ class Lake:
         return {day: known[day] for day in sorted(known)}
 
     def _ledgers(self, table: Table, tags: dict[date, str], damaged: dict[date, Damaged] | None) -> dict[date, Ledger]:
-        @retry_on_change
-        def read(day: date) -> Ledger | None:
-            try:
-                file = self.open(table, day)
-                return file.ledger if file else None
-            except Damaged as error:
-                if damaged is None:
-                    raise
-                damaged[day] = error
-                return None
+        def read(unknown: list[date]) -> dict[date, Ledger]:
+            return self.of_files(table, unknown, lambda file: file.ledger, damaged)
 
-        def read_all(unknown: list[date]) -> dict[date, Ledger]:
-            found = side_by_side(read, unknown, self.requests_at_once)
-            return {day: ledger for day, ledger in found.items() if ledger}
-
-        return self.derived(table, "ledger", Ledger, tags, read_all)
+        return self.derived(table, "ledger", Ledger, tags, read)
 
     def _tags(self, table: Table, days: Collection[date] | None) -> dict[date, str]:
         files = self.files(table)
@@ -126,20 +143,37 @@ class Lake:
 
     def state(self, name: str, of_type: type[T]) -> dict[str, T]:
         """A document of the working state: a mapping that is never the only copy of a figure."""
-        return self._read_state(name, of_type)[0]
+        return _decoded(self._once(self._document, name)[0], of_type)
 
     @retry_on_change
     def update_state(self, name: str, of_type: type[T], change: Callable[[dict[str, T]], dict[str, T]]) -> None:
-        before, tag = self._read_state(name, of_type)
+        (self._seen.answers or {}).pop((self._document, name), None)
+        content, tag = self._document(name)
+        before = _decoded(content, of_type)
         if (after := change(dict(before))) != before:
             self.storage.put(f"state/{name}.json", msgspec.json.encode(after), expect=tag)
 
+    def _once(self, read: Callable[[str], T], name: str) -> T:
+        answers = {} if self._seen.answers is None else self._seen.answers
+        if (read, name) not in answers:
+            answers[read, name] = read(name)
+        return answers[read, name]
+
+    def _list(self, name: str) -> dict[date, Listed]:
+        return {
+            date.fromisoformat(match[1]) if match[1] else CURRENT: listed
+            for listed in self.storage.list(f"tables/{name}/")
+            if (match := _FILE_KEY.fullmatch(listed.key))
+        }
+
     @retry_on_change
-    def _read_state(self, name: str, of_type: Any) -> tuple[dict[str, Any], str]:
+    def _document(self, name: str) -> tuple[bytes, str]:
         opened = self.storage.open(f"state/{name}.json")
-        if opened is None:
-            return {}, ABSENT
-        try:
-            return msgspec.json.decode(opened.file.read(), type=dict[str, of_type]), opened.tag
-        except msgspec.DecodeError:
-            return {}, opened.tag  # what it held is learnt again
+        return (opened.file.read(), opened.tag) if opened else (b"{}", ABSENT)
+
+
+def _decoded(content: bytes, of_type: Any) -> dict[str, Any]:
+    try:
+        return msgspec.json.decode(content, type=dict[str, of_type])
+    except msgspec.DecodeError:
+        return {}  # what it held is learnt again

@@ -104,6 +104,20 @@ def test_racing_updates_of_the_state_lose_nothing(storage, tmp_path):
     assert lake.state("s", int) == {str(n): n for n in range(12)}
 
 
+def test_what_is_held_while_planning_hides_nothing_from_other_threads_or_afterwards(storage, tmp_path):
+    lake, other_run = Lake(storage, tmp_path), Lake(storage, tmp_path)
+    with lake.listed([]), ThreadPoolExecutor(1) as pool:
+        assert lake.state("s", int) == {}
+        other_run.update_state("s", int, lambda _: {"theirs": 1})
+        assert lake.state("s", int) == {}
+        assert pool.submit(lake.state, "s", int).result() == {"theirs": 1}
+
+        lake.update_state("s", int, lambda state: state | {"ours": 2})
+        assert lake.state("s", int) == {"theirs": 1, "ours": 2}
+        other_run.update_state("s", int, lambda _: {"theirs": 3})
+    assert lake.state("s", int) == {"theirs": 3}
+
+
 def test_listing_goes_on_past_the_first_page_and_skips_folder_markers(s3_server):
     bucket, client = s3_server.new_bucket(), s3_server.client()
     client.meta.events.register("provide-client-params.s3.ListObjectsV2", three_a_page)
