@@ -182,6 +182,9 @@ def import_files(
     date_order: Annotated[Literal["dmy", "mdy"] | None, typer.Option(help="Settles 03/04/2026.")] = None,
     decimal_mark: Annotated[Literal[".", ","] | None, typer.Option(help="Settles 1,234.")] = None,
     replace: Annotated[bool, typer.Option("--replace", help="Displace stored days.")] = False,
+    closed_account: Annotated[
+        bool, typer.Option("--closed-account", help="Allow an account that the settings do not fetch.")
+    ] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only print totals and what would change.")] = False,
 ) -> None:
     """Load report files that you already have."""
@@ -190,7 +193,7 @@ def import_files(
 
     taken_on = str(day.date()) if day else None
     options = ImportOptions(account, currency and currency.upper(), time_zone, taken_on, date_order, decimal_mark)
-    raise typer.Exit(import_files(table, files, options, replace, dry_run))
+    raise typer.Exit(import_files(table, files, options, replace, closed_account, dry_run))
 
 
 @app.command()

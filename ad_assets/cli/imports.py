@@ -22,13 +22,17 @@ from ad_assets.store.loader import Loader
 from ad_assets.store.table import Table
 
 
-def import_files(name: str, paths: Sequence[Path], options: ImportOptions, replace: bool, dry_run: bool) -> int:
+def import_files(
+    name: str, paths: Sequence[Path], options: ImportOptions, replace: bool, closed_account: bool, dry_run: bool
+) -> int:
     if options.time_zone and options.time_zone not in available_timezones():
         raise BadUsage(f"--time-zone {options.time_zone} is not a zone's name. Write it as Europe/Berlin.")
     project, summary = Project.open(), Summary()
     table = project.table(name)
     source = project.sources[table.source]
     files, problems = importing.examine(source, table, paths, options, replace)
+    if not closed_account:
+        _check_accounts(source, files)
     summary.findings += [Finding.of(Level.FAILED, problem) for problem in problems]
     _print_months(table, files)
     if outranked := {day for file in files for day, verdict in file.verdicts.items() if verdict == "outranked"}:
@@ -43,7 +47,6 @@ def import_files(name: str, paths: Sequence[Path], options: ImportOptions, repla
             "warning",
             "bold yellow",
         )
-    _warn_of_unknown_accounts(source, files)
     if dry_run:
         say("A dry run: nothing was changed.")
     elif any(file.days_to_load for file in files):
@@ -59,16 +62,15 @@ def import_files(name: str, paths: Sequence[Path], options: ImportOptions, repla
     return summary.print()
 
 
-def _warn_of_unknown_accounts(source: Source, files: Sequence[importing.ImportedFile]) -> None:
-    """No error, since a closed account's history is worth having. But a mistyped id would count a day twice."""
+def _check_accounts(source: Source, files: Sequence[importing.ImportedFile]) -> None:
+    """Under a mistyped id a day would count twice, and no sync would replace it."""
     # A login that has not listed its profiles yet stands in for them, under a name that is no id.
     known = set(filter(str.isdecimal, source.account_ids(source.tables)))
-    for account in sorted({file.account for file in files} - known):
-        say(
-            f"Account {account} is not among those that the settings fetch ({', '.join(sorted(known)) or 'none yet'}). "
-            "Its rows count beside theirs, and no sync replaces them. Check the id.",
-            "warning",
-            "bold yellow",
+    if unknown := {file.account for file in files} - known:
+        fetched = ", ".join(sorted(known)) or "none, until a `sync` has listed them"
+        raise BadUsage(
+            f"Account {', '.join(sorted(unknown))} is not among those that the settings fetch ({fetched}). "
+            "Nothing was loaded. Check the id. If it is right, add --closed-account."
         )
 
 

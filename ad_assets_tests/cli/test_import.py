@@ -91,11 +91,16 @@ def test_two_files_for_one_day_are_an_error_and_the_others_load(site, code):
     assert "another file was imported" in site.cli("import", "adx.revenue", again, *FLAGS, status=1).stderr
 
 
-def test_an_account_that_the_settings_lack_gets_a_warning(site, code):
-    command = ("import", "adx.revenue", soap(site, "a.csv", (ago(3), 1)), *FLAGS, "--dry-run", "--account")
+def test_a_mistyped_account_counts_no_day_twice_and_a_closed_one_can_be_loaded(site, code):
+    command = ("import", "adx.revenue", soap(site, "a.csv", (ago(3), 1_000_000)), *FLAGS, "--account")
+    site.cli(*command, code)
 
-    assert f"Account 999 is not among those that the settings fetch ({code})" in site.cli(*command, 999).stderr
-    assert "warning" not in site.cli(*command, code).stderr
+    assert (
+        f"Account 999 is not among those that the settings fetch ({code})" in site.cli(*command, 999, status=2).stderr
+    )
+    assert revenue(site) == {str(ago(3)): 1}
+    site.cli(*command, 999, "--closed-account")
+    assert revenue(site) == {str(ago(3)): 2}
 
 
 @pytest.mark.parametrize(
@@ -161,12 +166,12 @@ def test_nothing_of_a_bad_amazon_file_is_published(site, profile, changes, flags
     assert site.sql("FROM amazon.sp_campaigns") == []
 
 
-def test_an_unknown_profile_gets_a_warning_and_no_blame_for_the_currency(site, profile):
+def test_an_unknown_profile_is_refused_with_no_blame_for_the_currency(site, profile):
     file = report(site, "a.json", campaign(ago(2), campaignBudgetCurrencyCode="JPY"))
     command = ("import", "amazon.sp_campaigns", file, "--dry-run", "--time-zone", "Asia/Tokyo", "--account")
 
     assert "warning" not in site.cli(*command, profile.id).stderr
-    assert "Account 999 is not among" in site.cli(*command, 999, "--currency", "JPY").stderr
+    assert "Account 999 is not among" in site.cli(*command, 999, "--currency", "JPY", status=2).stderr
     assert "not EUR, as --currency says" in site.cli(*command, 999, "--currency", "EUR", status=1).stderr
 
 

@@ -49,7 +49,7 @@ def every_command(bench: Bench, large: bool, on_s3: bool) -> Iterator[Contest]:
     )
 
     rows = bench.scaled(1_000_000, 100)
-    details = ["--account", "1", "--currency", "USD", "--time-zone", "UTC", "--replace"]
+    details = ["--account", "1", "--closed-account", "--currency", "USD", "--time-zone", "UTC", "--replace"]
     small, big = (
         [PROGRAMS / "ad-assets", "import", "adx.revenue", export(week, count), *details] for count in (len(week), rows)
     )

@@ -47,7 +47,7 @@ class Properties:
         if other := {code for _, text in self._claims["account"] for code in _network_codes(text)} - {only_network}:
             raise Problem(
                 f"{self._file} is of network {min(other)}, while the settings have only {only_network}. "
-                f"To load it all the same, give --account {min(other)}."
+                f"To load it all the same, give --account {min(other)} --closed-account."
             )
         return only_network
 
