@@ -66,12 +66,14 @@ def _check_accounts(source: Source, files: Sequence[importing.ImportedFile]) -> 
     """Under a mistyped id a day would count twice, and no sync would replace it."""
     # A login that has not listed its profiles yet stands in for them, under a name that is no id.
     known = set(filter(str.isdecimal, source.account_ids(source.tables)))
-    if unknown := {file.account for file in files} - known:
-        fetched = ", ".join(sorted(known)) or "none, until a `sync` has listed them"
+    unknown = ", ".join(sorted({file.account for file in files} - known))
+    if unknown and known:
         raise BadUsage(
-            f"Account {', '.join(sorted(unknown))} is not among those that the settings fetch ({fetched}). "
+            f"Account {unknown} is not among those that the settings fetch ({', '.join(sorted(known))}). "
             "Nothing was loaded. Check the id. If it is right, add --closed-account."
         )
+    if unknown:
+        say(f"No sync has listed the accounts yet, so the id {unknown} is not checked.", "warning", "bold yellow")
 
 
 def _print_months(table: Table, files: Sequence[importing.ImportedFile]) -> None:

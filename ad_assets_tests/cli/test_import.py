@@ -175,6 +175,16 @@ def test_an_unknown_profile_is_refused_with_no_blame_for_the_currency(site, prof
     assert "not EUR, as --currency says" in site.cli(*command, 999, "--currency", "EUR", status=1).stderr
 
 
+def test_history_can_be_imported_before_the_first_sync(site):
+    file = report(site.configure(amazon=ONE_REPORT), "a.json", campaign(ago(2)))
+    flags = ("--account", 999, "--currency", "JPY", "--time-zone", "Asia/Tokyo")
+
+    assert "the id 999 is not checked" in site.cli("import", "amazon.sp_campaigns", file, *flags).stderr
+    assert site.sql("SELECT profile_id, currency FROM amazon.sp_campaigns") == [
+        {"profile_id": "999", "currency": "JPY"}
+    ]
+
+
 def test_a_file_of_another_report_is_refused(site, profile):
     file = report(site, "terms.json", campaign(ago(2), adGroupId=1, keywordId=2, searchTerm="gems"))
 
