@@ -2,6 +2,8 @@
 
 import random
 import signal
+import subprocess
+import sys
 import time
 from collections import defaultdict
 
@@ -101,3 +103,27 @@ def test_an_interrupt_does_not_wait_for_a_stalled_vendor(scene, start, number, r
     scene.assert_no_scratch()
     assert_no_run_is_left_open(scene)
     scene.assert_recovers()
+
+
+INTERRUPTED_IN_CLOSE = """
+import sys
+from sqlalchemy.engine.default import DefaultDialect
+from ad_assets.cli import main
+
+def interrupt_once(*_):
+    DefaultDialect.do_close = close
+    raise KeyboardInterrupt
+
+close, DefaultDialect.do_close = DefaultDialect.do_close, interrupt_once
+sys.argv = ["ad-assets", "sync"]
+main()
+"""
+
+
+@pytest.mark.real_clock
+def test_an_interrupt_that_a_library_logs_prints_no_traceback(site):
+    site.configure("adx")
+    done = subprocess.run([sys.executable, "-c", INTERRUPTED_IN_CLOSE], cwd=site.folder, capture_output=True, text=True)
+
+    assert done.returncode == 130, done.stderr
+    assert "Traceback" not in done.stderr
