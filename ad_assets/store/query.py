@@ -4,6 +4,7 @@ import re
 import threading
 import uuid
 from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor, wait
 from datetime import UTC, date, datetime
 from functools import lru_cache, partial
 from io import RawIOBase
@@ -92,22 +93,31 @@ def sql(
         **({} if isinstance(lake.storage, Folder) else {"threads": REQUESTS_AT_ONCE}),
     }
     snapshot = _Snapshot(lake)
+
+    def run(db: duckdb.DuckDBPyConnection) -> pa.Table:
+        db.register_filesystem(snapshot)
+        db.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false; SET enable_external_file_cache = false")
+        for name, view in views.items():
+            schema, _, short_name = name.partition(".")
+            if short_name in words or lists_tables:  # the others' folders need not be listed
+                rows = _select(lake, snapshot, view if short_name in words else View(view.table, ()))
+                db.execute(f'CREATE SCHEMA IF NOT EXISTS "{schema}"; CREATE VIEW "{schema}"."{short_name}" AS {rows}')
+        for name, frame in (frames or {}).items():
+            db.register(name, frame)
+        used = {name: value for name, value in (parameters or {}).items() if f"${name}" in query}
+        result = db.sql(query, params=used or None)
+        return pa.table({}) if result is None else result.to_arrow_table()
+
     try:
-        with duckdb.connect(config=config) as db:
-            db.register_filesystem(snapshot)
-            db.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false; SET enable_external_file_cache = false")
-            for name, view in views.items():
-                schema, _, short_name = name.partition(".")
-                if short_name in words or lists_tables:  # the others' folders need not be listed
-                    rows = _select(lake, snapshot, view if short_name in words else View(view.table, ()))
-                    db.execute(
-                        f'CREATE SCHEMA IF NOT EXISTS "{schema}"; CREATE VIEW "{schema}"."{short_name}" AS {rows}'
-                    )
-            for name, frame in (frames or {}).items():
-                db.register(name, frame)
-            used = {name: value for name, value in (parameters or {}).items() if f"${name}" in query}
-            result = db.sql(query, params=used or None)
-            return pa.table({}) if result is None else result.to_arrow_table()
+        # On the thread that gets signals, DuckDB would turn a Ctrl-C into an error of its own.
+        with duckdb.connect(config=config) as db, ThreadPoolExecutor(1, "query") as pool:
+            running = pool.submit(run, db)
+            try:
+                return running.result()
+            finally:
+                while not running.done():
+                    db.interrupt()  # it is lost between two statements
+                    wait([running], 0.05)
     except duckdb.Error as error:
         raise snapshot.problem or _explain(error) from None
 

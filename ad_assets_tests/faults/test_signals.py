@@ -4,11 +4,13 @@ import random
 import signal
 import subprocess
 import sys
+import threading
 import time
 from collections import defaultdict
 
 import pytest
 
+from ad_assets.store import query
 from ad_assets_tests.faults.rounds import scaled, seeds, soak
 from ad_assets_tests.servers import wait_until
 
@@ -127,3 +129,22 @@ def test_an_interrupt_that_a_library_logs_prints_no_traceback(site):
 
     assert done.returncode == 130, done.stderr
     assert "Traceback" not in done.stderr
+
+
+def test_an_interrupt_within_a_query_does_not_pass_for_its_error(site, monkeypatch):
+    site.configure("adx").fetch()
+    glob, sent = query._Snapshot.glob, []
+
+    def interrupt_once(*arguments, **options):
+        if not sent:
+            sent.append(signal.SIGINT)
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+            time.sleep(0.2)
+        return glob(*arguments, **options)
+
+    monkeypatch.setattr(query._Snapshot, "glob", interrupt_once)
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background jobs ignore it
+    try:
+        site.cli("sql", "FROM adx.revenue", status=130)
+    finally:
+        signal.signal(signal.SIGINT, before)
