@@ -11,6 +11,7 @@ import dagster as dg
 from ad_assets.days import CURRENT
 from ad_assets.errors import Problem
 from ad_assets.orchestration.build import assets, job
+from ad_assets.orchestration.instance import fail_if_open
 from ad_assets.orchestration.names import ONLY_DUE_TAG, named
 from ad_assets.orchestration.recording import record_in_op
 from ad_assets.orchestration.resources import resources
@@ -100,7 +101,10 @@ def _execute(
     quiet = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
     run_id = str(uuid.uuid4())
     with scratch_folder(project.lake.scratch, run_id):  # by which a later run can tell that this one was killed
-        result = job.execute_in_process(config | quiet, instance, run_id=run_id, raise_on_error=False, **options)
+        try:
+            result = job.execute_in_process(config | quiet, instance, run_id=run_id, raise_on_error=False, **options)
+        finally:  # an interrupt can come while Dagster starts or ends the run
+            fail_if_open(instance, run_id, "It was interrupted")
     errors = [event.step_failure_data.error for event in result.get_step_failure_events()]
     if any(error and "Interrupt" in (error.cls_name or "") for error in errors):
         raise KeyboardInterrupt

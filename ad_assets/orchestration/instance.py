@@ -55,9 +55,13 @@ def open_instance(project: Project) -> Iterator[dg.DagsterInstance]:
 def fail_dead_runs(instance: dg.DagsterInstance, project: Project) -> None:
     """A killed run would otherwise count as under way, and hold back its days."""
     for name in sweep(project.lake.scratch):
-        run = instance.get_run_by_id(name.partition(".")[0])
-        if run and not run.is_finished:
-            instance.report_run_failed(run, "Its process was killed. The next run takes up its work.")
+        fail_if_open(instance, name.partition(".")[0], "Its process was killed")
+
+
+def fail_if_open(instance: dg.DagsterInstance, run_id: str, cause: str) -> None:
+    run = instance.get_run_by_id(run_id)
+    if run and not run.is_finished:
+        instance.report_run_failed(run, f"{cause}. The next run takes up its work.")
 
 
 def keys_under_way(instance: dg.DagsterInstance, source: Source) -> set[dg.AssetKey]:

@@ -8,6 +8,7 @@ import threading
 import time
 from collections import defaultdict
 
+import dagster as dg
 import pytest
 
 from ad_assets.store import query
@@ -148,3 +149,17 @@ def test_an_interrupt_within_a_query_does_not_pass_for_its_error(site, monkeypat
         site.cli("sql", "FROM adx.revenue", status=130)
     finally:
         signal.signal(signal.SIGINT, before)
+
+
+def test_an_interrupt_while_dagster_ends_a_run_leaves_it_not_open(site, monkeypatch):
+    handle = dg.DagsterInstance.handle_new_event
+
+    def interrupt_at_the_end(instance, event, **options):
+        if event.dagster_event_type is dg.DagsterEventType.RUN_SUCCESS:
+            raise KeyboardInterrupt
+        handle(instance, event, **options)
+
+    monkeypatch.setattr(dg.DagsterInstance, "handle_new_event", interrupt_at_the_end)
+    site.configure("adx").cli("sync", status=130)
+    with site.instance() as instance:
+        assert [run.is_finished for run in instance.get_runs()] == [True]
