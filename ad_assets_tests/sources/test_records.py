@@ -32,6 +32,12 @@ def test_every_value_arrives_unchanged_however_it_is_spaced(array, separators):
     assert list(filter(None, found)) == list(filter(None, expected))
 
 
+@pytest.mark.parametrize("blank", [" ", "\t", "\r\n  "])
+def test_an_unknown_key_that_alone_is_spaced_is_kept(blank):
+    (rows,) = flat_rows(f'[{{"name":"a","cost":1,"new"{blank}:7}}]'.encode(), TYPES, [])
+    assert rows["new"].to_pylist() == ["7"]
+
+
 def test_bytes_that_are_not_utf8_are_refused():
     with pytest.raises(Rejected, match="UTF-8"):
         list(flat_rows(b'[{"name":"caf\xe9","cost":1}]', TYPES, []))

@@ -80,12 +80,15 @@ def _database() -> Any:
 
 
 def _plain_values(text: bytes) -> int:
-    """How many keys have a number or a string. 0 if any has something else but null, or a blank before it."""
+    """How many keys have a number or a string. 0 if any has something else but null, or a blank by its colon."""
     codes, count = np.frombuffer(text, np.uint8), 0
     for start in range(0, len(codes), _SCANNED_AT_ONCE):
         block = codes[start : start + _SCANNED_AT_ONCE + 3]
-        after_a_key = (block[:-3] != ord("\\")) & (block[1:-2] == ord('"')) & (block[2:-1] == ord(":"))
-        first = block[3:]
+        second_last, last, first = block[:-3], block[1:-2], block[3:]
+        colon = block[2:-1] == ord(":")
+        if (colon & (last <= ord(" ")) & (second_last <= ord('"'))).any():  # blanks between a key and its colon
+            return 0
+        after_a_key = colon & (last == ord('"')) & (second_last != ord("\\"))
         after_a_key &= first != ord("n")
         if (after_a_key & (first - np.uint8(ord('"')) > ord("9") - ord('"'))).any():
             return 0
