@@ -19,6 +19,10 @@ class _Commands(TyperGroup):
         except Problem as problem:
             say(problem, "error", "bold red")
             raise typer.Exit(2 if isinstance(problem, BadUsage) else 1) from None
+        except RuntimeError as error:
+            if str(error) == "Query interrupted":  # what DuckDB makes of a Ctrl-C
+                raise KeyboardInterrupt from None
+            raise
 
 
 app = typer.Typer(

@@ -9,8 +9,10 @@ import time
 from collections import defaultdict
 
 import dagster as dg
+import duckdb
 import pytest
 
+from ad_assets.sources import importing
 from ad_assets.store import query
 from ad_assets_tests.faults.rounds import scaled, seeds, soak
 from ad_assets_tests.servers import wait_until
@@ -132,23 +134,37 @@ def test_an_interrupt_that_a_library_logs_prints_no_traceback(site):
     assert "Traceback" not in done.stderr
 
 
-def test_an_interrupt_within_a_query_does_not_pass_for_its_error(site, monkeypatch):
+@pytest.fixture
+def ctrl_c():
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background jobs ignore it
+    yield lambda: signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+    signal.signal(signal.SIGINT, before)
+
+
+def test_an_interrupt_within_a_query_does_not_pass_for_its_error(site, monkeypatch, ctrl_c):
     site.configure("adx").fetch()
     glob, sent = query._Snapshot.glob, []
 
     def interrupt_once(*arguments, **options):
         if not sent:
             sent.append(signal.SIGINT)
-            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+            ctrl_c()
             time.sleep(0.2)
         return glob(*arguments, **options)
 
     monkeypatch.setattr(query._Snapshot, "glob", interrupt_once)
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background jobs ignore it
-    try:
-        site.cli("sql", "FROM adx.revenue", status=130)
-    finally:
-        signal.signal(signal.SIGINT, before)
+    site.cli("sql", "FROM adx.revenue", status=130)
+
+
+def test_an_interrupt_while_duckdb_decodes_an_import_does_not_pass_for_its_error(site, monkeypatch, ctrl_c):
+    def decode_slowly(*_):
+        with duckdb.connect(config={"threads": 1}) as connection:
+            threading.Timer(0.5, ctrl_c).start()
+            connection.sql("SELECT max(hash(range)) FROM range(100_000_000_000)").fetchall()
+
+    monkeypatch.setattr(importing, "_examine", decode_slowly)
+    (file := site.folder / "report.csv").touch()
+    site.configure("adx").cli("import", "adx.revenue", file, status=130)
 
 
 def test_an_interrupt_while_dagster_ends_a_run_leaves_it_not_open(site, monkeypatch):
