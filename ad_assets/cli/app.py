@@ -10,19 +10,17 @@ from typer.core import TyperGroup
 
 from ad_assets.cli.output import say
 from ad_assets.errors import BadUsage, Problem
+from ad_assets.interrupts import interrupts_restored
 
 
 class _Commands(TyperGroup):
     def invoke(self, ctx: Any) -> Any:
         try:
-            return super().invoke(ctx)
+            with interrupts_restored():
+                return super().invoke(ctx)
         except Problem as problem:
             say(problem, "error", "bold red")
             raise typer.Exit(2 if isinstance(problem, BadUsage) else 1) from None
-        except RuntimeError as error:
-            if str(error) == "Query interrupted":  # what DuckDB makes of a Ctrl-C
-                raise KeyboardInterrupt from None
-            raise
 
 
 app = typer.Typer(

@@ -10,6 +10,7 @@ import dagster as dg
 
 from ad_assets.days import CURRENT
 from ad_assets.errors import Problem
+from ad_assets.interrupts import is_interrupt
 from ad_assets.orchestration.build import assets, job
 from ad_assets.orchestration.instance import fail_if_open
 from ad_assets.orchestration.names import ONLY_DUE_TAG, named
@@ -106,7 +107,7 @@ def _execute(
         finally:  # an interrupt can come while Dagster starts or ends the run
             fail_if_open(instance, run_id, "It was interrupted")
     errors = [event.step_failure_data.error for event in result.get_step_failure_events()]
-    if any(error and "Interrupt" in (error.cls_name or "") for error in errors):
+    if any(error and is_interrupt(error.cls_name or "") for error in errors):
         raise KeyboardInterrupt
     if not result.success and not any(finding.level is Level.FAILED for finding in listener.findings):
         cause = next((error.to_string() for error in errors if error), "See it in `ad-assets ui`.")

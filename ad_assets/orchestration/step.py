@@ -12,6 +12,7 @@ from pydantic import Field
 from ad_assets.credentials import scrub
 from ad_assets.days import CURRENT
 from ad_assets.errors import BadUsage, Problem
+from ad_assets.interrupts import interrupts_restored
 from ad_assets.orchestration.early import EarlyResults
 from ad_assets.orchestration.names import ONLY_DUE_TAG, asset_key, run_tags
 from ad_assets.orchestration.recording import open_event_log, record_in_run, unrecorded
@@ -67,7 +68,7 @@ def run_step(
     name = f"{context.run.run_id}.{source.name}"
     with open_event_log(context.instance):
         try:
-            with listener.cleanup as held:
+            with interrupts_restored(), listener.cleanup as held:
                 scratch = held.enter_context(scratch_folder(project.lake.scratch, name))
                 loader = held.enter_context(loader_for(source, scratch, progress))
                 findings = loader.findings

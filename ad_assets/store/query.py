@@ -3,8 +3,8 @@
 import re
 import threading
 import uuid
-from collections.abc import Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor, wait
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, date, datetime
 from functools import lru_cache, partial
 from io import RawIOBase
@@ -109,17 +109,27 @@ def sql(
         return pa.table({}) if result is None else result.to_arrow_table()
 
     try:
-        # On the thread that gets signals, DuckDB would turn a Ctrl-C into an error of its own.
-        with duckdb.connect(config=config) as db, ThreadPoolExecutor(1, "query") as pool:
-            running = pool.submit(run, db)
-            try:
-                return running.result()
-            finally:
-                while not running.done():
-                    db.interrupt()  # it is lost between two statements
-                    wait([running], 0.05)
+        return _run_and_close(run, duckdb.connect(config=config))
     except duckdb.Error as error:
         raise snapshot.problem or _explain(error) from None
+
+
+def _run_and_close(run: Callable[[duckdb.DuckDBPyConnection], pa.Table], db: duckdb.DuckDBPyConnection) -> pa.Table:
+    """On a thread of its own: on the one that gets signals, DuckDB would turn a Ctrl-C into an error."""
+    pool, in_use = ThreadPoolExecutor(1, "query"), threading.Lock()
+
+    def work() -> pa.Table:
+        with in_use:  # a Ctrl-C within `submit` leaves no future to wait for
+            return run(db)
+
+    try:
+        return pool.submit(work).result()
+    finally:
+        pool.shutdown(wait=False)
+        while not in_use.acquire(timeout=0.05):
+            db.interrupt()  # it is lost between two statements
+        db.close()
+        in_use.release()  # work that has not begun finds the connection closed
 
 
 def _select(lake: Lake, snapshot: _Snapshot, view: View) -> str:

@@ -12,12 +12,14 @@ import dagster as dg
 import duckdb
 import pytest
 
+from ad_assets.orchestration import step as steps_body
 from ad_assets.sources import importing
 from ad_assets.store import query
 from ad_assets_tests.faults.rounds import scaled, seeds, soak
 from ad_assets_tests.servers import wait_until
 
 STEPS = ("adx", "appsflyer", "amazon", "ads")
+ENDLESS = "SELECT max(hash(range)) FROM range(100_000_000_000)"
 
 
 def steps_under_way(scratch):
@@ -148,6 +150,7 @@ def test_an_interrupt_within_a_query_does_not_pass_for_its_error(site, monkeypat
     def interrupt_once(*arguments, **options):
         if not sent:
             sent.append(signal.SIGINT)
+            time.sleep(0.2)  # until the main thread waits; the next test is about the moments before
             ctrl_c()
             time.sleep(0.2)
         return glob(*arguments, **options)
@@ -156,15 +159,48 @@ def test_an_interrupt_within_a_query_does_not_pass_for_its_error(site, monkeypat
     site.cli("sql", "FROM adx.revenue", status=130)
 
 
+@pytest.mark.parametrize("head_start", [0, 0.3])
+def test_an_interrupt_while_a_querys_thread_starts_stops_the_query(site, monkeypatch, head_start):
+    lake, start, threads = site.configure("adx").project.lake, threading.Thread.start, []
+
+    def start_interrupted(thread):
+        threads.append(thread)
+        if head_start:
+            start(thread)
+            time.sleep(head_start)
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(threading.Thread, "start", start_interrupted)
+        query.sql(lake, ENDLESS, {})
+    if not head_start:
+        threads[0].start()
+    wait_until(lambda: not threads[0].is_alive(), 60)
+
+
 def test_an_interrupt_while_duckdb_decodes_an_import_does_not_pass_for_its_error(site, monkeypatch, ctrl_c):
     def decode_slowly(*_):
         with duckdb.connect(config={"threads": 1}) as connection:
             threading.Timer(0.5, ctrl_c).start()
-            connection.sql("SELECT max(hash(range)) FROM range(100_000_000_000)").fetchall()
+            connection.sql(ENDLESS).fetchall()
 
     monkeypatch.setattr(importing, "_examine", decode_slowly)
     (file := site.folder / "report.csv").touch()
     site.configure("adx").cli("import", "adx.revenue", file, status=130)
+
+
+@pytest.mark.parametrize(
+    ("module", "name", "command"), [(query, "_select", ("sql", "FROM adx.revenue")), (steps_body, "refresh", ("sync",))]
+)
+def test_an_error_that_an_interrupt_caused_counts_as_the_interrupt(site, monkeypatch, module, name, command):
+    def release_unlocked_lock(*_, **__):
+        try:
+            raise KeyboardInterrupt
+        finally:
+            threading.Lock().release()
+
+    monkeypatch.setattr(module, name, release_unlocked_lock)
+    site.configure("adx").cli(*command, status=130)
 
 
 def test_an_interrupt_while_dagster_ends_a_run_leaves_it_not_open(site, monkeypatch):
