@@ -6,11 +6,11 @@ import pandas as pd
 import pyarrow as pa
 
 from ad_assets.errors import BadUsage
+from ad_assets.lake.query import View, sql
+from ad_assets.lake.table import ColumnType
 from ad_assets.project import Project
-from ad_assets.store.query import View, sql
-from ad_assets.store.table import Kind
 
-_FOR_PANDAS = {Kind.MONEY: "DOUBLE", Kind.DATE: "TIMESTAMP"}
+_FOR_PANDAS = {ColumnType.MONEY: "DOUBLE", ColumnType.DATE: "TIMESTAMP"}
 
 
 def read(name: str, start: date | str | None, end: date | str | None) -> pd.DataFrame:

@@ -8,20 +8,20 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from ad_assets.credentials import Credentials
+from ad_assets.engine.publisher import Loader
+from ad_assets.engine.source import Context, Source
 from ad_assets.errors import BadUsage, Problem
+from ad_assets.lake.findings import Severity
+from ad_assets.lake.lake import Lake
+from ad_assets.lake.storage import Folder, Storage
+from ad_assets.lake.table import Table
 from ad_assets.models.rates import Rates
 from ad_assets.models.source import Models
 from ad_assets.sections import S3Settings
 from ad_assets.settings import Settings
-from ad_assets.sources.source import Context, Source
-from ad_assets.store.findings import Level
-from ad_assets.store.lake import Lake
-from ad_assets.store.loader import Loader
-from ad_assets.store.storage import Folder, Storage
-from ad_assets.store.table import Table
 
 if TYPE_CHECKING:
-    from ad_assets.store.postgres import Postgres
+    from ad_assets.postgres.replica import Postgres
 
 AwsClients = Callable[..., Any]
 """Called like `boto3.client`. Dagster runs pass dagster-aws's resources instead."""
@@ -50,7 +50,7 @@ def open_context(settings: Settings, credentials: Credentials, aws: AwsClients) 
 
     def storage(location: str, s3: S3Settings | None) -> Storage:
         if location.startswith("s3://"):
-            from ad_assets.store.s3 import Bucket
+            from ad_assets.lake.s3 import Bucket
 
             return Bucket(location, partial(client, s3 or settings.s3 or S3Settings()))
         if "://" in location:
@@ -63,7 +63,7 @@ def open_context(settings: Settings, credentials: Credentials, aws: AwsClients) 
 def open_postgres(settings: Settings, context: Context) -> "Postgres | None":
     if settings.postgres is None:
         return None
-    from ad_assets.store.postgres import Postgres
+    from ad_assets.postgres.replica import Postgres
 
     return Postgres(partial(context.credentials.text, settings.postgres.url), context.lake)
 
@@ -119,18 +119,18 @@ class Project:
         }
         return {source: tables for source, tables in chosen.items() if tables}
 
-    def level_postgres(self, source: Source, tables: Sequence[Table], loader: Loader, recount: bool = False) -> None:
+    def replicate(self, source: Source, tables: Sequence[Table], loader: Loader, recount: bool = False) -> None:
         """Its failure is the run's, and no day's: the lake is published already."""
         if self.postgres is None:
             return
         loader.progress(f"{source.name}: bringing Postgres level")
         try:
-            for finding in self.postgres.level(
+            for finding in self.postgres.replicate(
                 list(dict.fromkeys([*tables, *loader.touched])), source.view_schemas(), recount
             ):
-                loader.report(finding.level, finding.message)
+                loader.report(finding.severity, finding.message)
         except Problem as problem:
-            loader.report(Level.FAILED, problem)
+            loader.report(Severity.FAILED, problem)
 
     def _unknown(self, name: str, known: list[str]) -> BadUsage:
         similar = " or ".join(get_close_matches(name, known)) or ", ".join(self.sources)

@@ -19,12 +19,12 @@ from pydantic_settings import (
 )
 
 from ad_assets.credentials import SecretReference
+from ad_assets.engine.source import SourceSettings
 from ad_assets.errors import BadUsage
 from ad_assets.sections import Place, S3Settings, Section
 from ad_assets.sources.adx.settings import AdxSettings
 from ad_assets.sources.amazon.settings import AmazonSettings
 from ad_assets.sources.appsflyer.settings import AppsFlyerSettings
-from ad_assets.sources.source import SourceSettings
 
 FILE_NAME, FILE_VARIABLE = "ad_assets.toml", "AD_ASSETS_CONFIG"
 _FORMS = {"start_date": "2026-12-31", "currency": "three letters, such as USD"}

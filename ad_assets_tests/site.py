@@ -16,10 +16,10 @@ from typer.testing import CliRunner
 
 from ad_assets.cli.app import app
 from ad_assets.days import DAY, between, today
+from ad_assets.engine.planner import SyncRequest, survey
+from ad_assets.engine.stages import loader_for, refresh
+from ad_assets.lake.findings import Severity
 from ad_assets.project import Project
-from ad_assets.sources.planner import Request, survey
-from ad_assets.sources.refresh import loader_for, refresh
-from ad_assets.store.findings import Level
 
 NOON = datetime(2027, 1, 13, 12, tzinfo=UTC)  # a Wednesday, and the same date in all of the sandbox's zones
 SOURCES = ("adx", "appsflyer", "amazon")
@@ -90,10 +90,10 @@ class Site:
                 tempfile.TemporaryDirectory() as scratch,
                 loader_for(source, Path(scratch), lambda _: None) as loader,
             ):
-                refresh(source, Request(tables, days, accounts, accept_empty), loader)
-                project.level_postgres(source, tables, loader)
+                refresh(source, SyncRequest(tables, days, accounts, accept_empty), loader)
+                project.replicate(source, tables, loader)
                 findings += loader.findings
-        failures = [finding.message for finding in findings if finding.level is Level.FAILED]
+        failures = [finding.message for finding in findings if finding.severity is Severity.FAILED]
         assert bool(failures) == fails, failures
         return "\n".join(finding.message for finding in findings)
 

@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Self
 
 from ad_assets.days import now, spans
+from ad_assets.lake.ledger import fingerprint
 from ad_assets.sandbox import Sandbox, World
 from ad_assets.sandbox.amazon.reports_v3 import Configuration, Order, ReportsV3
-from ad_assets.sandbox.messages import Request, Response
+from ad_assets.sandbox.messages import Response, SyncRequest
 from ad_assets.sandbox.world import Profile
 from ad_assets.sources.amazon.catalogue import report_types
 from ad_assets.sources.amazon.v3 import LONGEST_REPORT_DAYS
-from ad_assets.store.ledger import fingerprint
 from benchmarks.cache import cached
 
 _render = ReportsV3._file
@@ -64,7 +64,7 @@ class Vendors(Sandbox):
     def serve_adx_pages(self, folder: Path) -> None:
         """In answer to every report."""
 
-        def page(request: Request) -> Response:
+        def page(request: SyncRequest) -> Response:
             content = (folder / str(int(request.query.get("pageToken") or 0))).read_bytes()
             return Response(content, headers={"Content-Encoding": "gzip"})
 

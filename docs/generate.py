@@ -13,11 +13,11 @@ from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
 from ad_assets.credentials import SecretReference
+from ad_assets.lake.table import Column, ColumnType, Table
 from ad_assets.project import Project
 from ad_assets.settings import Settings
 from ad_assets.sources.amazon.catalogue import PRODUCTS, ReportType, report_types, snake_case
 from ad_assets.sources.amazon.entities import SNAPSHOTS
-from ad_assets.store.table import Column, Kind, Table
 
 NOTICE = "<!-- Written by docs/generate.py. Change that or the code, then run `make docs`. -->"
 
@@ -95,13 +95,13 @@ _SECRET = get_args(SecretReference)[1]
 _SETTING_TYPES = {str: "text", int: "integer", float: "number", bool: "boolean", date: "date", Path: "path"}
 _BOUNDS = {"ge": "from", "gt": "above", "le": "to"}
 _COLUMN_TYPES = {
-    Kind.TEXT: ("text", "Also ids and JSON"),
-    Kind.COUNT: ("count", "Whole numbers"),
-    Kind.MONEY: ("money", "Exact to six places"),
-    Kind.RATIO: ("ratio", "Rates and shares"),
-    Kind.DATE: ("date", "A calendar day"),
-    Kind.TIME: ("time", "A moment, in UTC"),
-    Kind.FLAG: ("flag", "True or false"),
+    ColumnType.TEXT: ("text", "Also ids and JSON"),
+    ColumnType.COUNT: ("count", "Whole numbers"),
+    ColumnType.MONEY: ("money", "Exact to six places"),
+    ColumnType.RATIO: ("ratio", "Rates and shares"),
+    ColumnType.DATE: ("date", "A calendar day"),
+    ColumnType.TIME: ("time", "A moment, in UTC"),
+    ColumnType.FLAG: ("flag", "True or false"),
 }
 
 
@@ -232,7 +232,7 @@ def _matrix(reports: Sequence[ReportType], shared: Sequence[Column]) -> str:
         return "○" if column.name in map(snake_case, report.unproven) else "✓"
 
     columns = {column for report in reports for column in report.table.columns if column not in shared}
-    ordered = sorted(columns, key=lambda column: (not column.required, column.kind is not Kind.TEXT, column.name))
+    ordered = sorted(columns, key=lambda column: (not column.required, column.kind is not ColumnType.TEXT, column.name))
     return _grid(
         ("Column", "Type", *(report.name[3:].replace("_", " ") for report in reports), "Holds"),
         ((*_named(column), *(mark(report, column) for report in reports), column.description) for column in ordered),

@@ -13,9 +13,9 @@ from rich.text import Text
 from ad_assets.cli.output import console, plain
 from ad_assets.credentials import scrub
 from ad_assets.errors import Problem
+from ad_assets.lake.storage import ABSENT, Changed, Storage
 from ad_assets.project import Project, boto3_client
 from ad_assets.settings import Settings
-from ad_assets.store.storage import ABSENT, Changed, Storage
 
 _PATIENCE_SECONDS = 20
 _SILENCE_SECONDS = 10

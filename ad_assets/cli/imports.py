@@ -10,16 +10,16 @@ from ad_assets.cli.output import print_table, say
 from ad_assets.cli.summary import Summary, money
 from ad_assets.cli.sync import update_models
 from ad_assets.days import describe
+from ad_assets.engine import importing
+from ad_assets.engine.publisher import Loader
+from ad_assets.engine.source import ImportOptions, Source
 from ad_assets.errors import BadUsage
+from ad_assets.lake.findings import Finding, Severity
+from ad_assets.lake.ledger import sum_totals
+from ad_assets.lake.table import Table
 from ad_assets.orchestration.commands import load_and_record
 from ad_assets.orchestration.instance import open_instance
 from ad_assets.project import Project
-from ad_assets.sources import importing
-from ad_assets.sources.source import ImportOptions, Source
-from ad_assets.store.findings import Finding, Level
-from ad_assets.store.ledger import sum_totals
-from ad_assets.store.loader import Loader
-from ad_assets.store.table import Table
 
 
 def import_files(
@@ -33,7 +33,7 @@ def import_files(
     files, problems = importing.examine(source, table, paths, options, replace)
     if not closed_account:
         _check_accounts(source, files)
-    summary.findings += [Finding.of(Level.FAILED, problem) for problem in problems]
+    summary.findings += [Finding.of(Severity.FAILED, problem) for problem in problems]
     _print_months(table, files)
     if outranked := {day for file in files for day, verdict in file.verdicts.items() if verdict == "outranked"}:
         say(

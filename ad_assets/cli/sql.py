@@ -9,8 +9,8 @@ import msgspec
 import pyarrow as pa
 
 from ad_assets.cli.output import print_table, say
+from ad_assets.lake.query import View, sql
 from ad_assets.project import Project
-from ad_assets.store.query import View, sql
 
 _ROWS_IN_A_TABLE = 1000
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")

@@ -11,13 +11,13 @@ from rich.text import Text
 
 from ad_assets.cli.output import console, plain
 from ad_assets.days import CURRENT, DAY, describe, now, spans, today
+from ad_assets.engine.planner import DayStatus, Due, survey
+from ad_assets.engine.policy import RollingPolicy, State
+from ad_assets.engine.source import Source
 from ad_assets.errors import Problem
+from ad_assets.lake.table import Table
 from ad_assets.models.source import Models
 from ad_assets.project import Project
-from ad_assets.sources.planner import Cell, Due, survey
-from ad_assets.sources.source import Source
-from ad_assets.sources.terms import RollingTerms, State
-from ad_assets.store.table import Table
 
 EXPIRING, OVERDUE, UNDELIVERED, DUE = "about to expire", "overdue", "undelivered", "due"
 _MARKS = {
@@ -72,7 +72,7 @@ def status(names: Sequence[str]) -> bool:
     for source, tables in project.select(names).items():
         try:
             if source is not project.models:
-                source.glance()
+                source.discover_recent()
         except Problem as problem:
             troubles.append(f"{source.name}: {problem}")
         with project.lake.listed(source.surveyed_tables()):
@@ -96,8 +96,8 @@ def _standing(source: Source, table: Table) -> _Standing:
     cells = list(survey(source, table))
     standing = _Standing(stored={cell.day for cell in cells if cell.entry}, names=[table.name])
     # As the planner would have seen each account when the grace began.
-    offered = {cell.account: cell.terms for cell in cells if isinstance(cell.terms, RollingTerms)}
-    earlier = {account: replace(terms, moment=now() - _GRACE) for account, terms in offered.items()}
+    offered = {cell.account: cell.policy for cell in cells if isinstance(cell.policy, RollingPolicy)}
+    earlier = {account: replace(policy, moment=now() - _GRACE) for account, policy in offered.items()}
     for cell in cells:
         state = _state(cell, earlier.get(cell.account), running=bool(standing.stored))
         # The models lag their inputs by one run, and `ads.coverage` changes with the clock alone.
@@ -108,10 +108,10 @@ def _standing(source: Source, table: Table) -> _Standing:
     return standing
 
 
-def _state(cell: Cell, earlier: RollingTerms | None, running: bool) -> str:
+def _state(cell: DayStatus, earlier: RollingPolicy | None, running: bool) -> str:
     """A monitor should hear of work that is late, and not of work that has only just come due."""
     if cell.state is State.MISSING:
-        if cell.terms is None:
+        if cell.policy is None:
             return UNDELIVERED
         return DUE if running and cell.day > today() - _GRACE else State.MISSING
     # With a note, the account has lost the product, and no sync would bring the re-read.

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 
 from ad_assets.cli.output import print_table, say
 from ad_assets.days import now
+from ad_assets.engine.outcomes import Outcome, Verdict
+from ad_assets.lake.findings import Finding, Severity, summarize
+from ad_assets.lake.ledger import Totals, sum_totals
+from ad_assets.lake.table import Check, Table
 from ad_assets.orchestration.step import Listener
-from ad_assets.sources.outcomes import Outcome, Verdict
-from ad_assets.store.findings import Finding, Level, summarize
-from ad_assets.store.ledger import Totals, sum_totals
-from ad_assets.store.table import Check, Table
 
 _QUIET_SECONDS = 2
 _CURRENCIES_SHOWN = 3
@@ -37,7 +37,7 @@ class Summary(Listener):
         others = ", ".join(f"{count} {verdict}" for verdict, count in verdicts.items())
         self.rows.append((table.name, stored, f"{rows:,}", money(table, sum_totals(ledger)), others))
         self._breaks += [
-            Finding(Level.WARNING, complaint, now(), table.name, days=[outcome.day])
+            Finding(Severity.WARNING, complaint, now(), table.name, days=[outcome.day])
             for outcome in days
             for complaint in outcome.complaints(Check.CONTINUITY)
         ]
@@ -46,10 +46,10 @@ class Summary(Listener):
         """Returns the exit status."""
         if self.rows:
             print_table(("table", "days", "rows", "total", "other days"), self.rows, numeric=("days", "rows"))
-        failures = summarize(finding for finding in self.findings if finding.level is Level.FAILED)
-        for line in summarize(finding for finding in self.findings if finding.level is Level.UNAVAILABLE):
+        failures = summarize(finding for finding in self.findings if finding.severity is Severity.FAILED)
+        for line in summarize(finding for finding in self.findings if finding.severity is Severity.UNAVAILABLE):
             say(line, "not available", "cyan")
-        for line in summarize([*(f for f in self.findings if f.level is Level.WARNING), *self._breaks]):
+        for line in summarize([*(f for f in self.findings if f.severity is Severity.WARNING), *self._breaks]):
             say(line, "warning", "bold yellow")
         for line in failures:
             say(line, "error", "bold red")

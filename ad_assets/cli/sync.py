@@ -9,13 +9,13 @@ import dagster as dg
 from ad_assets.cli.output import say
 from ad_assets.cli.summary import Summary
 from ad_assets.days import between, today
+from ad_assets.engine import rebuild as rebuilding
+from ad_assets.engine.planner import SyncRequest
 from ad_assets.errors import BadUsage
 from ad_assets.orchestration import commands
 from ad_assets.orchestration.instance import open_instance
 from ad_assets.orchestration.resources import dagster_aws_client
 from ad_assets.project import Project
-from ad_assets.sources import rebuild as rebuilding
-from ad_assets.sources.planner import Request
 
 
 def sync(
@@ -35,7 +35,7 @@ def sync(
     with open_instance(project) as instance:
         for source, tables in selected.items():
             if source is not project.models or (names and days):
-                commands.sync(instance, project, source, Request(tables, days, profiles, accept_empty), summary)
+                commands.sync(instance, project, source, SyncRequest(tables, days, profiles, accept_empty), summary)
         update_models(instance, project, summary)
     if not summary.rows and not summary.findings:
         say("Nothing is due: the tables are up to date.")
@@ -58,7 +58,7 @@ def update_models(instance: dg.DagsterInstance, project: Project, summary: Summa
     """Also after a source has failed, wherever their inputs have changed."""
     if not summary.misused:
         afresh = Project.open(project.settings)
-        commands.sync(instance, afresh, afresh.models, Request(afresh.models.tables), summary)
+        commands.sync(instance, afresh, afresh.models, SyncRequest(afresh.models.tables), summary)
 
 
 def _days(project: Project, first: date | None, last: date | None) -> list[date]:

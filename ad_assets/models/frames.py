@@ -5,10 +5,10 @@ from datetime import date
 
 import pyarrow as pa
 
-from ad_assets.sources.planner import survey
-from ad_assets.sources.source import Source
-from ad_assets.store.lake import Lake
-from ad_assets.store.table import Kind, Table
+from ad_assets.engine.planner import survey
+from ad_assets.engine.source import Source
+from ad_assets.lake.lake import Lake
+from ad_assets.lake.table import ColumnType, Table
 
 _HISTORY = pa.schema(
     {
@@ -16,7 +16,7 @@ _HISTORY = pa.schema(
         "date": pa.date32(),
         "account_id": pa.string(),
         "step": pa.int64(),
-        "changed_at": Kind.TIME.arrow,
+        "changed_at": ColumnType.TIME.arrow,
         "origin": pa.string(),
         "partial": pa.bool_(),
         "currency": pa.string(),
@@ -41,7 +41,7 @@ def coverage_rows(source: Source, table: Table, days: Sequence[date]) -> Iterato
 def history(lake: Lake, tables: Iterable[Table], days: Sequence[date]) -> pa.Table:
     rows = []
     for table in tables:
-        restated = [day for day, gist in lake.gists(table, days).items() if gist.restated]
+        restated = [day for day, summary in lake.summaries(table, days).items() if summary.restated]
         for day, by_account in lake.of_files(table, restated, lambda file: file.history).items():
             for account, changes in by_account.items():
                 for step, change in enumerate(changes if len(changes) > 1 else ()):

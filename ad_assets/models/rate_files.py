@@ -13,8 +13,8 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from ad_assets.errors import Problem
-from ad_assets.sources.spreadsheet import (
-    Column,
+from ad_assets.spreadsheet import (
+    SheetColumn,
     fold,
     matches,
     open_zip,
@@ -78,12 +78,12 @@ def _usable(rates: pa.Array | pa.ChunkedArray) -> np.ndarray:
     return np.isfinite(values) & (values > 0)
 
 
-def _codes(column: Column) -> pa.Array:
+def _codes(column: SheetColumn) -> pa.Array:
     column.refuse(~matches(column.cells, "^[A-Za-z]{3}$"), "is not a currency code. Write three letters, as USD.")
     return pc.ascii_upper(column.cells)
 
 
-def _without_repeats(table: pa.Table, rates: Column) -> pa.Table:
+def _without_repeats(table: pa.Table, rates: SheetColumn) -> pa.Table:
     first_at: dict[tuple[object, ...], int] = {}
     values = table["rate"].to_pylist()
     for at, key in enumerate(zip(*(table[name].to_pylist() for name in _KEY), strict=True)):

@@ -8,11 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ad_assets.days import DAY, now
+from ad_assets.engine.calls import Transient, patiently
+from ad_assets.engine.source import Context
 from ad_assets.errors import Problem
+from ad_assets.lake.ledger import fingerprint
 from ad_assets.models.rate_files import RATES, read_ecb_zip, read_rates_csv
-from ad_assets.sources.faults import Transient, patiently
-from ad_assets.sources.source import Context
-from ad_assets.store.ledger import fingerprint
 
 ECB = "ecb"
 GOOD_FOR = 7 * DAY

@@ -8,6 +8,12 @@ from importlib.resources import files
 
 import pyarrow as pa
 
+from ad_assets.engine.planner import outlines
+from ad_assets.engine.source import Source
+from ad_assets.lake.dayfile import Damaged
+from ad_assets.lake.lake import Lake
+from ad_assets.lake.ledger import fingerprint
+from ad_assets.lake.table import Table
 from ad_assets.models import frames
 from ad_assets.models.rates import Rates
 from ad_assets.models.tables import (
@@ -25,12 +31,6 @@ from ad_assets.sources.adx.tables import revenue_report
 from ad_assets.sources.amazon.catalogue import report_types
 from ad_assets.sources.appsflyer import tables as appsflyer_tables
 from ad_assets.sources.appsflyer.settings import AppsFlyerSettings
-from ad_assets.sources.planner import outlines
-from ad_assets.sources.source import Source
-from ad_assets.store.dayfile import Damaged
-from ad_assets.store.lake import Lake
-from ad_assets.store.ledger import fingerprint
-from ad_assets.store.table import Table
 
 _NEEDED = pa.schema({"date": pa.date32(), "currency": pa.string()})
 _DAYS = pa.schema({"date": pa.date32(), "spend_made": pa.bool_(), "revenue_made": pa.bool_(), "up_to_date": pa.bool_()})
@@ -69,12 +69,12 @@ class Recipes:
             {
                 (day, currency)
                 for table in self._feeds.values()
-                for day, gist in self._lake.gists(table, days).items()
-                for currency in gist.currencies
+                for day, summary in self._lake.summaries(table, days).items()
+                for currency in summary.currencies
             }
         )
 
-    def shapes(self, table: Table, days: Sequence[date]) -> dict[date, str]:
+    def input_hashes(self, table: Table, days: Sequence[date]) -> dict[date, str]:
         """A fingerprint of all that goes into each day. It reads ledgers, and no rows."""
         parts: dict[date, list[object]] = defaultdict(list)
         with self._lake.listed(self._looked_at(table)):
@@ -92,7 +92,7 @@ class Recipes:
 
     def compute(self, table: Table, days: Sequence[date], account: str | None = None) -> pa.Table:
         """An account narrows `ads.daily` to its own figures."""
-        from ad_assets.store.query import View, sql  # DuckDB is not needed to find that nothing is due
+        from ad_assets.lake.query import View, sql  # DuckDB is not needed to find that nothing is due
 
         # A source that is switched off is an empty table.
         views = {name: View(off, ()) for name, off in _feed_declarations().items()}
@@ -122,13 +122,13 @@ class Recipes:
                     yield day, (covered.name, outline.fingerprint)
         elif table is RESTATEMENTS:
             for watched in self._restatable():
-                for day, gist in self._lake.gists(watched, days).items():
-                    if gist.restated:
-                        yield day, (watched.name, gist.restated)
+                for day, summary in self._lake.summaries(watched, days).items():
+                    if summary.restated:
+                        yield day, (watched.name, summary.restated)
         else:
             for source in self.inputs(table):
-                for day, gist in self._lake.gists(source, days).items():
-                    yield day, (source.name, gist.digest)
+                for day, summary in self._lake.summaries(source, days).items():
+                    yield day, (source.name, summary.digest)
         if table is DAILY:
             yield from ((row[0], row) for row in self._progress(days))
 
@@ -148,8 +148,8 @@ class Recipes:
         behind = {
             day
             for table, ledgers in made.items()
-            for day, shape in self.shapes(table, days).items()
-            if day not in ledgers or ledgers[day][""].shape != shape
+            for day, settings_hash in self.input_hashes(table, days).items()
+            if day not in ledgers or ledgers[day][""].settings_hash != settings_hash
         }
         return ((day, day in made[SPEND], day in made[REVENUE], day not in behind) for day in days)
 

@@ -8,35 +8,35 @@ from datetime import date, datetime
 import pyarrow as pa
 
 from ad_assets.days import between, now, spans
+from ad_assets.engine.policy import FetchPolicy
+from ad_assets.engine.publisher import Loader
+from ad_assets.engine.source import Context, Source, WorkItem
 from ad_assets.errors import Problem
+from ad_assets.lake.archive import Manifest, Scope, Stream
+from ad_assets.lake.findings import Severity
+from ad_assets.lake.ledger import Entry, Rank, version
+from ad_assets.lake.table import Table
 from ad_assets.models.rates import Rates
 from ad_assets.models.recipes import Recipes
 from ad_assets.models.tables import FX_RATES, TABLES
 from ad_assets.sources.appsflyer.settings import AppsFlyerSettings
-from ad_assets.sources.source import Context, Source, Want
-from ad_assets.sources.terms import Terms
-from ad_assets.store.archive import Answer, Claim, Stream
-from ad_assets.store.findings import Level
-from ad_assets.store.ledger import Entry, Rank, version
-from ad_assets.store.loader import Loader
-from ad_assets.store.table import Table
 
 _DAYS_IN_A_QUERY = 62
 _DECLARED = {table.name: table for table in TABLES}
 
 
 @dataclass
-class ModelTerms(Terms):
+class ModelPolicy(FetchPolicy):
     """A day is outdated when anything that went into it has changed."""
 
     read_at: datetime = field(default_factory=now)
-    shapes: dict[date, str] = field(default_factory=dict)
+    input_hashes: dict[date, str] = field(default_factory=dict)
 
     def on_offer(self, day: date) -> str:
-        return self.shapes[day]
+        return self.input_hashes[day]
 
     def outdated(self, day: date, entry: Entry) -> bool:
-        return entry.shape != self.shapes.get(day, entry.shape)
+        return entry.settings_hash != self.input_hashes.get(day, entry.settings_hash)
 
 
 class Models(Source):
@@ -71,40 +71,42 @@ class Models(Source):
             except Problem as problem:
                 self._ecb_problem = str(problem)
 
-    glance = discover
+    discover_recent = discover
 
-    def terms(self, table: Table) -> Iterator[ModelTerms]:
+    def policies(self, table: Table) -> Iterator[ModelPolicy]:
         # The time comes first, so that of two racing runs the one that read the inputs later wins.
-        yield ModelTerms(read_at=now(), shapes=self.recipes.shapes(_DECLARED[table.name], self.context.days()))
+        yield ModelPolicy(
+            read_at=now(), input_hashes=self.recipes.input_hashes(_DECLARED[table.name], self.context.days())
+        )
 
-    def fetch(self, wants: Sequence[Want], loader: Loader) -> None:
-        for want in wants:
-            assert isinstance(want.terms, ModelTerms)
-            loader.progress(f"{want.table.name}: computing {len(want.days)} days")
-            unreadable = self.recipes.unreadable(_DECLARED[want.table.name], want.days)
+    def fetch(self, work: Sequence[WorkItem], loader: Loader) -> None:
+        for item in work:
+            assert isinstance(item.policy, ModelPolicy)
+            loader.progress(f"{item.table.name}: computing {len(item.days)} days")
+            unreadable = self.recipes.unreadable(_DECLARED[item.table.name], item.days)
             for day, damage in unreadable.items():
-                loader.report(Level.FAILED, damage, want.table, days=[day])
-            days = set(want.days) - unreadable.keys()
+                loader.report(Severity.FAILED, damage, item.table, days=[day])
+            days = set(item.days) - unreadable.keys()
             for span in spans(days, _DAYS_IN_A_QUERY, gap=_DAYS_IN_A_QUERY):
-                self._publish(want.table, want.terms, sorted(days.intersection(between(*span))), loader)
+                self._publish(item.table, item.policy, sorted(days.intersection(between(*span))), loader)
 
     def replay(self, table: Table, days: list[date], loader: Loader) -> None:
-        self.fetch([Want(table, terms, days) for terms in self.terms(table)], loader)
+        self.fetch([WorkItem(table, policy, days) for policy in self.policies(table)], loader)
 
-    def decode(self, table: Table, answer: Answer) -> Iterable[Stream]:
+    def decode(self, table: Table, answer: Manifest) -> Iterable[Stream]:
         return [[answer.facts["rows"]]]
 
     def review(self, loader: Loader) -> None:
         if self._ecb_problem:
-            loader.report(Level.WARNING, self._ecb_problem)
+            loader.report(Severity.WARNING, self._ecb_problem)
 
     def diagnose(self) -> Iterable[tuple[str, Callable[[], str]]]:
         return self._rates.diagnose()
 
-    def _publish(self, table: Table, terms: ModelTerms, days: list[date], loader: Loader) -> None:
-        rows, newness = self.recipes.compute(_DECLARED[table.name], days), version(Rank.VENDOR, terms.read_at)
-        answer = Answer(
-            claims=[Claim("", [day], newness, terms.shapes[day]) for day in days],
+    def _publish(self, table: Table, policy: ModelPolicy, days: list[date], loader: Loader) -> None:
+        rows, newness = self.recipes.compute(_DECLARED[table.name], days), version(Rank.VENDOR, policy.read_at)
+        answer = Manifest(
+            scopes=[Scope("", [day], newness, policy.input_hashes[day]) for day in days],
             fetched_at=now(),
             origin=f"{table.short_name}.sql",
             format="rows",
@@ -125,4 +127,4 @@ class Models(Source):
                 f"No rate from {currency or 'an unnamed currency'} to {self.recipes.currency}, so those "
                 "amounts and their totals are null. Add a CSV file with date,base,quote,rate to `fx_rates`."
             )
-            loader.report(Level.WARNING, message, table, days=days)
+            loader.report(Severity.WARNING, message, table, days=days)

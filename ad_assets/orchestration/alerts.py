@@ -13,15 +13,15 @@ import requests
 
 from ad_assets.credentials import scrub
 from ad_assets.days import describe, now
+from ad_assets.engine.planner import open_cells
+from ad_assets.engine.policy import State
 from ad_assets.errors import Problem
+from ad_assets.lake.ledger import fingerprint
 from ad_assets.orchestration.instance import keys_under_way
 from ad_assets.orchestration.names import OUR_RUN_TAG, asset_key, named
 from ad_assets.orchestration.resources import dagster_aws_client
 from ad_assets.project import Project
 from ad_assets.settings import Settings
-from ad_assets.sources.planner import open_cells
-from ad_assets.sources.terms import State
-from ad_assets.store.ledger import fingerprint
 
 _DAYS = "alerts/days"
 _FAILURE_SENSOR = named("failure_alerts")

@@ -6,6 +6,8 @@ from datetime import UTC, datetime, timedelta
 import dagster as dg
 
 from ad_assets.days import now, today
+from ad_assets.engine.planner import SyncRequest
+from ad_assets.engine.source import Source
 from ad_assets.orchestration.instance import fail_dead_runs, keys_under_way
 from ad_assets.orchestration.names import ONLY_DUE_TAG, asset_key, named
 from ad_assets.orchestration.recording import open_event_log
@@ -13,8 +15,6 @@ from ad_assets.orchestration.resources import dagster_aws_client
 from ad_assets.orchestration.work import selection, work_to_do
 from ad_assets.project import Project
 from ad_assets.settings import Settings
-from ad_assets.sources.planner import Request
-from ad_assets.sources.source import Source
 
 FIRST_RETRY_AFTER = timedelta(minutes=5)
 TRIES_A_DAY = 7
@@ -79,9 +79,9 @@ def launch(
     tables = [table for table in source.tables if table.name in names and asset_key(table) not in busy]
     if not tables:
         return dg.SkipReason("A run for these tables is under way.")
-    source.glance()
+    source.discover_recent()
     with open_event_log(instance):
-        work = work_to_do(instance, project, source, Request(tables))
+        work = work_to_do(instance, project, source, SyncRequest(tables))
     if not work.tables or (only_for_gaps and not work.has_gaps):
         return dg.SkipReason("Nothing is due.")
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 
 import dagster as dg
 
+from ad_assets.engine.source import Source
 from ad_assets.orchestration.alerts import alert_sensors
 from ad_assets.orchestration.automation import schedules, sensor
 from ad_assets.orchestration.metadata import asset_spec, check_specs
@@ -13,7 +14,6 @@ from ad_assets.orchestration.resources import project_of, resources
 from ad_assets.orchestration.step import Listener, SyncConfig, run_step
 from ad_assets.project import Project
 from ad_assets.settings import Settings
-from ad_assets.sources.source import Source
 
 _LONGEST_RUN_SECONDS = 12 * 3600  # after which the daemon fails a run whose machine has vanished
 

@@ -9,8 +9,16 @@ from typing import Any
 import dagster as dg
 
 from ad_assets.days import CURRENT
+from ad_assets.engine.outcomes import outcomes
+from ad_assets.engine.planner import SyncRequest
+from ad_assets.engine.publisher import Loader
+from ad_assets.engine.source import Source
+from ad_assets.engine.stages import loader_for
 from ad_assets.errors import Problem
 from ad_assets.interrupts import is_interrupt
+from ad_assets.lake.findings import Finding, Severity
+from ad_assets.lake.scratch import scratch_folder
+from ad_assets.lake.table import Table
 from ad_assets.orchestration.build import assets, job
 from ad_assets.orchestration.instance import fail_if_open
 from ad_assets.orchestration.names import ONLY_DUE_TAG, named
@@ -19,17 +27,11 @@ from ad_assets.orchestration.resources import resources
 from ad_assets.orchestration.step import Listener
 from ad_assets.orchestration.work import selection, work_to_do
 from ad_assets.project import Project
-from ad_assets.sources.outcomes import outcomes
-from ad_assets.sources.planner import Request
-from ad_assets.sources.refresh import loader_for
-from ad_assets.sources.source import Source
-from ad_assets.store.findings import Finding, Level
-from ad_assets.store.loader import Loader
-from ad_assets.store.scratch import scratch_folder
-from ad_assets.store.table import Table
 
 
-def sync(instance: dg.DagsterInstance, project: Project, source: Source, request: Request, listener: Listener) -> None:
+def sync(
+    instance: dg.DagsterInstance, project: Project, source: Source, request: SyncRequest, listener: Listener
+) -> None:
     """One run, unless nothing is due."""
     config: dict[str, object] = {"profiles": list(request.accounts), "accept_empty": request.accept_empty}
     if request.days is not None:
@@ -73,9 +75,9 @@ def load_and_record(
             work(loader)
             loader.publish()
         except Problem as problem:
-            loader.report(Level.FAILED, problem)
+            loader.report(Severity.FAILED, problem)
         in_use = [table for table in tables if table in source.tables or project.lake.files(table)]
-        project.level_postgres(source, in_use, loader, recount)
+        project.replicate(source, in_use, loader, recount)
     listener.findings += loader.findings
     partitions = {CURRENT, *source.context.days()}
 
@@ -109,6 +111,6 @@ def _execute(
     errors = [event.step_failure_data.error for event in result.get_step_failure_events()]
     if any(error and is_interrupt(error.cls_name or "") for error in errors):
         raise KeyboardInterrupt
-    if not result.success and not any(finding.level is Level.FAILED for finding in listener.findings):
+    if not result.success and not any(finding.severity is Severity.FAILED for finding in listener.findings):
         cause = next((error.to_string() for error in errors if error), "See it in `ad-assets ui`.")
-        listener.findings.append(Finding.of(Level.FAILED, f"Run {run_id} failed. {cause}"))
+        listener.findings.append(Finding.of(Severity.FAILED, f"Run {run_id} failed. {cause}"))

@@ -7,13 +7,13 @@ from datetime import date
 
 import dagster as dg
 
+from ad_assets.engine.outcomes import Outcome, Verdict, outcomes
+from ad_assets.engine.publisher import Loader
+from ad_assets.engine.source import Source
+from ad_assets.lake.findings import Severity
+from ad_assets.lake.table import Table
 from ad_assets.orchestration.recording import record_at_once
 from ad_assets.project import Project
-from ad_assets.sources.outcomes import Outcome, Verdict, outcomes
-from ad_assets.sources.source import Source
-from ad_assets.store.findings import Level
-from ad_assets.store.loader import Loader
-from ad_assets.store.table import Table
 
 
 class EarlyResults:
@@ -50,9 +50,9 @@ class EarlyResults:
 
     def _follow(self, table: Table, finished: bool) -> None:
         # Postgres comes first, since a materialization may set off a user's asset that reads it.
-        for finding in self._postgres.level([table], (), cancelled=self._cancelled) if self._postgres else ():
-            if finding.level is Level.WARNING:
-                self._loader.report(finding.level, finding.message)
+        for finding in self._postgres.replicate([table], (), cancelled=self._cancelled) if self._postgres else ():
+            if finding.severity is Severity.WARNING:
+                self._loader.report(finding.severity, finding.message)
         if finished:
             days = self._loader.touched.get(table, set()).intersection(self._days_to_record)
             found = outcomes(self._source, table, days, self._loader.findings)

@@ -12,12 +12,12 @@ from sqlalchemy.exc import OperationalError
 
 from ad_assets.credentials import scrub
 from ad_assets.days import now
+from ad_assets.engine.source import Source
 from ad_assets.errors import Problem
+from ad_assets.lake.scratch import no_room, sweep
 from ad_assets.orchestration.names import asset_key, named
 from ad_assets.orchestration.recording import open_event_log
 from ad_assets.project import Project
-from ad_assets.sources.source import Source
-from ad_assets.store.scratch import no_room, sweep
 
 _UNDER_WAY = [dg.DagsterRunStatus[name] for name in ("NOT_STARTED", "QUEUED", "STARTING", "STARTED", "CANCELING")]
 _LAUNCHED_WITHIN = timedelta(minutes=10)

@@ -7,15 +7,15 @@ from datetime import date, timedelta
 
 import dagster as dg
 
+from ad_assets.engine.continuity import listed
+from ad_assets.engine.outcomes import Outcome
 from ad_assets.errors import Problem
+from ad_assets.lake.dayfile import DayFile
+from ad_assets.lake.findings import Severity
+from ad_assets.lake.lake import Lake
+from ad_assets.lake.ledger import sum_totals
+from ad_assets.lake.table import Check, Table
 from ad_assets.orchestration.names import asset_key
-from ad_assets.sources.outcomes import Outcome
-from ad_assets.store.continuity import listed
-from ad_assets.store.dayfile import DayFile
-from ad_assets.store.findings import Level
-from ad_assets.store.lake import Lake
-from ad_assets.store.ledger import sum_totals
-from ad_assets.store.table import Check, Table
 
 Metadata = dict[str, dg.MetadataValue]
 
@@ -89,7 +89,7 @@ def states_metadata(outcome: Outcome) -> Metadata:
         "accounts" if outcome.table.account else "state": ", ".join(
             f"{count} {state}" if outcome.table.account else state for state, count in states.items()
         ),
-        "warnings": listed(dict.fromkeys(f.message for f in outcome.findings if f.level is not Level.FAILED)),
+        "warnings": listed(dict.fromkeys(f.message for f in outcome.findings if f.severity is not Severity.FAILED)),
     }
     return {name: dg.MetadataValue.text(text) for name, text in texts.items() if text}
 

@@ -5,7 +5,7 @@ from datetime import date
 import dagster as dg
 
 from ad_assets.days import CURRENT
-from ad_assets.store.table import Table
+from ad_assets.lake.table import Table
 
 OUR_RUN_TAG = "ad_assets/run"
 ONLY_DUE_TAG = "ad_assets/due"

@@ -22,12 +22,12 @@ from dagster._core.events import AssetMaterializationPlannedData
 from dagster._core.storage.event_log import SqliteEventLogStorage
 
 from ad_assets.days import CURRENT
+from ad_assets.engine.outcomes import Outcome, Verdict
+from ad_assets.engine.source import Source
+from ad_assets.lake.lake import Lake
+from ad_assets.lake.table import Table
 from ad_assets.orchestration.metadata import days_metadata, states_metadata
 from ad_assets.orchestration.names import asset_key, partition_key
-from ad_assets.sources.outcomes import Outcome, Verdict
-from ad_assets.sources.source import Source
-from ad_assets.store.lake import Lake
-from ad_assets.store.table import Table
 
 Event = dg.AssetMaterialization | dg.AssetObservation | dg.AssetCheckEvaluation
 _NO_RUN = ""

@@ -11,20 +11,20 @@ from pydantic import Field
 
 from ad_assets.credentials import scrub
 from ad_assets.days import CURRENT
+from ad_assets.engine.outcomes import Outcome, outcomes
+from ad_assets.engine.planner import SyncRequest
+from ad_assets.engine.publisher import Loader
+from ad_assets.engine.source import Source
+from ad_assets.engine.stages import loader_for, refresh, stages
 from ad_assets.errors import BadUsage, Problem
 from ad_assets.interrupts import interrupts_restored
+from ad_assets.lake.findings import Finding, Severity, notes, summarize
+from ad_assets.lake.scratch import scratch_folder
+from ad_assets.lake.table import Table
 from ad_assets.orchestration.early import EarlyResults
 from ad_assets.orchestration.names import ONLY_DUE_TAG, asset_key, run_tags
 from ad_assets.orchestration.recording import open_event_log, record_in_run, unrecorded
 from ad_assets.project import Project
-from ad_assets.sources.outcomes import Outcome, outcomes
-from ad_assets.sources.planner import Request
-from ad_assets.sources.refresh import loader_for, refresh, stages
-from ad_assets.sources.source import Source
-from ad_assets.store.findings import Finding, Level, notes, summarize
-from ad_assets.store.loader import Loader
-from ad_assets.store.scratch import scratch_folder
-from ad_assets.store.table import Table
 
 
 class SyncConfig(dg.Config):
@@ -75,15 +75,15 @@ def run_step(
                 yield from _run(context, config, project, source, loader, listener)
         except Problem as problem:
             listener.misused |= isinstance(problem, BadUsage)
-            findings.append(Finding.of(Level.FAILED, problem))
+            findings.append(Finding.of(Severity.FAILED, problem))
         except Exception:  # a library's error may quote a request, and Dagster would store it
             findings.append(
-                Finding.of(Level.FAILED, f"Unexpected error, please report it:\n{scrub(traceback.format_exc())}")
+                Finding.of(Severity.FAILED, f"Unexpected error, please report it:\n{scrub(traceback.format_exc())}")
             )
     listener.findings += findings
-    for line in summarize(finding for finding in findings if finding.level is not Level.FAILED):
+    for line in summarize(finding for finding in findings if finding.severity is not Severity.FAILED):
         context.log.warning(line)
-    if failures := summarize(finding for finding in findings if finding.level is Level.FAILED):
+    if failures := summarize(finding for finding in findings if finding.severity is Severity.FAILED):
         raise dg.Failure("\n".join(failures), allow_retries=False)
 
 
@@ -115,10 +115,10 @@ def _run(
     early = EarlyResults(context, project, source, loader, () if partitions else source.context.days())
     if tables:
         with early:
-            tried = refresh(source, Request(tables, days, config.profiles, config.accept_empty), loader)
-        for want in tried:
-            loader.touched[want.table].update(want.days)
-        project.level_postgres(source, tables, loader)
+            tried = refresh(source, SyncRequest(tables, days, config.profiles, config.accept_empty), loader)
+        for item in tried:
+            loader.touched[item.table].update(item.days)
+        project.replicate(source, tables, loader)
     else:
         source.review(loader)
 

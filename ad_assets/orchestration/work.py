@@ -6,17 +6,17 @@ from dataclasses import dataclass, field
 
 import dagster as dg
 
+from ad_assets.engine.outcomes import Verdict, outcomes
+from ad_assets.engine.planner import Due, SyncRequest, open_cells
+from ad_assets.engine.policy import State
+from ad_assets.engine.source import Source
+from ad_assets.engine.stages import stages
 from ad_assets.errors import Problem
+from ad_assets.lake.ledger import fingerprint
+from ad_assets.lake.table import Table
 from ad_assets.orchestration.names import asset_key
 from ad_assets.orchestration.recording import unrecorded
 from ad_assets.project import Project
-from ad_assets.sources.outcomes import Verdict, outcomes
-from ad_assets.sources.planner import Due, Request, open_cells
-from ad_assets.sources.refresh import stages
-from ad_assets.sources.source import Source
-from ad_assets.sources.terms import State
-from ad_assets.store.ledger import fingerprint
-from ad_assets.store.table import Table
 
 
 @dataclass
@@ -28,12 +28,12 @@ class Work:
     """The same for as long as the same work stays undone."""
 
 
-def work_to_do(instance: dg.DagsterInstance, project: Project, source: Source, request: Request) -> Work:
+def work_to_do(instance: dg.DagsterInstance, project: Project, source: Source, request: SyncRequest) -> Work:
     with source.lake.listed(source.surveyed_tables()):
         return _work(instance, project, source, request)
 
 
-def _work(instance: dg.DagsterInstance, project: Project, source: Source, request: Request) -> Work:
+def _work(instance: dg.DagsterInstance, project: Project, source: Source, request: SyncRequest) -> Work:
     work, behind = Work(), _behind_in_postgres(project, request.tables)
     for table in (table for stage in stages(request.tables) for table in stage):
         if not {each.name for each in work.tables}.isdisjoint(table.inputs):
@@ -45,7 +45,7 @@ def _work(instance: dg.DagsterInstance, project: Project, source: Source, reques
                 cell.day,
                 cell.account,
                 cell.entry and cell.entry.fetched_at,
-                cell.terms and cell.terms.on_offer(cell.day),
+                cell.policy and cell.policy.on_offer(cell.day),
             )
             for cell in open_cells(source, table)
             if (cell.due or (cell.state is State.HELD and request.accept_empty)) and request.covers(table, cell.account)

@@ -7,11 +7,11 @@ from typing import Any
 
 from ad_assets.days import between, today
 from ad_assets.errors import BadUsage, Problem
+from ad_assets.lake.query import View, sql
 from ad_assets.models.recipes import macros
 from ad_assets.models.tables import DAILY, TABLES
 from ad_assets.project import Project
 from ad_assets.sources.amazon.profiles import PROFILES
-from ad_assets.store.query import View, sql
 
 Rows = list[dict[str, Any]]
 

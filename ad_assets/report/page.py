@@ -10,9 +10,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from plotly.offline import get_plotlyjs
 
 from ad_assets.days import between, now
+from ad_assets.engine.policy import State
 from ad_assets.report.charts import by_day
 from ad_assets.report.figures import Figures
-from ad_assets.sources.terms import State
 
 
 class Measure(NamedTuple):

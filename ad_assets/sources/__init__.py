@@ -1,1 +1,1 @@
-"""The vendors, and the planner and report loop that they share."""
+"""One folder for each vendor, with all that is particular to it."""

@@ -4,8 +4,8 @@ import socket
 import pytest
 
 from ad_assets.cli import doctor
+from ad_assets.lake.s3 import Bucket
 from ad_assets.sandbox import SECRET_MARKER
-from ad_assets.store.s3 import Bucket
 from ad_assets_tests.servers import POSTGRES_PASSWORD, free_port
 from ad_assets_tests.site import SOURCES, ago
 

@@ -13,7 +13,7 @@ import pytest
 import ad_assets
 from ad_assets.errors import BadUsage
 from ad_assets_tests.site import ago
-from ad_assets_tests.sources.deliveries import deliver, row
+from ad_assets_tests.sources.appsflyer.deliveries import deliver, row
 
 NAMES = ["=cmd|' /C calc'!A0", "[bold]\x1b[31m", 'a,"b"\n🙂']
 

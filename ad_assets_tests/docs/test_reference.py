@@ -4,9 +4,9 @@ from typing import get_args
 
 import pytest
 
+from ad_assets.engine.source import SourceSettings
 from ad_assets.project import Project
 from ad_assets.settings import Settings
-from ad_assets.sources.source import SourceSettings
 from ad_assets_tests.docs.pages import DOCS, code_blocks
 
 

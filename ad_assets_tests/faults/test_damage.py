@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from ad_assets.errors import Problem
-from ad_assets.store.query import View, sql
+from ad_assets.lake.query import View, sql
 from ad_assets_tests.faults.rounds import scaled, soak
 from ad_assets_tests.site import ago
 

@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from ad_assets.sources import faults
+from ad_assets.engine import calls
 from ad_assets_tests.faults.rounds import soak
 
 MIB = 1 << 20
@@ -62,7 +62,7 @@ def test_an_answer_beyond_the_limits_is_refused_within_the_memory_cap(scene, sta
 
 def test_pages_that_never_end_are_refused_at_the_limit(scene, monkeypatch):
     scene.begin("adx")
-    monkeypatch.setattr(faults, "MOST_PAGES", 5)
+    monkeypatch.setattr(calls, "MOST_PAGES", 5)
     scene.sandbox.inject("adx.rows", effect="empty_page")
     assert "over 5 pages" in scene.site.fetch(fails=True)
     scene.assert_recovers()

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from ad_assets.days import today
-from ad_assets.store.query import View, sql
+from ad_assets.lake.query import View, sql
 from ad_assets_tests.faults.rounds import seeds, soak
 from ad_assets_tests.site import ago
 

@@ -12,9 +12,9 @@ import dagster as dg
 import duckdb
 import pytest
 
+from ad_assets.engine import importing
+from ad_assets.lake import query
 from ad_assets.orchestration import step as steps_body
-from ad_assets.sources import importing
-from ad_assets.store import query
 from ad_assets_tests.faults.rounds import scaled, seeds, soak
 from ad_assets_tests.servers import wait_until
 

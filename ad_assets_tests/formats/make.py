@@ -11,8 +11,8 @@ from pathlib import Path
 import time_machine
 
 from ad_assets.days import DAY, today
+from ad_assets.lake.dayfile import FORMAT
 from ad_assets.sandbox import Sandbox, World
-from ad_assets.store.dayfile import FORMAT
 from ad_assets_tests.site import Site
 
 MADE_AT = datetime(2027, 1, 12, 12, tzinfo=UTC)

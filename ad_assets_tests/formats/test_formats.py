@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import time_machine
 
-from ad_assets.store import dayfile
+from ad_assets.lake import dayfile
 from ad_assets_tests.formats.make import MADE_AT, MONEY
 from ad_assets_tests.site import ago
 

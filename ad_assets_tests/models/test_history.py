@@ -8,7 +8,7 @@ from pathlib import Path
 import psycopg
 import pytest
 
-from ad_assets.sources.planner import Request, plan
+from ad_assets.engine.planner import SyncRequest, plan
 from ad_assets_tests.models.books import (
     FRIDAY,
     SUNDAY,
@@ -73,14 +73,14 @@ def test_an_unchanged_reread_leaves_no_model_due(site, clock):
     site.fetch(days=site.past_days)
     assert len(site.sandbox.requests) > asked
     models = site.project.models
-    assert [want for table in models.tables for want in plan(models, table, Request(models.tables))] == []
+    assert [item for table in models.tables for item in plan(models, table, SyncRequest(models.tables))] == []
 
 
 def test_planning_the_models_does_not_load_duckdb(site):
     start(site, "adx")
     script = (
         "import sys; from ad_assets.project import Project; models = Project.open().models\n"
-        "[list(models.terms(table)) for table in models.tables]; print('duckdb' in sys.modules)"
+        "[list(models.policies(table)) for table in models.tables]; print('duckdb' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True, timeout=200) == "False\n"
 

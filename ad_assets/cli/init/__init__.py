@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from ad_assets.cli.init import adx, amazon, appsflyer, consent, destination
-from ad_assets.cli.init.draft import Draft
+from ad_assets.cli.init.draft import SettingsDraft
 from ad_assets.cli.init.flags import Flags
 from ad_assets.cli.init.interview import Interview
 from ad_assets.cli.output import say
@@ -21,7 +21,7 @@ def init(flags: Flags) -> None:
         case "renew":
             consent.renew(interview, Settings.load())
         case "replace":
-            _write(interview, Draft(path), flags)
+            _write(interview, SettingsDraft(path), flags)
 
 
 def _intent(interview: Interview, path: Path, flags: Flags) -> str:
@@ -36,7 +36,7 @@ def _intent(interview: Interview, path: Path, flags: Flags) -> str:
     return interview.pick_one(question, ["keep", "renew", "replace"], default="keep")
 
 
-def _write(interview: Interview, draft: Draft, flags: Flags) -> None:
+def _write(interview: Interview, draft: SettingsDraft, flags: Flags) -> None:
     steps = {adx.ask: flags.adx_key, appsflyer.ask: flags.appsflyer, amazon.ask: flags.amazon_logins}
     flags.check()
     named = [step for step, given in steps.items() if given]

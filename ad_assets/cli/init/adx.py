@@ -1,13 +1,13 @@
 """The key, and which of the networks that it reaches."""
 
-from ad_assets.cli.init.draft import Draft
+from ad_assets.cli.init.draft import SettingsDraft
 from ad_assets.cli.init.flags import Flags
 from ad_assets.cli.init.interview import Interview, found, pick, show
 from ad_assets.errors import BadUsage, Problem
 from ad_assets.sources.adx.network import Network
 
 
-def ask(interview: Interview, draft: Draft, flags: Flags) -> None:
+def ask(interview: Interview, draft: SettingsDraft, flags: Flags) -> None:
     def reach(answer: str) -> tuple[str, dict[str, Network]]:
         reference = answer and draft.reference(answer)
         return reference, _networks(draft, reference) if reference else {}
@@ -34,7 +34,7 @@ def ask(interview: Interview, draft: Draft, flags: Flags) -> None:
     draft.currencies += [networks[code].currency_code for code in codes]
 
 
-def _networks(draft: Draft, reference: str) -> dict[str, Network]:
+def _networks(draft: SettingsDraft, reference: str) -> dict[str, Network]:
     from ad_assets.sources.adx.client import AdManager  # Google's libraries are slow to import
 
     project = draft.project(adx={"credentials": reference, "network_codes": ["0"]})  # listing needs no code

@@ -7,15 +7,16 @@ from functools import partial
 from typing import Any, get_args
 
 from ad_assets.cli.init import consent
-from ad_assets.cli.init.draft import Draft
+from ad_assets.cli.init.draft import SettingsDraft
 from ad_assets.cli.init.flags import Flags
 from ad_assets.cli.init.interview import Interview, found, pick, show
 from ad_assets.cli.output import say
 from ad_assets.errors import BadUsage
 from ad_assets.sources.amazon.catalogue import report_types
-from ad_assets.sources.amazon.client import Login, Transport
+from ad_assets.sources.amazon.client import Login
 from ad_assets.sources.amazon.profiles import Profile, list_profiles
 from ad_assets.sources.amazon.settings import Snapshot
+from ad_assets.sources.amazon.transport import Transport
 
 _EVERY_PROFILE = ""
 
@@ -43,7 +44,7 @@ class _Menu:
         return answers
 
 
-def ask(interview: Interview, draft: Draft, flags: Flags) -> None:
+def ask(interview: Interview, draft: SettingsDraft, flags: Flags) -> None:
     interview.section(
         "Amazon Ads",
         "A login is JSON with client_id, client_secret and refresh_token (docs/amazon.md). "
@@ -68,7 +69,7 @@ def ask(interview: Interview, draft: Draft, flags: Flags) -> None:
     draft.keep(amazon=section | ({"profiles": choices} if choices else {}))
 
 
-def _logins(interview: Interview, draft: Draft, flags: Flags) -> dict[str, list[Profile]]:
+def _logins(interview: Interview, draft: SettingsDraft, flags: Flags) -> dict[str, list[Profile]]:
     reached: dict[str, list[Profile]] = {}
 
     def add(answer: str) -> bool:

@@ -1,6 +1,6 @@
 """Where the deliveries arrive."""
 
-from ad_assets.cli.init.draft import Draft
+from ad_assets.cli.init.draft import SettingsDraft
 from ad_assets.cli.init.flags import Flags
 from ad_assets.cli.init.interview import Interview, found
 from ad_assets.cli.output import say
@@ -8,7 +8,7 @@ from ad_assets.errors import Problem
 from ad_assets.sources.appsflyer.deliveries import check_prefix
 
 
-def ask(interview: Interview, draft: Draft, flags: Flags) -> None:
+def ask(interview: Interview, draft: SettingsDraft, flags: Flags) -> None:
     def accept(answer: str) -> None:
         if not answer:
             return

@@ -9,14 +9,14 @@ from urllib.parse import parse_qsl, urlencode
 import typer
 
 from ad_assets.cli.doctor import open_impatiently
-from ad_assets.cli.init.draft import Draft, save
+from ad_assets.cli.init.draft import SettingsDraft, save
 from ad_assets.cli.init.interview import Interview, found, show
 from ad_assets.cli.output import plain, say
 from ad_assets.credentials import Credentials, conceal
+from ad_assets.engine.calls import LoginDead, patiently
 from ad_assets.errors import BadUsage, Problem
 from ad_assets.settings import Settings
-from ad_assets.sources.amazon.client import Transport
-from ad_assets.sources.faults import LoginDead, patiently
+from ad_assets.sources.amazon.transport import Transport
 
 _SCOPE = "advertising::campaign_management"
 _CLIENT = ("client_id", "client_secret")
@@ -33,7 +33,9 @@ class _InHand(Credentials):
         return json.dumps(self.login)
 
 
-def new_login(interview: Interview, draft: Draft, transport: Transport, taken: list[str]) -> tuple[str, Credentials]:
+def new_login(
+    interview: Interview, draft: SettingsDraft, transport: Transport, taken: list[str]
+) -> tuple[str, Credentials]:
     """Its reference, and the credentials with which to try it."""
 
     def keep(answer: str) -> str:

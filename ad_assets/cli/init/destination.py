@@ -5,14 +5,14 @@ from collections import Counter
 from datetime import date
 
 from ad_assets.cli.doctor import try_conditional_puts
-from ad_assets.cli.init.draft import Draft
+from ad_assets.cli.init.draft import SettingsDraft
 from ad_assets.cli.init.flags import Flags
 from ad_assets.cli.init.interview import Interview, found
 from ad_assets.days import today
 from ad_assets.errors import BadUsage
 
 
-def ask(interview: Interview, draft: Draft, flags: Flags) -> None:
+def ask(interview: Interview, draft: SettingsDraft, flags: Flags) -> None:
     def start_date(answer: str) -> None:
         try:
             day = date.fromisoformat(answer)

@@ -33,7 +33,7 @@ class _Answers(Settings):
         return (sources["init_settings"],)
 
 
-class Draft:
+class SettingsDraft:
     """What `AD_ASSETS_` variables say is kept in the file too, so that it works in another shell."""
 
     def __init__(self, path: Path) -> None:

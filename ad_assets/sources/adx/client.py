@@ -20,10 +20,7 @@ from googleapiclient.errors import HttpError
 
 from ad_assets.credentials import Credentials, conceal, scrub
 from ad_assets.days import check_zone
-from ad_assets.errors import Problem
-from ad_assets.sources.adx.network import Network
-from ad_assets.sources.adx.settings import AdxSettings
-from ad_assets.sources.faults import (
+from ad_assets.engine.calls import (
     LARGEST_ANSWER,
     JobFailed,
     LoginDead,
@@ -33,7 +30,10 @@ from ad_assets.sources.faults import (
     parsed,
     too_large,
 )
-from ad_assets.store.ledger import fingerprint
+from ad_assets.errors import Problem
+from ad_assets.lake.ledger import fingerprint
+from ad_assets.sources.adx.network import Network
+from ad_assets.sources.adx.settings import AdxSettings
 
 T = TypeVar("T")
 _SCOPE = "https://www.googleapis.com/auth/admanager"
@@ -139,14 +139,14 @@ class AdManager:
 
         return min((report.name for page in paged(f"network {code}'s reports", fetch) for report in page), default=None)
 
-    def _call(self, code: str, shape: type[T], build: Callable[..., Any]) -> T:
-        return self._settings.patiently(lambda: self._once(code, shape, build))
+    def _call(self, code: str, of_type: type[T], build: Callable[..., Any]) -> T:
+        return self._settings.patiently(lambda: self._once(code, of_type, build))
 
-    def _once(self, code: str, shape: type[T], build: Callable[..., Any]) -> T:
+    def _once(self, code: str, of_type: type[T], build: Callable[..., Any]) -> T:
         request = build(self._api())
         request.postproc = lambda _, content: content  # msgspec reads it several times faster
         try:
-            return parsed(request.execute(), shape, "Google")
+            return parsed(request.execute(), of_type, "Google")
         except HttpError as error:
             raise self._explain(code, error) from None
         except httplib2.decode.DecodeLimitError:

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ad_assets.sources.spreadsheet import NO_VALUE, Column, fold, matches
+from ad_assets.spreadsheet import NO_VALUE, SheetColumn, fold, matches
 
 _LEVELS = {
     "AD_UNIT_NAME": re.compile(r"ad unit (?:(\d+)|all levels)"),
@@ -15,7 +15,7 @@ _LEVELS = {
 }
 
 
-def take_leaves(known: dict[str, Column], unknown: list[Column], wanted: Collection[str]) -> None:
+def take_leaves(known: dict[str, SheetColumn], unknown: list[SheetColumn], wanted: Collection[str]) -> None:
     """Put the leaf's name and id in `known`, and take the columns of levels out of `unknown`."""
     for name, pattern in _LEVELS.items():
         levels = {int(found[1] or 0): c for c in unknown if (found := pattern.fullmatch(fold(c.header)))}
@@ -42,7 +42,7 @@ def take_leaves(known: dict[str, Column], unknown: list[Column], wanted: Collect
         known["AD_UNIT_NAME"] = replace(names, cells=cells)
 
 
-def _deepest(levels: list[Column]) -> Column:
+def _deepest(levels: list[SheetColumn]) -> SheetColumn:
     leaf = levels[0]
     for level in levels[1:]:
         leaf = replace(level, cells=pc.if_else(matches(level.cells, NO_VALUE), leaf.cells, level.cells))

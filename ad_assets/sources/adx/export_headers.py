@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ad_assets.sources.spreadsheet import CURRENCY, fold
+from ad_assets.spreadsheet import CURRENCY, fold
 
 
 @dataclass(frozen=True)

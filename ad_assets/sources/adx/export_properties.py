@@ -7,9 +7,9 @@ from functools import cache
 from zoneinfo import available_timezones
 
 from ad_assets.errors import Problem
-from ad_assets.sources.spreadsheet import fold, readings_of_date
+from ad_assets.spreadsheet import fold, readings_of_date
 
-Claim = tuple[str, str]  # who says it, and what
+Statement = tuple[str, str]  # who says it, and what
 
 _LABELS = {
     "account": ("publisher network", "rede do publisher", "network code", "network"),
@@ -35,7 +35,7 @@ class Properties:
         self._file = file
         lines = [list(filter(None, row)) for row in notes if any(row)]
         pairs = [(line[0], ", ".join(line[1:])) if line[1:] else line[0].partition(":")[::2] for line in lines]
-        self._claims = {
+        self._statements = {
             subject: [(f"its {label!r} line", value.strip()) for label, value in pairs if fold(label) in labels]
             for subject, labels in _LABELS.items()
         }
@@ -44,22 +44,22 @@ class Properties:
         """The only network of the settings stands in for the flag."""
         if flag is not None or only_network is None:
             return self._settle("account", flag, "1234567", _network_codes, [])
-        if other := {code for _, text in self._claims["account"] for code in _network_codes(text)} - {only_network}:
+        if other := {code for _, text in self._statements["account"] for code in _network_codes(text)} - {only_network}:
             raise Problem(
                 f"{self._file} is of network {min(other)}, while the settings have only {only_network}. "
                 f"To load it all the same, give --account {min(other)} --closed-account."
             )
         return only_network
 
-    def currency(self, flag: str | None, others: Iterable[Claim]) -> str:
+    def currency(self, flag: str | None, others: Iterable[Statement]) -> str:
         return self._settle("currency", flag, "USD", _currencies, others)
 
-    def time_zone(self, flag: str | None, others: Iterable[Claim]) -> str:
+    def time_zone(self, flag: str | None, others: Iterable[Statement]) -> str:
         return self._settle("time zone", flag, "America/New_York", _zones, others)
 
     def only_day(self, date_order: str | None) -> date | None:
         """The day of a one-day report."""
-        for source, text in self._claims["days"]:
+        for source, text in self._statements["days"]:
             start, *ends = re.split(r"\s+(?:-|\u2013|to|a)\s+", text)
             readings = readings_of_date(start) if ends in ([], [start]) else {}
             if len(days := set(readings.values())) == 1:
@@ -79,20 +79,20 @@ class Properties:
         flag: str | None,
         example: str,
         meanings_of: Callable[[str], Set[str]],
-        others: Iterable[Claim],
+        others: Iterable[Statement],
     ) -> str:
         """The one value that fits everything said. A claim that we cannot read has no say."""
         option = "--" + subject.replace(" ", "-")
-        claims = [*self._claims[subject], *others]
-        agree = _fitting(claims, meanings_of) != set()  # if not, no flag is to blame
+        statements = [*self._statements[subject], *others]
+        agree = _fitting(statements, meanings_of) != set()  # if not, no flag is to blame
         if flag is not None:
             if len(meanings_of(flag)) != 1:
                 raise Problem(f"{self._file}: {option} {flag!r} is not valid. Write it as {option} {example}.")
-            claims.append((option, flag))
-        fitting = _fitting(claims, meanings_of)
+            statements.append((option, flag))
+        fitting = _fitting(statements, meanings_of)
         if fitting and len(fitting) == 1:
             return fitting.pop()
-        said = "; ".join(f"{source} says {text!r}" for source, text in claims)
+        said = "; ".join(f"{source} says {text!r}" for source, text in statements)
         if fitting == set():
             cure = f"Correct {option} or leave it out" if agree else "Export the report again"
             raise Problem(f"{self._file}: conflict over the {subject}: {said}. {cure}.")
@@ -102,9 +102,9 @@ class Properties:
         )
 
 
-def _fitting(claims: Iterable[Claim], meanings_of: Callable[[str], Set[str]]) -> set[str] | None:
+def _fitting(statements: Iterable[Statement], meanings_of: Callable[[str], Set[str]]) -> set[str] | None:
     """None if no claim can be read."""
-    meanings = [set(meaning) for _, text in claims if (meaning := meanings_of(text))]
+    meanings = [set(meaning) for _, text in statements if (meaning := meanings_of(text))]
     return set.intersection(*meanings) if meanings else None
 
 

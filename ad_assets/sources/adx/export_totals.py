@@ -8,13 +8,13 @@ import numpy as np
 import pyarrow.compute as pc
 
 from ad_assets.sources.adx.export_headers import ExportField
-from ad_assets.sources.spreadsheet import NO_VALUE, Column, Mask, Numbers, matches
+from ad_assets.spreadsheet import NO_VALUE, Mask, Numbers, SheetColumn, matches
 
 _TOTAL = r"(?i)^((grand |report )?totals?|total geral|sum):?$"
 _ADDS_UP = re.compile(r"(CLICKS|IMPRESSIONS|REQUESTS|SERVED|REVENUE)$")  # unlike an eCPM, or the hour
 
 
-def find_totals(dimensions: Sequence[Column], length: int) -> Mask:
+def find_totals(dimensions: Sequence[SheetColumn], length: int) -> Mask:
     """Rows whose dimensions are all empty, or say "Total" and nothing else: an ad unit may have that name."""
     labelled, empty = np.zeros(length, bool), np.full(length, bool(dimensions))
     candidates = np.ones(length, bool)
@@ -27,7 +27,7 @@ def find_totals(dimensions: Sequence[Column], length: int) -> Mask:
     return candidates & (labelled | empty)
 
 
-def check_total(field: ExportField, column: Column, numbers: Numbers, totals: Mask) -> None:
+def check_total(field: ExportField, column: SheetColumn, numbers: Numbers, totals: Mask) -> None:
     if not (totals.any() and field.data_format in ("INTEGER", "MONEY") and _ADDS_UP.search(field.rest_name)):
         return
     rows = numbers.values.filter(~totals)

@@ -11,11 +11,11 @@ from ad_assets.sources.adx.export_ad_units import take_leaves
 from ad_assets.sources.adx.export_headers import ExportField, Heading, Vocabulary, is_added_id
 from ad_assets.sources.adx.export_properties import Properties
 from ad_assets.sources.adx.export_totals import check_total, find_totals
-from ad_assets.sources.spreadsheet import (
-    Column,
+from ad_assets.spreadsheet import (
     Hints,
-    Kind,
+    NumberFormat,
     Sheet,
+    SheetColumn,
     read_dates,
     read_ids,
     read_numbers,
@@ -24,7 +24,7 @@ from ad_assets.sources.spreadsheet import (
 
 __all__ = ["Export", "ExportField", "read_export"]
 
-_KINDS: dict[str, Kind] = {"INTEGER": "count", "MONEY": "money", "PERCENT": "percent", "DOUBLE": "float"}
+_KINDS: dict[str, NumberFormat] = {"INTEGER": "count", "MONEY": "money", "PERCENT": "percent", "DOUBLE": "float"}
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ def read_export(
     only_day = None if "DATE" in known else properties.only_day(hints.date_order)
     _check_required(sheet, name, fields, {*known, "DATE"} if only_day else set(known))
 
-    kinds: dict[str, Kind] = {
+    kinds: dict[str, NumberFormat] = {
         key: "micros" if kind == "money" and heading.micros else kind
         for key, heading in headings.items()
         if (kind := _KINDS.get(heading.field.data_format))
@@ -95,10 +95,10 @@ def read_export(
 
 def _identify(
     sheet: Sheet, name: str, vocabulary: Vocabulary
-) -> tuple[dict[str, Heading], dict[str, Column], list[Column]]:
+) -> tuple[dict[str, Heading], dict[str, SheetColumn], list[SheetColumn]]:
     """The headings and columns of the table's fields, by REST name, and the other columns."""
     headings: dict[str, Heading] = {}
-    known: dict[str, Column] = {}
+    known: dict[str, SheetColumn] = {}
     unknown = []
     for column in sheet.columns:
         if heading := vocabulary.heading(column.header):
@@ -129,7 +129,7 @@ def _listed(labels: list[str]) -> str:
     return ", ".join(repr(label[:80]) for label in labels[:40])
 
 
-def _read_dimension(field: ExportField, column: Column, hints: Hints) -> pa.Array:
+def _read_dimension(field: ExportField, column: SheetColumn, hints: Hints) -> pa.Array:
     if field.data_format == "DATE":
         return read_dates(column, hints.date_order)
     return read_ids(column) if field.data_format == "IDENTIFIER" else column.text()

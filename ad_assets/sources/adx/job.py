@@ -8,19 +8,19 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from ad_assets.days import between, describe
+from ad_assets.engine.calls import JobFailed
+from ad_assets.engine.jobs import Job, Ticket, VendorQueue
+from ad_assets.engine.publisher import Loader
+from ad_assets.engine.source import WorkItem
+from ad_assets.lake.archive import Manifest, Scope
+from ad_assets.lake.conform import Rejected
+from ad_assets.lake.findings import Severity
+from ad_assets.lake.ledger import Rank, version
+from ad_assets.lake.scratch import no_room
+from ad_assets.lake.table import Check
 from ad_assets.sources.adx.client import AdManager, date_range
 from ad_assets.sources.adx.rows import CsvWriter, parse_date
 from ad_assets.sources.adx.tables import Report
-from ad_assets.sources.faults import JobFailed
-from ad_assets.sources.jobs import Job, Lane, Ticket
-from ad_assets.sources.source import Want
-from ad_assets.store.archive import Answer, Claim
-from ad_assets.store.audit import Rejected
-from ad_assets.store.findings import Level
-from ad_assets.store.ledger import Rank, version
-from ad_assets.store.loader import Loader
-from ad_assets.store.scratch import no_room
-from ad_assets.store.table import Check
 
 _IMPLAUSIBLE_CPM = 50_000
 _TINY_UNITS = ("IDR", "VND")
@@ -33,15 +33,15 @@ class AdxJob(Job[str]):
         self,
         api: AdManager,
         report: Report,
-        want: Want,
+        item: WorkItem,
         series: str,
         span: tuple[date, date],
         request: dict[str, Any],
     ) -> None:
-        super().__init__([want], series, span)
-        self.lane = Lane(series, in_flight=1)  # they share one stored report
+        super().__init__([item], series, span)
+        self.lane = VendorQueue(series, in_flight=1)  # they share one stored report
         self.request = request
-        self._api, self._report, self._code, self._shape = api, report, want.account, want.terms.shape
+        self._api, self._report, self._code, self._settings_hash = api, report, item.account, item.policy.settings_hash
 
     def submit(self) -> str:
         return self._api.run(self._code, self.request["definition"], *self.span)
@@ -52,7 +52,7 @@ class AdxJob(Job[str]):
     def cancel(self, report_id: str) -> None:
         self._api.cancel(self._code, report_id)
 
-    def collect(self, result: str, ticket: Ticket, loader: Loader) -> Answer:
+    def collect(self, result: str, ticket: Ticket, loader: Loader) -> Manifest:
         pages = self._api.pages(self._code, result)
         first = next(pages)
         if first.date_ranges != [date_range(*self.span)] and (first.date_ranges or first.rows):
@@ -79,25 +79,25 @@ class AdxJob(Job[str]):
                 f"Network {self._code} has no rows at all for {describe(days)}. "
                 "If it had traffic, give the service account a role and teams that may see it."
             )
-            loader.report(Level.WARNING, message, self.table, self._code)
+            loader.report(Severity.WARNING, message, self.table, self._code)
         if csv.typical_cpm > _IMPLAUSIBLE_CPM and self.request["currency"] not in _TINY_UNITS:
             message = (
                 f"Network {self._code} earns {csv.typical_cpm:,.0f} {self.request['currency']} for a thousand "
                 "impressions. Compare with Ad Manager: if Google has sent micros, please report it."
             )
-            loader.report(Level.WARNING, message, self.table, self._code)
+            loader.report(Severity.WARNING, message, self.table, self._code)
         open_from = generated_at.astimezone(ZoneInfo(self.request["time_zone"])).date()
         misshapen: dict[date, str] = {}
         for text, why in csv.misshapen.items():
             day = parse_date(text)
             misshapen |= dict.fromkeys([day] if day in days else days, why)
-        answer = Answer(
-            claims=[
-                Claim(
+        answer = Manifest(
+            scopes=[
+                Scope(
                     self._code,
                     days,
                     version(Rank.VENDOR, generated_at, ticket.submitted_at),
-                    self._shape,
+                    self._settings_hash,
                     open_from,
                 )
             ],

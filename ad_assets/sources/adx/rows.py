@@ -15,9 +15,9 @@ import pyarrow.csv
 import pyarrow.json
 from isal import igzip
 
+from ad_assets.lake.conform import Rejected
+from ad_assets.lake.table import ENCODED_TEXT, Check, ColumnType
 from ad_assets.sources.adx.tables import Report
-from ad_assets.store.audit import Rejected
-from ad_assets.store.table import ENCODED_TEXT, Check, Kind
 
 _SCALARS = {"intValue": pa.string(), "doubleValue": pa.float64(), "stringValue": pa.string()}
 _VALUES = pa.list_(pa.struct(_SCALARS))
@@ -131,7 +131,7 @@ def parse_date(text: str) -> date | None:
 def read_csv(report: Report, file: IO[bytes]) -> Iterator[pa.Table]:
     """Under the table's column names."""
     columns = {field.name: column for column, field in report.fields.items()}
-    encoded = (Kind.TEXT, Kind.DATE)
+    encoded = (ColumnType.TEXT, ColumnType.DATE)
     types = {
         name: ENCODED_TEXT if report.table.by_name[column].kind in encoded else pa.string()
         for name, column in columns.items()

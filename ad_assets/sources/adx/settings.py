@@ -4,10 +4,10 @@ from typing import Annotated, Literal
 from pydantic import Field, StringConstraints, ValidationInfo, field_validator
 
 from ad_assets.credentials import SecretReference
+from ad_assets.engine.jobs import ApiSettings
+from ad_assets.engine.source import Context, Source
 from ad_assets.sections import Section
 from ad_assets.sources.adx.fields import report_fields
-from ad_assets.sources.jobs import ApiSettings
-from ad_assets.sources.source import Context, Source
 
 
 class AdxReportSettings(Section):

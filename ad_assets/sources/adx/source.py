@@ -9,22 +9,22 @@ from zoneinfo import ZoneInfo
 import pyarrow as pa
 
 from ad_assets.days import DAY
+from ad_assets.engine.jobs import Job, Tickets
+from ad_assets.engine.loop import ReportLoop
+from ad_assets.engine.payloads import unzipped
+from ad_assets.engine.policy import FetchPolicy, RollingPolicy
+from ad_assets.engine.publisher import Loader
+from ad_assets.engine.source import Context, ImportOptions, Source, WorkItem
 from ad_assets.errors import Problem
+from ad_assets.lake.archive import Manifest, Stream
+from ad_assets.lake.conform import stamp
+from ad_assets.lake.findings import Severity
+from ad_assets.lake.ledger import fingerprint
+from ad_assets.lake.table import Table
 from ad_assets.sources.adx.network import Network
 from ad_assets.sources.adx.rows import read_csv
 from ad_assets.sources.adx.settings import AdxSettings
 from ad_assets.sources.adx.tables import Report, own_report, revenue_report
-from ad_assets.sources.jobs import Job, Tickets
-from ad_assets.sources.loop import ReportLoop
-from ad_assets.sources.payloads import unzipped
-from ad_assets.sources.source import Context, ImportOptions, Source, Want
-from ad_assets.sources.terms import RollingTerms, Terms
-from ad_assets.store.archive import Answer, Stream
-from ad_assets.store.audit import stamp
-from ad_assets.store.findings import Level
-from ad_assets.store.ledger import fingerprint
-from ad_assets.store.loader import Loader
-from ad_assets.store.table import Table
 
 if TYPE_CHECKING:
     from ad_assets.sources.adx.client import AdManager
@@ -35,7 +35,7 @@ _NETWORKS = "adx/networks"
 
 
 @dataclass
-class AdxTerms(RollingTerms):
+class AdxPolicy(RollingPolicy):
     retention_days: int = 3 * 365
     delay: timedelta = timedelta(hours=4)
     lookback_days: int = 7
@@ -76,54 +76,54 @@ class Adx(Source):
         for code in set(self.settings.network_codes) - self.lake.state(_NETWORKS, Network).keys():
             self._network(code)
 
-    def terms(self, table: Table) -> Iterator[Terms]:
+    def policies(self, table: Table) -> Iterator[FetchPolicy]:
         networks = self.lake.state(_NETWORKS, Network)
-        shape = fingerprint(self._definition(self._reports[table]))
+        settings_hash = fingerprint(self._definition(self._reports[table]))
         for code in dict.fromkeys(self.settings.network_codes):
             zone = ZoneInfo(self._zone(networks[code].time_zone if code in networks else "UTC"))
-            yield AdxTerms(code, shape, zone, lookback_days=self.settings.lookback_days)
+            yield AdxPolicy(code, settings_hash, zone, lookback_days=self.settings.lookback_days)
 
-    def fetch(self, wants: Sequence[Want], loader: Loader) -> None:
+    def fetch(self, work: Sequence[WorkItem], loader: Loader) -> None:
         from ad_assets.sources.adx.job import AdxJob
 
         tickets = Tickets(self.lake, self.name)
         jobs: list[Job] = []
-        for want in wants:
-            network, report = self._network(want.account), self._reports[want.table]
+        for item in work:
+            network, report = self._network(item.account), self._reports[item.table]
             if isinstance(network, Problem):
-                loader.report(Level.FAILED, network, want.table, want.account, want.days)
+                loader.report(Severity.FAILED, network, item.table, item.account, item.days)
                 continue
             request = {
                 "definition": self._definition(report) | {"currencyCode": network.currency_code},
                 "currency": network.currency_code,
                 "time_zone": self._zone(network.time_zone),
             }
-            series = fingerprint(want.table.name, want.account, request)
-            for span in tickets.spans(series, [want], _LONGEST_REPORT_DAYS):
-                jobs.append(AdxJob(self.api, report, want, series, span, request))
+            series = fingerprint(item.table.name, item.account, request)
+            for span in tickets.spans(series, [item], _LONGEST_REPORT_DAYS):
+                jobs.append(AdxJob(self.api, report, item, series, span, request))
         ReportLoop(self.name, self.settings, tickets, loader).run(jobs)
 
     def replay(self, table: Table, days: list[date], loader: Loader) -> None:
         """The networks' zones, if they were lost with the state. Without them, days would end at UTC's midnight."""
         if set(self.settings.network_codes) <= self.lake.state(_NETWORKS, Network).keys():
             return
-        answers = [each for each in loader.archive.answers(table, date.min, date.max) if isinstance(each, Answer)]
+        answers = [each for each in loader.archive.answers(table, date.min, date.max) if isinstance(each, Manifest)]
         newest = {
-            (code := answer.claims[0].account): Network(code, answer.facts["time_zone"], answer.facts["currency"])
+            (code := answer.scopes[0].account): Network(code, answer.facts["time_zone"], answer.facts["currency"])
             for answer in sorted(answers, key=lambda answer: answer.fetched_at)
             if answer.facts.get("definition", {}).get("timeZoneSource") == "PUBLISHER"
         }
         self.lake.update_state(_NETWORKS, Network, lambda known: newest | known)
 
-    def decode(self, table: Table, answer: Answer) -> Iterator[Stream]:
+    def decode(self, table: Table, answer: Manifest) -> Iterator[Stream]:
         facts = answer.facts
         with unzipped(self.context.archive.open(answer.payloads[0])) as file:
             for rows in read_csv(self._reports[table], file):
-                yield [_stamped(rows, answer.claims[0].account, facts["currency"], facts["time_zone"])]
+                yield [_stamped(rows, answer.scopes[0].account, facts["currency"], facts["time_zone"])]
 
     def read_file(self, table: Table, path: Path, name: str, options: ImportOptions) -> tuple[str, list[pa.Table]]:
         from ad_assets.sources.adx.exports import ExportField, read_export
-        from ad_assets.sources.spreadsheet import Hints
+        from ad_assets.spreadsheet import Hints
 
         fields = self._reports[table].fields
         only_network = self.settings.network_codes[0] if len(self.settings.network_codes) == 1 else None

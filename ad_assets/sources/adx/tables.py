@@ -3,14 +3,14 @@
 import re
 from dataclasses import dataclass
 
+from ad_assets.lake.table import EXTRA, Column, ColumnType, Table
 from ad_assets.sources.adx.fields import ReportField, report_fields
 from ad_assets.sources.adx.settings import AdxReportSettings
-from ad_assets.store.table import EXTRA, Column, Kind, Table
 
 _KINDS = {
-    "INTEGER": Kind.COUNT,
-    "MONEY": Kind.MONEY,
-    "DATE": Kind.DATE,
+    "INTEGER": ColumnType.COUNT,
+    "MONEY": ColumnType.MONEY,
+    "DATE": ColumnType.DATE,
 }
 _NOT_A_SUM = re.compile("ECPM|CPM|CPC|AVERAGE|_PER_")
 _LONGEST_COLUMN_NAME = 63  # Postgres's limit
@@ -59,17 +59,17 @@ def _report(name: str, description: str, dimensions: dict[str, str], metrics: di
         for column, field in fields.items()
     )
     columns = (
-        Column("date", Kind.DATE, "The day, in `time_zone`.", required=True),
-        Column("network_code", Kind.TEXT, "The Ad Manager network.", required=True),
+        Column("date", ColumnType.DATE, "The day, in `time_zone`.", required=True),
+        Column("network_code", ColumnType.TEXT, "The Ad Manager network.", required=True),
         *reported,
-        Column("currency", Kind.TEXT, "Of all money in the row.", required=True),
-        Column("time_zone", Kind.TEXT, "The zone in which `date` begins and ends.", required=True),
+        Column("currency", ColumnType.TEXT, "Of all money in the row.", required=True),
+        Column("time_zone", ColumnType.TEXT, "The zone in which `date` begins and ends.", required=True),
         EXTRA,
     )
     return Report(Table(f"adx.{name}", description, columns, account="network_code", totals=totals), fields)
 
 
-def _kind(field: ReportField) -> Kind:
+def _kind(field: ReportField) -> ColumnType:
     if field.kind == "dimension" and field.name != "DATE":
-        return Kind.TEXT  # any dimension may say "(Not applicable)"
-    return _KINDS.get(field.data_format, Kind.RATIO)
+        return ColumnType.TEXT  # any dimension may say "(Not applicable)"
+    return _KINDS.get(field.data_format, ColumnType.RATIO)

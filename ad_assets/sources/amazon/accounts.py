@@ -3,11 +3,12 @@
 from functools import cached_property
 from itertools import product
 
+from ad_assets.engine.source import Context
 from ad_assets.errors import Problem
-from ad_assets.sources.amazon.client import Login, Transport
+from ad_assets.sources.amazon.client import Login
 from ad_assets.sources.amazon.profiles import Profile, list_profiles, merged, stored_profiles
 from ad_assets.sources.amazon.settings import AmazonSettings
-from ad_assets.sources.source import Context
+from ad_assets.sources.amazon.transport import Transport
 from ad_assets.threads import side_by_side
 
 _HEARD = "amazon/logins"

@@ -6,18 +6,26 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib.resources import files
 
-from ad_assets.store.table import EXTRA, Column, Kind, Table
+from ad_assets.lake.table import EXTRA, Column, ColumnType, Table
 
 PRODUCTS = {"sp": "SPONSORED_PRODUCTS", "sb": "SPONSORED_BRANDS", "sd": "SPONSORED_DISPLAY"}
-PROFILE_ID = Column("profile_id", Kind.TEXT, "The advertising profile: one account in one marketplace.", required=True)
-_KINDS = {"date": Kind.DATE, "id": Kind.TEXT, "text": Kind.TEXT, "money": Kind.MONEY, "ratio": Kind.RATIO}
+PROFILE_ID = Column(
+    "profile_id", ColumnType.TEXT, "The advertising profile: one account in one marketplace.", required=True
+)
+_KINDS = {
+    "date": ColumnType.DATE,
+    "id": ColumnType.TEXT,
+    "text": ColumnType.TEXT,
+    "money": ColumnType.MONEY,
+    "ratio": ColumnType.RATIO,
+}
 _REQUIRED = {"date", "campaignId", "impressions", "clicks", "cost"}
 
 _CONSOLE_FIGURES = {
-    "sales": (Kind.MONEY, "sales{}d", "salesOtherSku{}d", "sales14d", "salesBrandHalo"),
-    "purchases": (Kind.COUNT, "purchases{}d", "purchasesOtherSku{}d", "orders14d", "conversionsBrandHalo"),
+    "sales": (ColumnType.MONEY, "sales{}d", "salesOtherSku{}d", "sales14d", "salesBrandHalo"),
+    "purchases": (ColumnType.COUNT, "purchases{}d", "purchasesOtherSku{}d", "orders14d", "conversionsBrandHalo"),
     "units_sold": (
-        Kind.COUNT,
+        ColumnType.COUNT,
         "unitsSoldClicks{}d",
         "unitsSoldOtherSku{}d",
         "unitsSold14d",
@@ -27,11 +35,11 @@ _CONSOLE_FIGURES = {
 """Their kind, then their source in SP reports and in the purchased-product report of SP, SB and SD."""
 
 _ADDED = (
-    Column("attribution_days", Kind.COUNT, "The console's window: 7 for Sponsored Products of sellers, else 14."),
-    Column("currency", Kind.TEXT, "Of all money in the row.", required=True),
-    Column("time_zone", Kind.TEXT, "The zone in which `date` begins and ends.", required=True),
-    Column("api", Kind.TEXT, "`v3`, `v1` or `import`."),
-    Column("run_date", Kind.DATE, "The UTC day on which Amazon made the report.", provenance=True),
+    Column("attribution_days", ColumnType.COUNT, "The console's window: 7 for Sponsored Products of sellers, else 14."),
+    Column("currency", ColumnType.TEXT, "Of all money in the row.", required=True),
+    Column("time_zone", ColumnType.TEXT, "The zone in which `date` begins and ends.", required=True),
+    Column("api", ColumnType.TEXT, "`v3`, `v1` or `import`."),
+    Column("run_date", ColumnType.DATE, "The UTC day on which Amazon made the report.", provenance=True),
     EXTRA,
 )
 
@@ -102,7 +110,7 @@ class ReportType:
     @cached_property
     def table(self) -> Table:
         def column(name: str) -> Column:
-            kind = _KINDS.get(column_kinds().get(name, ""), Kind.COUNT)
+            kind = _KINDS.get(column_kinds().get(name, ""), ColumnType.COUNT)
             lifetime = (
                 " A lifetime figure: never sum it."
                 if name in ("cumulativeReach", "impressionsFrequencyAverage")
@@ -111,7 +119,7 @@ class ReportType:
             return Column(snake_case(name), kind, f"Amazon's `{name}`.{lifetime}", name in self.required)
 
         columns = {
-            "date": Column("date", Kind.DATE, "The profile's own day.", required=True),
+            "date": Column("date", ColumnType.DATE, "The profile's own day.", required=True),
             "profile_id": PROFILE_ID,
         }
         for name in self.grain + self.columns + self.unproven:

@@ -1,36 +1,24 @@
-"""One login's calls to Amazon: tokens, headers, downloads, and what each refusal means."""
+"""One login's calls to Amazon: its token, headers, and what each refusal means."""
 
 import re
 import threading
 import time
-import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import TypeVar
 
 import msgspec
-import requests
-from urllib3.exceptions import HTTPError
 
-from ad_assets.credentials import Credentials, conceal, scrub
-from ad_assets.errors import Problem
-from ad_assets.sources.amazon.settings import AmazonSettings
-from ad_assets.sources.faults import (
-    LARGEST_ANSWER,
+from ad_assets.credentials import Credentials
+from ad_assets.engine.calls import (
     JobFailed,
     LoginDead,
     NotEnabled,
-    Throttled,
     Transient,
     parsed,
-    too_large,
 )
-from ad_assets.store.loader import Loader
-from ad_assets.store.scratch import no_room
+from ad_assets.errors import Problem
+from ad_assets.sources.amazon.transport import Reply, Transport
 
 T = TypeVar("T")
-LARGEST_DOWNLOAD = 5 << 30
 _HOSTS = {
     region: f"https://advertising-api{suffix}.amazon.com"
     for region, suffix in (("NA", ""), ("EU", "-eu"), ("FE", "-fe"))
@@ -47,92 +35,6 @@ class Refused(Problem):
         self.status, self.detail = status, detail
 
 
-class Token(msgspec.Struct):
-    access_token: str
-    expires_in: int = 3600
-    refresh_token: str = ""
-
-
-class Reply(NamedTuple):
-    status: int
-    body: bytes
-
-    @property
-    def error(self) -> dict[str, Any]:
-        try:
-            return msgspec.json.decode(self.body, type=dict[str, Any])
-        except (ValueError, msgspec.DecodeError, RecursionError):
-            return {}
-
-    @property
-    def detail(self) -> str:
-        """Each of Amazon's APIs has its own name for the text of an error."""
-        texts = map(self.error.get, ("detail", "details", "message", "error_description", "error"))
-        return scrub(next(filter(None, texts), "no reason given"))
-
-
-class Transport:
-    def __init__(self, settings: AmazonSettings) -> None:
-        self.settings = settings
-        self._local = threading.local()  # a session is not thread-safe
-
-    def send(self, method: str, url: str, **arguments: Any) -> Reply:
-        with self._open(method, url, **arguments) as response:
-            body = response.raw.read(LARGEST_ANSWER + 1, decode_content=True)
-            if len(body) > LARGEST_ANSWER:
-                raise too_large("Amazon")
-            return Reply(response.status_code, body + response.raw.read(1, decode_content=True))  # raises if cut short
-
-    def token(self, owner: str, **form: str) -> Token:
-        reply = self.send("POST", self.settings.token_url, data=form)
-        if reply.status == 200:
-            token = parsed(reply.body, Token, "Amazon")
-            conceal(token.access_token, token.refresh_token)
-            return token
-        if "error" not in reply.error:  # a proxy's page, more likely than Amazon's word
-            raise Transient(f"Amazon's token service answers {reply.status}. Check the network and `token_url`.")
-        if reply.error["error"] == "invalid_grant":
-            cause = "its refresh token has expired or was revoked (invalid_grant). `ad-assets init` gets a new one"
-        else:
-            cause = f"{reply.detail} ({reply.status}). Check its client_id and client_secret"
-        raise LoginDead(f"Amazon refuses the login {owner}: {cause}.")
-
-    def download(self, url: str, loader: Loader) -> Path:
-        """The link is a credential by itself, and S3 refuses one that comes with API headers."""
-        path, size = loader.scratch / uuid.uuid4().hex, 0
-        with self._open("GET", url) as response:
-            if response.status_code != 200:  # most likely expired: the next poll brings a new link
-                raise Transient(f"Amazon's download link answers {response.status_code}. Try again later.")
-            try:
-                with path.open("wb") as file:
-                    for block in response.raw.stream(1 << 20, decode_content=False):
-                        size += file.write(block)
-                        if size + (response.raw.length_remaining or 0) > LARGEST_DOWNLOAD:
-                            raise Problem("Amazon's file is over the limit of 5 GiB. Sync fewer days at a time.")
-            except OSError as error:
-                raise no_room(loader.scratch, error) from None
-        return path
-
-    @contextmanager
-    def _open(self, method: str, url: str, **arguments: Any) -> Iterator[requests.Response]:
-        if not hasattr(self._local, "session"):
-            self._local.session = requests.Session()
-        timeout = self.settings.request_timeout_seconds
-        try:
-            with self._local.session.request(method, url, timeout=timeout, stream=True, **arguments) as response:
-                if response.status_code == 429:
-                    response.raw.drain_conn()
-                    raise Throttled("Amazon keeps throttling (429)", response.headers.get("Retry-After", ""))
-                if response.status_code >= 500 or response.status_code == 408:
-                    raise Transient(f"Amazon answers {response.status_code}. Try again later.")
-                yield response
-        except (requests.RequestException, HTTPError) as error:
-            cause = type(error).__name__  # its text would show the link
-            raise Transient(
-                f"Amazon cannot be reached, or the connection broke ({cause}). Check the network."
-            ) from None
-
-
 class Login:
     def __init__(self, reference: str, credentials: Credentials, transport: Transport) -> None:
         self.reference, self.transport = reference, transport
@@ -145,7 +47,7 @@ class Login:
 
     def call(
         self,
-        shape: type[T],
+        of_type: type[T],
         method: str,
         region: str,
         path: str,
@@ -170,7 +72,7 @@ class Login:
             if reply.status != 401 or "access to" in reply.detail:
                 break
         if reply.status < 300:
-            return parsed(reply.body, shape, "Amazon")
+            return parsed(reply.body, of_type, "Amazon")
         raise _explain(reply, method, f"profile {profile_id}" if profile_id else f"the login {self.reference}")
 
     def _access_token(self, rejected: str) -> str:

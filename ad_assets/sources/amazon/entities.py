@@ -7,17 +7,17 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
+from ad_assets.lake.table import EXTRA, Column, ColumnType, Table
 from ad_assets.sources.amazon.catalogue import PROFILE_ID
 from ad_assets.sources.amazon.json_array import Records
 from ad_assets.sources.amazon.records import as_text, objects
-from ad_assets.store.table import EXTRA, Column, Kind, Table
 
 
 class _Field(NamedTuple):
     column: str
     path: str
     """Keys joined by dots. `|` separates the spellings on which Amazon's own pages disagree."""
-    kind: Kind = Kind.TEXT
+    kind: ColumnType = ColumnType.TEXT
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,8 +45,8 @@ class Entity:
             for f in self.fields
         ]
         taken = (
-            Column("date", Kind.DATE, "The UTC day on which it was taken.", required=True),
-            Column("taken_at", Kind.TIME, "When Amazon made the export.", provenance=True),
+            Column("date", ColumnType.DATE, "The UTC day on which it was taken.", required=True),
+            Column("taken_at", ColumnType.TIME, "When Amazon made the export.", provenance=True),
         )
         all_columns = (*(taken if self.export_path else ()), PROFILE_ID, *columns, EXTRA)
         return Table(f"amazon.{self.name}", self.description, all_columns, account="profile_id")
@@ -90,8 +90,8 @@ _COMMON = (
     _Field("state", "state"),
     _Field("delivery_status", "deliveryStatus"),
     _Field("delivery_reasons", "deliveryReasons"),
-    _Field("created_at", "creationDateTime", Kind.TIME),
-    _Field("updated_at", "lastUpdatedDateTime", Kind.TIME),
+    _Field("created_at", "creationDateTime", ColumnType.TIME),
+    _Field("updated_at", "lastUpdatedDateTime", ColumnType.TIME),
 )
 _CAMPAIGN_ID, _AD_GROUP_ID = _Field("campaign_id", "campaignId"), _Field("ad_group_id", "adGroupId")
 _NAME = _Field("name", "name")
@@ -104,17 +104,17 @@ PORTFOLIOS = Entity(
         _Field("portfolio_id", "portfolioId"),
         _NAME,
         _Field("state", "state"),
-        _Field("in_budget", "inBudget", Kind.FLAG),
-        _Field("budget_amount", "budget.amount", Kind.MONEY),
+        _Field("in_budget", "inBudget", ColumnType.FLAG),
+        _Field("budget_amount", "budget.amount", ColumnType.MONEY),
         _Field("currency", "budget.currencyCode"),
         _Field("budget_policy", "budget.policy"),
-        _Field("budget_start_date", "budget.startDate", Kind.DATE),
-        _Field("budget_end_date", "budget.endDate", Kind.DATE),
+        _Field("budget_start_date", "budget.startDate", ColumnType.DATE),
+        _Field("budget_end_date", "budget.endDate", ColumnType.DATE),
         _Field("budget_sharing", "budgetControls.campaignUnspentBudgetSharing.featureState"),
         _Field("serving_status", "extendedData.servingStatus"),
         _Field("status_reasons", "extendedData.statusReasons"),
-        _Field("created_at", "extendedData.creationDateTime", Kind.TIME),
-        _Field("updated_at", "extendedData.lastUpdateDateTime", Kind.TIME),
+        _Field("created_at", "extendedData.creationDateTime", ColumnType.TIME),
+        _Field("updated_at", "extendedData.lastUpdateDateTime", ColumnType.TIME),
     ),
 )
 
@@ -127,13 +127,13 @@ SNAPSHOTS = {
             _Field("portfolio_id", "portfolioId"),
             _NAME,
             *_COMMON,
-            _Field("start_date", "startDate", Kind.DATE),
-            _Field("end_date", "endDate", Kind.DATE),
+            _Field("start_date", "startDate", ColumnType.DATE),
+            _Field("end_date", "endDate", ColumnType.DATE),
             _Field("brand_entity_id", "brandEntityId"),
             _Field("cost_type", "costType"),
             _Field("targeting_settings", "targetingSettings"),
-            _Field("budget_amount", f"{_BUDGET}.amount", Kind.MONEY),
-            _Field("budget_rule_amount", f"{_BUDGET}.ruleAmount", Kind.MONEY),
+            _Field("budget_amount", f"{_BUDGET}.amount", ColumnType.MONEY),
+            _Field("budget_rule_amount", f"{_BUDGET}.ruleAmount", ColumnType.MONEY),
             _Field("currency", f"{_BUDGET}.currencyCode"),
             _Field("budget_period", "budgetCaps.recurrenceTimePeriod"),
             _Field("budget_type", "budgetCaps.budgetType"),
@@ -152,7 +152,7 @@ SNAPSHOTS = {
             _NAME,
             *_COMMON,
             _Field("creative_type", "creativeType"),
-            _Field("default_bid", "bid.defaultBid", Kind.MONEY),
+            _Field("default_bid", "bid.defaultBid", ColumnType.MONEY),
             _Field("currency", "bid.currencyCode"),
             _Field("goal_type", "optimization.goalSettings.goalType|optimization.goalSetting.goalType"),
             _Field("goal_kpi", "optimization.goalSettings.goalKpi|optimization.goalSetting.goalKpi"),
@@ -187,10 +187,10 @@ SNAPSHOTS = {
             _AD_GROUP_ID,
             _CAMPAIGN_ID,
             *_COMMON,
-            _Field("negative", "negative", Kind.FLAG),
+            _Field("negative", "negative", ColumnType.FLAG),
             _Field("target_type", "targetType"),
             _Field("target_level", "targetLevel"),
-            _Field("bid", "bid.bid", Kind.MONEY),
+            _Field("bid", "bid.bid", ColumnType.MONEY),
             _Field("currency", "bid.currencyCode"),
             _Field("match_type", "targetDetails.matchType"),
             _Field("keyword", "targetDetails.keyword"),

@@ -8,16 +8,16 @@ import msgspec
 from isal import igzip
 
 from ad_assets.days import CURRENT, now
+from ad_assets.engine.calls import JobFailed, NotEnabled, paged
+from ad_assets.engine.jobs import Job, Ticket, VendorQueue
+from ad_assets.engine.publisher import Loader
+from ad_assets.engine.source import WorkItem
+from ad_assets.lake.archive import Manifest, Scope
+from ad_assets.lake.ledger import Rank, fingerprint, version
 from ad_assets.sources.amazon.catalogue import PRODUCTS
 from ad_assets.sources.amazon.client import Login
 from ad_assets.sources.amazon.entities import Entity
 from ad_assets.sources.amazon.profiles import Profile
-from ad_assets.sources.faults import JobFailed, NotEnabled, paged
-from ad_assets.sources.jobs import Job, Lane, Ticket
-from ad_assets.sources.source import Want
-from ad_assets.store.archive import Answer, Claim
-from ad_assets.store.ledger import Rank, fingerprint, version
-from ad_assets.store.loader import Loader
 
 _EXPORTS_IN_FLIGHT = 5  # for each endpoint and developer
 _PORTFOLIO_TYPE = "application/vnd.spPortfolio.v3+json"
@@ -38,9 +38,9 @@ class _Portfolios(msgspec.Struct, rename="camel"):
 
 
 class ExportJob(Job[_Export]):
-    def __init__(self, login: Login, profile: Profile, entity: Entity, want: Want) -> None:
-        super().__init__([want], fingerprint(entity.name, want.account), (want.days[0], want.days[0]))
-        self.lane = Lane(f"{entity.name} {login.client_id}", _EXPORTS_IN_FLIGHT)
+    def __init__(self, login: Login, profile: Profile, entity: Entity, item: WorkItem) -> None:
+        super().__init__([item], fingerprint(entity.name, item.account), (item.days[0], item.days[0]))
+        self.lane = VendorQueue(f"{entity.name} {login.client_id}", _EXPORTS_IN_FLIGHT)
         # Archived entities come only when they are asked for.
         self.request = {
             "adProductFilter": list(PRODUCTS.values()),
@@ -68,13 +68,13 @@ class ExportJob(Job[_Export]):
             )
         return export if export.status == "COMPLETED" and export.url else None
 
-    def collect(self, result: _Export, ticket: Ticket, loader: Loader) -> Answer:
-        path = self._login.transport.download(str(result.url), loader)
+    def collect(self, result: _Export, ticket: Ticket, loader: Loader) -> Manifest:
+        path = self._login.transport.download(str(result.url), loader.scratch)
         taken_at = (result.generated_at or ticket.submitted_at).astimezone(UTC)
-        answer = Answer(
+        answer = Manifest(
             # Under the day on which it was really taken, even if midnight passed after it was ordered.
-            claims=[
-                Claim(
+            scopes=[
+                Scope(
                     self._profile.profile_id,
                     [taken_at.date()],
                     version(Rank.VENDOR, taken_at, ticket.submitted_at),
@@ -97,9 +97,9 @@ class ExportJob(Job[_Export]):
 class PortfoliosJob(Job[bool]):
     """There is nothing to wait for, but the loop spreads the profiles over threads and tries again."""
 
-    def __init__(self, login: Login, profile: Profile, want: Want) -> None:
-        super().__init__([want], fingerprint(want.table.name, want.account), (CURRENT, CURRENT))
-        self.lane = Lane(f"portfolios {login.reference} {profile.region}", in_flight=4)
+    def __init__(self, login: Login, profile: Profile, item: WorkItem) -> None:
+        super().__init__([item], fingerprint(item.table.name, item.account), (CURRENT, CURRENT))
+        self.lane = VendorQueue(f"portfolios {login.reference} {profile.region}", in_flight=4)
         self._login, self._profile = login, profile
 
     def submit(self) -> str:
@@ -108,7 +108,7 @@ class PortfoliosJob(Job[bool]):
     def poll(self, report_id: str) -> bool:
         return True
 
-    def collect(self, result: bool, ticket: Ticket, loader: Loader) -> Answer:
+    def collect(self, result: bool, ticket: Ticket, loader: Loader) -> Manifest:
         profile_id, region = self._profile.profile_id, self._profile.region
 
         def fetch(token: str | None) -> tuple[_Portfolios, str | None]:
@@ -119,8 +119,8 @@ class PortfoliosJob(Job[bool]):
 
         pages = list(paged(f"profile {profile_id}'s portfolios", fetch))
         records = msgspec.json.encode([record for page in pages for record in page.portfolios])
-        answer = Answer(
-            claims=[Claim(profile_id, [CURRENT], version(Rank.VENDOR, now()))],
+        answer = Manifest(
+            scopes=[Scope(profile_id, [CURRENT], version(Rank.VENDOR, now()))],
             fetched_at=now(),
             format="entities",
             facts={"stamp": {}},

@@ -7,15 +7,15 @@ from pathlib import Path
 import pyarrow as pa
 
 from ad_assets.days import today
+from ad_assets.engine.payloads import unzipped
+from ad_assets.engine.source import ImportOptions
 from ad_assets.errors import BadUsage, Problem
+from ad_assets.lake.conform import stamp
 from ad_assets.sources.amazon.catalogue import ReportType, report_types
 from ad_assets.sources.amazon.entities import Entity
 from ad_assets.sources.amazon.json_array import Records, pieces
 from ad_assets.sources.amazon.profiles import Profile
 from ad_assets.sources.amazon.report_rows import v3_rows
-from ad_assets.sources.payloads import unzipped
-from ad_assets.sources.source import ImportOptions
-from ad_assets.store.audit import stamp
 
 _CURRENCY = "campaign_budget_currency_code"
 

@@ -8,8 +8,8 @@ from typing import IO, NewType
 
 import msgspec
 
-from ad_assets.store.audit import Rejected
-from ad_assets.store.table import Check
+from ad_assets.lake.conform import Rejected
+from ad_assets.lake.table import Check
 
 Records = NewType("Records", bytes)
 """A sound JSON array."""

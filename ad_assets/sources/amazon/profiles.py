@@ -8,31 +8,31 @@ import msgspec
 import pyarrow as pa
 
 from ad_assets.days import CURRENT, check_zone, today
+from ad_assets.lake.lake import Lake, retry_on_change
+from ad_assets.lake.table import Column, ColumnType, Table
 from ad_assets.sources.amazon.catalogue import PROFILE_ID
 from ad_assets.sources.amazon.client import Login
-from ad_assets.store.lake import Lake, retry_on_change
-from ad_assets.store.table import Column, Kind, Table
 
 PROFILES = Table(
     "amazon.profiles",
     "Every profile that a login has reached. One that disappears stays, with `last_seen`.",
     (
         PROFILE_ID,
-        Column("account_name", Kind.TEXT, "The advertiser's name."),
-        Column("account_id", Kind.TEXT, "The seller or entity id. Profiles can share one."),
-        Column("account_type", Kind.TEXT, "`seller`, `vendor`, or `agency`, which has no sponsored ads."),
-        Column("account_sub_type", Kind.TEXT, "Such as `KDP_AUTHOR`."),
-        Column("country_code", Kind.TEXT, "The marketplace's country. Britain is `UK`."),
-        Column("marketplace_id", Kind.TEXT, "Amazon's id for the marketplace."),
-        Column("currency", Kind.TEXT, "Of all the profile's money."),
-        Column("time_zone", Kind.TEXT, "The zone of the profile's days."),
-        Column("daily_budget", Kind.MONEY, "The account's cap. Sellers only."),
-        Column("valid_payment_method", Kind.FLAG, "Vendors only."),
-        Column("region", Kind.TEXT, "`NA`, `EU` or `FE`."),
-        Column("access_level", Kind.TEXT, "`edit` or `view`."),
-        Column("login", Kind.TEXT, "The reference of the login through which it is fetched."),
-        Column("active", Kind.FLAG, "False once no login lists it."),
-        Column("last_seen", Kind.DATE, "The last UTC day on which a login listed it."),
+        Column("account_name", ColumnType.TEXT, "The advertiser's name."),
+        Column("account_id", ColumnType.TEXT, "The seller or entity id. Profiles can share one."),
+        Column("account_type", ColumnType.TEXT, "`seller`, `vendor`, or `agency`, which has no sponsored ads."),
+        Column("account_sub_type", ColumnType.TEXT, "Such as `KDP_AUTHOR`."),
+        Column("country_code", ColumnType.TEXT, "The marketplace's country. Britain is `UK`."),
+        Column("marketplace_id", ColumnType.TEXT, "Amazon's id for the marketplace."),
+        Column("currency", ColumnType.TEXT, "Of all the profile's money."),
+        Column("time_zone", ColumnType.TEXT, "The zone of the profile's days."),
+        Column("daily_budget", ColumnType.MONEY, "The account's cap. Sellers only."),
+        Column("valid_payment_method", ColumnType.FLAG, "Vendors only."),
+        Column("region", ColumnType.TEXT, "`NA`, `EU` or `FE`."),
+        Column("access_level", ColumnType.TEXT, "`edit` or `view`."),
+        Column("login", ColumnType.TEXT, "The reference of the login through which it is fetched."),
+        Column("active", ColumnType.FLAG, "False once no login lists it."),
+        Column("last_seen", ColumnType.DATE, "The last UTC day on which a login listed it."),
     ),
 )
 

@@ -11,9 +11,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ad_assets.lake.conform import EXACT_IN_A_DOUBLE, Rejected
+from ad_assets.lake.table import Check
 from ad_assets.sources.amazon.json_array import Records
-from ad_assets.store.audit import EXACT_IN_A_DOUBLE, Rejected
-from ad_assets.store.table import Check
 
 MOST_KEYS = 1000
 _SCANNED_AT_ONCE = 1 << 18  # it stays in the processor's cache

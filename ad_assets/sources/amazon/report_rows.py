@@ -6,12 +6,12 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ad_assets.lake.conform import Rejected, convert, stamp
+from ad_assets.lake.table import Check, Column
 from ad_assets.sources.amazon.catalogue import ReportType, column_kinds, snake_case
 from ad_assets.sources.amazon.json_array import Records
 from ad_assets.sources.amazon.records import flat_rows
 from ad_assets.sources.amazon.v1_fields import ACCOUNT, CURRENCY, ENTITY, v1_fields
-from ad_assets.store.audit import Rejected, convert, stamp
-from ad_assets.store.table import Check, Column
 
 Facts = Mapping[str, Any]
 

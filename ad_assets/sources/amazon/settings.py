@@ -4,10 +4,10 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field, StringConstraints, field_validator
 
 from ad_assets.credentials import SecretReference
+from ad_assets.engine.jobs import ApiSettings
+from ad_assets.engine.source import Context, Source
 from ad_assets.sections import Section
 from ad_assets.sources.amazon.catalogue import report_types, snake_case
-from ad_assets.sources.jobs import ApiSettings
-from ad_assets.sources.source import Context, Source
 
 Region = Literal["NA", "EU", "FE"]
 Snapshot = Literal["campaigns", "ad_groups", "ads", "targets"]

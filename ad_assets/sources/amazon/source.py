@@ -9,38 +9,38 @@ import msgspec
 import pyarrow as pa
 
 from ad_assets.days import CURRENT, now, today
+from ad_assets.engine.jobs import Tickets
+from ad_assets.engine.loop import ReportLoop
+from ad_assets.engine.payloads import unzipped
+from ad_assets.engine.policy import FetchPolicy
+from ad_assets.engine.publisher import Loader
+from ad_assets.engine.source import Context, ImportOptions, Source, WorkItem
 from ad_assets.errors import BadUsage
+from ad_assets.lake.archive import Manifest, Scope, Stream
+from ad_assets.lake.conform import stamp
+from ad_assets.lake.findings import Severity
+from ad_assets.lake.ledger import Rank, fingerprint, version
+from ad_assets.lake.table import Table
+from ad_assets.lake.views import ViewSchema
 from ad_assets.sources.amazon import imports
 from ad_assets.sources.amazon.accounts import Accounts
 from ad_assets.sources.amazon.catalogue import report_types
 from ad_assets.sources.amazon.entities import PORTFOLIOS, SNAPSHOTS
 from ad_assets.sources.amazon.json_array import Records, pieces
 from ad_assets.sources.amazon.ordering import Orders
+from ad_assets.sources.amazon.policies import (
+    V3_SHUTDOWN,
+    Learnt,
+    ListingPolicy,
+    PortfolioPolicy,
+    ReportPolicy,
+    SnapshotPolicy,
+)
 from ad_assets.sources.amazon.profiles import PROFILES, Profile, list_profiles, profile_rows
 from ad_assets.sources.amazon.report_rows import v1_rows, v3_rows
 from ad_assets.sources.amazon.settings import AmazonSettings
-from ad_assets.sources.amazon.terms import (
-    V3_SHUTDOWN,
-    Learnt,
-    ListingTerms,
-    PortfolioTerms,
-    ReportTerms,
-    SnapshotTerms,
-)
 from ad_assets.sources.amazon.v1_fields import v1_fields
 from ad_assets.sources.amazon.views import view_schemas
-from ad_assets.sources.jobs import Tickets
-from ad_assets.sources.loop import ReportLoop
-from ad_assets.sources.payloads import unzipped
-from ad_assets.sources.source import Context, ImportOptions, Source, Want
-from ad_assets.sources.terms import Terms
-from ad_assets.store.archive import Answer, Claim, Stream
-from ad_assets.store.audit import stamp
-from ad_assets.store.findings import Level
-from ad_assets.store.ledger import Rank, fingerprint, version
-from ad_assets.store.loader import Loader
-from ad_assets.store.table import Table
-from ad_assets.store.views import ViewSchema
 
 _ENTITIES = {entity.table: entity for entity in (PORTFOLIOS, *SNAPSHOTS.values())}
 
@@ -75,37 +75,37 @@ class Amazon(Source):
     def discover(self) -> None:
         self.accounts.list_all()
 
-    def terms(self, table: Table) -> Iterator[Terms]:
+    def policies(self, table: Table) -> Iterator[FetchPolicy]:
         profiles = self.accounts.profiles
         if table is PROFILES:
             changed = list(profiles.values()) != self.accounts.stored or bool(self.accounts.failures)
-            yield ListingTerms(shape=self._listing_shape, changed=changed)
+            yield ListingPolicy(settings_hash=self._listing_hash, changed=changed)
             return
         for profile in profiles.values():
             if profile.account_type != "agency" and table in self._tables_of(profile.profile_id):
-                yield self._terms(table, profile)
+                yield self._policy(table, profile)
         # Until a login has answered once, it stands for its profiles, so that no day passes for complete.
         for login in self.accounts.unheard_of():
             if table in self._tables_of(""):
-                yield self._terms(table, Profile(profile_id=login, currency="", time_zone="UTC"))
+                yield self._policy(table, Profile(profile_id=login, currency="", time_zone="UTC"))
 
-    def fetch(self, wants: Sequence[Want], loader: Loader) -> None:
-        self._store_profiles(loader, asked=any(want.table is PROFILES for want in wants))
-        wants = [want for want in wants if want.table is not PROFILES]
-        while wants:
+    def fetch(self, work: Sequence[WorkItem], loader: Loader) -> None:
+        self._store_profiles(loader, asked=any(item.table is PROFILES for item in work))
+        work = [item for item in work if item.table is not PROFILES]
+        while work:
             tickets = Tickets(self.lake, self.name)
             orders = Orders(self.accounts, self._learnt, tickets, loader)
-            ReportLoop(self.name, self.settings, tickets, loader).run(orders.jobs(wants))
-            wants = list(self._left_to_v1(wants, orders.cut_short))
+            ReportLoop(self.name, self.settings, tickets, loader).run(orders.jobs(work))
+            work = list(self._left_to_v1(work, orders.cut_short))
 
     def replay(self, table: Table, days: list[date], loader: Loader) -> None:
         if table is PROFILES:  # it may just have come back
             loader.publish()
             self.accounts = Accounts(self.settings, self.context)
-            listings = (each for each in loader.archive.answers(table, CURRENT, CURRENT) if isinstance(each, Answer))
+            listings = (each for each in loader.archive.answers(table, CURRENT, CURRENT) if isinstance(each, Manifest))
             self.accounts.remember([place for listing in listings for place in listing.facts["answered"]])
 
-    def decode(self, table: Table, answer: Answer) -> Iterator[Stream]:
+    def decode(self, table: Table, answer: Manifest) -> Iterator[Stream]:
         if table is PROFILES:
             yield [profile_rows(self.context.archive.open(answer.payloads[0]).read())]
             return
@@ -134,7 +134,7 @@ class Amazon(Source):
         return [(f"Amazon login {reference}", partial(count, reference)) for reference in self.settings.logins]
 
     @property
-    def _listing_shape(self) -> str:
+    def _listing_hash(self) -> str:
         return fingerprint(self.settings.logins, self.settings.regions)
 
     def _tables_of(self, profile_id: str) -> list[Table]:
@@ -147,16 +147,16 @@ class Amazon(Source):
             *(SNAPSHOTS[name].table for name in snapshots),
         ]
 
-    def _terms(self, table: Table, profile: Profile) -> Terms:
+    def _policy(self, table: Table, profile: Profile) -> FetchPolicy:
         account, zone = profile.profile_id, ZoneInfo(profile.time_zone)
         last_day = date.max if profile.active else profile.last_seen
         if table in _ENTITIES:
-            return (SnapshotTerms if table.partitioned else PortfolioTerms)(account, zone=zone, last_day=last_day)
+            return (SnapshotPolicy if table.partitioned else PortfolioPolicy)(account, zone=zone, last_day=last_day)
         report, api = report_types()[table.short_name], self.settings.api
         has_v1 = bool(v1_fields(report, 14))
         uses_v3 = api == "v3" or (today() < V3_SHUTDOWN and (api == "auto" or not has_v1))
         retention = self._learnt.get(f"retention {report.name}")
-        return ReportTerms(
+        return ReportPolicy(
             account,
             fingerprint(report.requested(self.settings.columns.get(report.name)), profile.time_zone, profile.currency),
             zone,
@@ -170,33 +170,33 @@ class Amazon(Source):
         """Also when other tables alone are asked for: the planner knows the profiles from here."""
         profiles = list(self.accounts.profiles.values())
         for problem in self.accounts.failures.values() if asked else ():
-            loader.report(Level.FAILED, problem, PROFILES, days=[CURRENT])
+            loader.report(Severity.FAILED, problem, PROFILES, days=[CURRENT])
         if self.accounts.answered and (asked or profiles != self.accounts.stored):
-            claim = Claim("", [CURRENT], version(Rank.VENDOR, now()), self._listing_shape)
-            answer = Answer(
-                claims=[claim], fetched_at=now(), format="profiles", facts={"answered": self.accounts.answered}
+            scope = Scope("", [CURRENT], version(Rank.VENDOR, now()), self._listing_hash)
+            answer = Manifest(
+                scopes=[scope], fetched_at=now(), format="profiles", facts={"answered": self.accounts.answered}
             )
             loader.load(PROFILES, loader.archive.keep(PROFILES, answer, [msgspec.json.encode(profiles)], ".json"))
             loader.publish()
             self.accounts.stored = profiles
         self.accounts.remember(self.accounts.answered)
 
-    def _left_to_v1(self, wants: Sequence[Want], oldest_by_v3: dict[Table, date]) -> Iterator[Want]:
-        for want in wants:
+    def _left_to_v1(self, work: Sequence[WorkItem], oldest_by_v3: dict[Table, date]) -> Iterator[WorkItem]:
+        for item in work:
             if (
-                want.table in oldest_by_v3
-                and isinstance(before := want.terms, ReportTerms)
-                and want.account in self.accounts.profiles
+                item.table in oldest_by_v3
+                and isinstance(before := item.policy, ReportPolicy)
+                and item.account in self.accounts.profiles
             ):
-                terms = self._terms(want.table, self.accounts.profiles[want.account])
+                policy = self._policy(item.table, self.accounts.profiles[item.account])
                 days = [
-                    d for d in want.days if before.by_v3(d) and d < oldest_by_v3[want.table] and not terms.absence(d)
+                    d for d in item.days if before.by_v3(d) and d < oldest_by_v3[item.table] and not policy.absence(d)
                 ]
                 if days:
-                    yield replace(want, terms=terms, days=days)
+                    yield replace(item, policy=policy, days=days)
 
-    def _rows(self, table: Table, answer: Answer, records: Records) -> Iterator[pa.Table]:
-        profile_id = answer.claims[0].account
+    def _rows(self, table: Table, answer: Manifest, records: Records) -> Iterator[pa.Table]:
+        profile_id = answer.scopes[0].account
         if table in _ENTITIES:
             for rows in _ENTITIES[table].rows(records):
                 yield stamp(rows, {"profile_id": profile_id, **answer.facts["stamp"]})

@@ -10,18 +10,18 @@ from zoneinfo import ZoneInfo
 
 import msgspec
 
+from ad_assets.engine.calls import JobFailed, Postponed, Throttled, Transient
+from ad_assets.engine.jobs import Job, Ticket, VendorQueue
+from ad_assets.engine.publisher import Loader
+from ad_assets.engine.source import WorkItem
 from ad_assets.errors import Problem
+from ad_assets.lake.archive import Manifest, Scope
+from ad_assets.lake.ledger import Rank, version
 from ad_assets.sources.amazon.catalogue import ReportType
 from ad_assets.sources.amazon.client import Refused
 from ad_assets.sources.amazon.profiles import Profile
 from ad_assets.sources.amazon.v1_api import V1, Marketplace
 from ad_assets.sources.amazon.v1_fields import query_fields
-from ad_assets.sources.faults import JobFailed, Postponed, Throttled, Transient
-from ad_assets.sources.jobs import Job, Lane, Ticket
-from ad_assets.sources.source import Want
-from ad_assets.store.archive import Answer, Claim
-from ad_assets.store.ledger import Rank, version
-from ad_assets.store.loader import Loader
 
 LONGEST_REPORT_DAYS = 120
 ACCOUNTS_IN_A_REPORT = 5
@@ -53,15 +53,15 @@ class V1Job(Job[_Report]):
     def __init__(
         self,
         api: V1,
-        members: list[tuple[Want, Profile, Marketplace]],
+        members: list[tuple[WorkItem, Profile, Marketplace]],
         report: ReportType,
         series: str,
         span: tuple[date, date],
         columns: list[str],
         warn: Callable[[str], None],
     ) -> None:
-        super().__init__([want for want, _, _ in members], series, span)
-        self.lane = Lane(f"v1 {api.login.client_id}", in_flight=1)
+        super().__init__([item for item, _, _ in members], series, span)
+        self.lane = VendorQueue(f"v1 {api.login.client_id}", in_flight=1)
         self._api, self._report, self._warn = api, report, warn
         self._members = [member for member in members if member[0].account in self.days]
         self._essential = set(query_fields(report, report.requested([])))
@@ -75,7 +75,7 @@ class V1Job(Job[_Report]):
     def submit(self) -> str:
         if self._api.quota.is_spent():
             history = all(
-                want.terms.rank(day) < Rank.VENDOR for want, _, _ in self._members for day in self.days[want.account]
+                item.policy.rank(day) < Rank.VENDOR for item, _, _ in self._members for day in self.days[item.account]
             )
             raise (Postponed if history else Problem)(
                 "Reporting v1's quota for the day is spent. A later sync carries on; see `v1_reports_per_day`."
@@ -107,7 +107,7 @@ class V1Job(Job[_Report]):
     def cancel(self, report_id: str) -> None:
         self._api.call(dict, self._region, "delete/reports", {"reportIds": [report_id]})
 
-    def collect(self, result: _Report, ticket: Ticket, loader: Loader) -> Answer:
+    def collect(self, result: _Report, ticket: Ticket, loader: Loader) -> Manifest:
         for warning in result.warnings or ():
             said = f"Reporting v1 warns of {warning.get('field')}: {', '.join(warning.get('warningCodes', ()))}."
             if warning.get("field") in self._essential and re.search("NO_PERMISSION|DATE_LIMITED", said):
@@ -121,23 +121,25 @@ class V1Job(Job[_Report]):
             if self._parts:  # a link may live for only two minutes
                 again = self._api.login.transport.settings.patiently(partial(self.poll, ticket.id))
                 parts = (again or result).completed_report_parts or parts
-            self._parts.append(self._api.login.transport.download(parts[len(self._parts)].get("url", ""), loader))
+            self._parts.append(
+                self._api.login.transport.download(parts[len(self._parts)].get("url", ""), loader.scratch)
+            )
         generated_at = result.completed_date_time or ticket.submitted_at
         # A resumed report may have been ordered for fewer accounts than are wanted now.
         members = [member for member in self._members if member[2].account in self.request["accounts"]]
-        claims = [
-            Claim(
-                want.account,
+        scopes = [
+            Scope(
+                item.account,
                 days,
                 version(rank, generated_at, ticket.submitted_at),
-                want.terms.shape,
+                item.policy.settings_hash,
                 ticket.submitted_at.astimezone(ZoneInfo(profile.time_zone)).date(),
             )
-            for want, profile, _ in members
+            for item, profile, _ in members
             for rank in Rank
-            if (days := [day for day in self.days[want.account] if want.terms.rank(day) is rank])
+            if (days := [day for day in self.days[item.account] if item.policy.rank(day) is rank])
         ]
-        if not claims:
+        if not scopes:
             raise JobFailed("An earlier run's v1 report is for other accounts.")
         profiles = {profile.profile_id: profile.facts | marketplace._asdict() for _, profile, marketplace in members}
         facts = {
@@ -147,8 +149,8 @@ class V1Job(Job[_Report]):
             "profiles": profiles,
             "entities": sorted(self._api.entities),
         }
-        answer = Answer(
-            claims=claims,
+        answer = Manifest(
+            scopes=scopes,
             fetched_at=ticket.submitted_at,
             format="v1",
             facts=facts | self.request,

@@ -10,10 +10,10 @@ from typing import NamedTuple, TypeVar
 import msgspec
 
 from ad_assets.days import DAY, now
+from ad_assets.engine.calls import paged
+from ad_assets.lake.lake import Lake
+from ad_assets.lake.ledger import fingerprint
 from ad_assets.sources.amazon.client import Login
-from ad_assets.sources.faults import paged
-from ad_assets.store.lake import Lake
-from ad_assets.store.ledger import fingerprint
 
 T = TypeVar("T")
 
@@ -92,6 +92,6 @@ class V1:
                     found.setdefault(ids.profile_id or "", marketplace)
         return found
 
-    def call(self, shape: type[T], region: str, path: str, body: object) -> T:
+    def call(self, of_type: type[T], region: str, path: str, body: object) -> T:
         self.quota.wait_turn()
-        return self.login.call(shape, "POST", region, f"/adsApi/v1/{path}", body)
+        return self.login.call(of_type, "POST", region, f"/adsApi/v1/{path}", body)

@@ -10,15 +10,15 @@ from zoneinfo import ZoneInfo
 import msgspec
 
 from ad_assets.days import between
+from ad_assets.engine.calls import JobFailed, Throttled
+from ad_assets.engine.jobs import Job, Ticket, VendorQueue
+from ad_assets.engine.publisher import Loader
+from ad_assets.engine.source import WorkItem
+from ad_assets.lake.archive import Manifest, Scope
+from ad_assets.lake.ledger import Rank, version
 from ad_assets.sources.amazon.catalogue import ReportType
 from ad_assets.sources.amazon.client import Login, Refused
 from ad_assets.sources.amazon.profiles import Profile
-from ad_assets.sources.faults import JobFailed, Throttled
-from ad_assets.sources.jobs import Job, Lane, Ticket
-from ad_assets.sources.source import Want
-from ad_assets.store.archive import Answer, Claim
-from ad_assets.store.ledger import Rank, version
-from ad_assets.store.loader import Loader
 
 LONGEST_REPORT_DAYS = 31
 _IN_FLIGHT = 200  # Amazon publishes no limit. Its 429s set the real one
@@ -44,17 +44,22 @@ class V3Job(Job[Status]):
         login: Login,
         profile: Profile,
         report: ReportType,
-        want: Want,
+        item: WorkItem,
         series: str,
         span: tuple[date, date],
         columns: list[str],
         warn: Callable[[str], None],
         too_old: Callable[[date], None],
     ) -> None:
-        super().__init__([want], series, span)
-        self.lane = Lane(f"v3 {login.reference} {profile.region}", _IN_FLIGHT)
+        super().__init__([item], series, span)
+        self.lane = VendorQueue(f"v3 {login.reference} {profile.region}", _IN_FLIGHT)
         self.request = {"start": str(span[0]), "columns": columns}
-        self._login, self._profile, self._report, self._shape = login, profile, report, want.terms.shape
+        self._login, self._profile, self._report, self._settings_hash = (
+            login,
+            profile,
+            report,
+            item.policy.settings_hash,
+        )
         self._warn, self._too_old = warn, too_old
 
     def submit(self) -> str | None:
@@ -86,8 +91,8 @@ class V3Job(Job[Status]):
     def cancel(self, report_id: str) -> None:
         self._call(dict, "DELETE", f"{_PATH}/{quote(report_id, safe='')}")
 
-    def collect(self, result: Status, ticket: Ticket, loader: Loader) -> Answer:
-        path = self._login.transport.download(str(result.url), loader)
+    def collect(self, result: Status, ticket: Ticket, loader: Loader) -> Manifest:
+        path = self._login.transport.download(str(result.url), loader.scratch)
         span = date.fromisoformat(self.request["start"]), self.span[1]
         generated_at = result.generated_at or ticket.submitted_at
         # A report holds only what was known when it was ordered, and a duplicate was ordered before we asked.
@@ -98,8 +103,8 @@ class V3Job(Job[Status]):
         )
         open_from = ordered_at.astimezone(ZoneInfo(self._profile.time_zone)).date()
         newness = version(Rank.VENDOR, generated_at, ticket.submitted_at)
-        answer = Answer(
-            claims=[Claim(self._profile.profile_id, between(*span), newness, self._shape, open_from)],
+        answer = Manifest(
+            scopes=[Scope(self._profile.profile_id, between(*span), newness, self._settings_hash, open_from)],
             fetched_at=ordered_at,
             format="v3",
             facts=self._profile.facts
@@ -149,5 +154,5 @@ class V3Job(Job[Status]):
     def _status(self, report_id: str) -> Status:
         return self._call(Status, "GET", f"{_PATH}/{quote(report_id, safe='')}")
 
-    def _call(self, shape: type[Any], method: str, path: str, body: object = None) -> Any:
-        return self._login.call(shape, method, self._profile.region, path, body, self._profile.profile_id, _CREATE)
+    def _call(self, of_type: type[Any], method: str, path: str, body: object = None) -> Any:
+        return self._login.call(of_type, method, self._profile.region, path, body, self._profile.profile_id, _CREATE)

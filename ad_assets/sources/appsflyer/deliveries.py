@@ -9,10 +9,10 @@ from functools import cached_property
 
 from ad_assets.days import DAY
 from ad_assets.errors import Problem
+from ad_assets.lake.ledger import Rank, fingerprint, version
+from ad_assets.lake.storage import Listed, Storage
+from ad_assets.lake.table import Table
 from ad_assets.sources.appsflyer.tables import ALL_COST, CHANNEL, GEO, SUMMARY
-from ad_assets.store.ledger import Rank, fingerprint, version
-from ad_assets.store.storage import Listed, Storage
-from ad_assets.store.table import Table
 from ad_assets.threads import side_by_side
 
 _LOCKER = {

@@ -6,11 +6,11 @@ from datetime import UTC, date, datetime, timedelta
 
 import msgspec
 
+from ad_assets.lake.conform import Rejected
+from ad_assets.lake.lake import Lake
+from ad_assets.lake.storage import Changed, Storage
 from ad_assets.sources.appsflyer.deliveries import Delivery, window
 from ad_assets.sources.appsflyer.parts import days_in
-from ad_assets.store.audit import Rejected
-from ad_assets.store.lake import Lake
-from ad_assets.store.storage import Changed, Storage
 from ad_assets.threads import side_by_side
 
 _STATE = "appsflyer/deliveries"

@@ -9,12 +9,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from ad_assets.engine.checks import dates_of
+from ad_assets.lake.archive import Stream
+from ad_assets.lake.conform import Rejected, stamp
+from ad_assets.lake.storage import Changed, Storage
+from ad_assets.lake.table import ENCODED_TEXT, Check, Table
 from ad_assets.sources.appsflyer.tables import OTHER_SPELLINGS
-from ad_assets.store.archive import Stream
-from ad_assets.store.audit import Rejected, stamp
-from ad_assets.store.sorting import dates_of
-from ad_assets.store.storage import Changed, Storage
-from ad_assets.store.table import ENCODED_TEXT, Check, Table
 
 _BATCH_ROWS = 1 << 18
 _PATH_PIECES = {"t", "dt", "b", "v"}  # a copy through a warehouse has them as columns

@@ -2,8 +2,8 @@ from typing import Literal
 
 from pydantic import Field
 
+from ad_assets.engine.source import Context, Source, SourceSettings
 from ad_assets.sections import Place, S3Settings
-from ad_assets.sources.source import Context, Source, SourceSettings
 
 
 class AppsFlyerSettings(SourceSettings):

@@ -5,26 +5,26 @@ from datetime import date
 from functools import cached_property
 
 from ad_assets.days import DAY, between, now, today
+from ad_assets.engine.policy import FetchPolicy
+from ad_assets.engine.publisher import Loader
+from ad_assets.engine.source import Context, Source, WorkItem
 from ad_assets.errors import Problem
+from ad_assets.lake.archive import Manifest, Scope, Stream
+from ad_assets.lake.conform import Rejected
+from ad_assets.lake.findings import Severity
+from ad_assets.lake.ledger import Entry
+from ad_assets.lake.storage import Changed, Storage
+from ad_assets.lake.table import Check, Table
 from ad_assets.sources.appsflyer import deliveries, parts
 from ad_assets.sources.appsflyer.deliveries import Delivery
 from ad_assets.sources.appsflyer.index import Indexed, stored_index, update_index
+from ad_assets.sources.appsflyer.policy import DeliveryPolicy
 from ad_assets.sources.appsflyer.settings import AppsFlyerSettings
 from ad_assets.sources.appsflyer.summary import compare_with_summary
 from ad_assets.sources.appsflyer.tables import TABLES
-from ad_assets.sources.appsflyer.terms import DeliveryTerms
-from ad_assets.sources.source import Context, Source, Want
-from ad_assets.sources.terms import Terms
-from ad_assets.store.archive import Answer, Claim, Stream
-from ad_assets.store.audit import Rejected
-from ad_assets.store.findings import Level
-from ad_assets.store.ledger import Entry
-from ad_assets.store.loader import Loader
-from ad_assets.store.storage import Changed, Storage
-from ad_assets.store.table import Check, Table
 
-_GLANCE_SECONDS = 20
-_GLANCE_RECENT = 10 * DAY
+_TICK_SECONDS = 20
+_RECENT = 10 * DAY
 _SECONDS_FOR_EACH_OLD_MONTH = 30
 
 
@@ -51,27 +51,27 @@ class AppsFlyer(Source):
     def discover(self) -> None:
         self._found = self._look(self._months(self.context.start_date - DAY), math.inf)
 
-    def glance(self) -> None:
+    def discover_recent(self) -> None:
         """The recent folders, and one older month in turn: AppsFlyer may rewrite any folder."""
-        recent = self._months(today() - _GLANCE_RECENT)
+        recent = self._months(today() - _RECENT)
         older = [month for month in self._months(self.context.start_date - DAY) if month not in recent]
         turn = int(time.time() / _SECONDS_FOR_EACH_OLD_MONTH)
-        self._look(recent + ([older[turn % len(older)]] if older else []), _GLANCE_SECONDS)
+        self._look(recent + ([older[turn % len(older)]] if older else []), _TICK_SECONDS)
 
-    def terms(self, table: Table) -> Iterator[Terms]:
-        yield DeliveryTerms(delivery for delivery in self._index.values() if delivery.table == table.name)
+    def policies(self, table: Table) -> Iterator[FetchPolicy]:
+        yield DeliveryPolicy(delivery for delivery in self._index.values() if delivery.table == table.name)
 
-    def fetch(self, wants: Sequence[Want], loader: Loader) -> None:
-        for want in wants:
-            self._load_newest(want, loader)
+    def fetch(self, work: Sequence[WorkItem], loader: Loader) -> None:
+        for item in work:
+            self._load_newest(item, loader)
             loader.publish()
 
     def replay(self, table: Table, days: list[date], loader: Loader) -> None:
         """AppsFlyer's bucket is its own archive."""
         self.discover_once()
-        self._load_newest(Want(table, Terms(), days), loader)
+        self._load_newest(WorkItem(table, FetchPolicy(), days), loader)
 
-    def decode(self, table: Table, answer: Answer) -> Iterator[Stream]:
+    def decode(self, table: Table, answer: Manifest) -> Iterator[Stream]:
         delivery: Delivery = answer.facts["delivery"]
         if len(delivery.parts) < (most := self._index[delivery.folder].most_parts):
             raise Rejected(Check.ROW_COUNT, f"only {len(delivery.parts)} of its {most} parts are left")
@@ -106,12 +106,12 @@ class AppsFlyer(Source):
     def _months(self, first: date) -> list[str]:
         return sorted({f"{day:%Y-%m}" for day in between(first, today() + DAY)})
 
-    def _load_newest(self, want: Want, loader: Loader) -> None:
+    def _load_newest(self, item: WorkItem, loader: Loader) -> None:
         """Each day comes from the newest sound delivery that has rows for it."""
-        stored = self.lake.ledgers(want.table, want.days, damaged={})
-        open_days = set(want.days)
+        stored = self.lake.ledgers(item.table, item.days, damaged={})
+        open_days = set(item.days)
         found_empty: set[date] = set()
-        for delivery in (each for each in self._found if each.table is want.table):
+        for delivery in (each for each in self._found if each.table is item.table):
             indexed = self._index[delivery.folder]
             days, window = indexed.days, indexed.window
             # A delivery that is older than a day's stored rows cannot win it.
@@ -122,27 +122,29 @@ class AppsFlyer(Source):
             without = open_days.intersection(window) - with_rows - found_empty
             if not with_rows and not without:
                 continue
-            loader.progress(f"{want.table.name}: reading {delivery.folder}")
+            loader.progress(f"{item.table.name}: reading {delivery.folder}")
             if not days:
-                loader.report(Level.WARNING, f"{delivery.folder} is complete but has no rows.", want.table)
+                loader.report(Severity.WARNING, f"{delivery.folder} is complete but has no rows.", item.table)
             # With no rows at all, "no spend" cannot be told from "not delivered": such days stay partial.
             open_from = delivery.dt if days else date.min
-            claim = Claim("", sorted(with_rows | without), delivery.version, delivery.contents, open_from)
-            answer = Answer(
-                claims=[claim],
+            scope = Scope("", sorted(with_rows | without), delivery.version, delivery.contents, open_from)
+            answer = Manifest(
+                scopes=[scope],
                 fetched_at=delivery.marked_at,
                 origin=delivery.folder,
                 format="parquet" if with_rows else "",
                 facts={"delivery": delivery},
             )
-            loaded = loader.load(want.table, answer, excused=found_empty)
+            loaded = loader.load(item.table, answer, excused=found_empty)
             open_days -= with_rows - loaded.rejected
             found_empty |= without - loaded.rejected
             loader.publish_if_waiting()
 
 
 def _beats(entry: Entry, delivery: Indexed) -> bool:
-    disturbed = delivery.version == entry.version and delivery.contents != entry.shape and now() < delivery.at_rest_from
+    disturbed = (
+        delivery.version == entry.version and delivery.contents != entry.settings_hash and now() < delivery.at_rest_from
+    )
     return delivery.version <= entry.accepted_empty or (
         entry.rows > 0 and (delivery.version < entry.version or disturbed)
     )

@@ -3,12 +3,12 @@
 import re
 from decimal import Decimal
 
+from ad_assets.engine.continuity import listed, slices
+from ad_assets.engine.publisher import Loader
+from ad_assets.lake.dayfile import DayFile
+from ad_assets.lake.findings import Severity
+from ad_assets.lake.table import Check
 from ad_assets.sources.appsflyer.tables import CHANNEL, GEO, SUMMARY
-from ad_assets.store.continuity import listed, slices
-from ad_assets.store.dayfile import DayFile
-from ad_assets.store.findings import Level
-from ad_assets.store.loader import Loader
-from ad_assets.store.table import Check
 
 # AppsFlyer promises no equality, and each report is rounded on its own.
 _CENT, _SHARE = Decimal("0.01"), Decimal("0.001")
@@ -37,7 +37,7 @@ def compare_with_summary(loader: Loader) -> None:
             if gaps:
                 message = f"{detail.ledger[''].origin} disagrees with its summary: {listed(gaps)}."
                 for side in (table, SUMMARY):
-                    loader.report(Level.WARNING, message, side, days=[day], check=Check.MATCHES_SUMMARY)
+                    loader.report(Severity.WARNING, message, side, days=[day], check=Check.MATCHES_SUMMARY)
 
 
 def _delivery(file: DayFile) -> list[str]:

@@ -1,6 +1,6 @@
 """The four reports. They are overlapping views of the same money, and share one list of columns."""
 
-from ad_assets.store.table import EXTRA, Check, Column, Kind, Table
+from ad_assets.lake.table import EXTRA, Check, Column, ColumnType, Table
 
 OTHER_SPELLINGS = {
     "keywords": "keyword_term",
@@ -10,8 +10,8 @@ OTHER_SPELLINGS = {
 }
 _REQUIRED = {"date", "app_id", "media_source", "cost", "currency"}
 _DESCRIPTIONS = {
-    Kind.DATE: {"date": "The day of the cost, in the app's time zone or the network's."},
-    Kind.TEXT: {
+    ColumnType.DATE: {"date": "The day of the cost, in the app's time zone or the network's."},
+    ColumnType.TEXT: {
         "app_id": "The app's store id or package name.",
         "media_source": "The ad network.",
         "currency": "The app's currency, that of `cost`.",
@@ -40,14 +40,14 @@ _DESCRIPTIONS = {
         "original_bid_amount": "The same in `original_currency`.",
         "platform": "Mobile, tablet, desktop or CTV. In the all-cost report only.",
     },
-    Kind.MONEY: {
+    ColumnType.MONEY: {
         "cost": "In `currency`, with agency fees.",
         "original_cost": "In `original_currency`, with agency fees.",
         "fees": "Agency fees. They can be negative.",
         "cost_without_fees": "In `currency`.",
         "original_cost_without_fees": "In `original_currency`.",
     },
-    Kind.COUNT: {
+    ColumnType.COUNT: {
         **dict.fromkeys(
             ("impressions", "clicks", "installs", "re_attributions", "re_engagements"), "AppsFlyer's count."
         ),
@@ -57,7 +57,7 @@ _DESCRIPTIONS = {
             "The network's count.",
         ),
     },
-    Kind.RATIO: {
+    ColumnType.RATIO: {
         **dict.fromkeys(("impression_diff", "click_diff", "install_diff"), "The network's count against AppsFlyer's."),
         **dict.fromkeys(
             ("ctr", "cvr", "cvvr", "reported_cvr", "ecpm", "ecpc", "cpi", "ccvr"), "A ratio: never sum it."
@@ -70,7 +70,7 @@ _COLUMNS = (
         for kind, texts in _DESCRIPTIONS.items()
         for name, text in texts.items()
     ),
-    Column("delivery", Kind.TEXT, "The folder that the row came from.", provenance=True),
+    Column("delivery", ColumnType.TEXT, "The folder that the row came from.", provenance=True),
     EXTRA,
 )
 

@@ -1,0 +1,1 @@
+"""The commands' options. Each command imports its work when it runs, so that the others start fast."""

@@ -1,0 +1,25 @@
+"""What goes to finance and to clients."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from ad_assets.cli.commands.options import First, Last, as_day
+
+
+def report(
+    output: Annotated[Path, typer.Option(dir_okay=False, metavar="FILE", help="Where to write it.")] = Path(
+        "report.html"
+    ),
+    profile: Annotated[str | None, typer.Option(metavar="ID", help="Only this Amazon profile's data.")] = None,
+    first: First = None,
+    last: Last = None,
+) -> None:
+    """Write one HTML page with charts, which works offline."""
+    from ad_assets.cli.report import write_report
+
+    write_report(output, profile, as_day(first), as_day(last))
+
+
+COMMANDS: dict[str, Any] = {"report": report}

@@ -1,0 +1,54 @@
+"""Keeping the tables up to date."""
+
+from typing import Annotated, Any
+
+import typer
+
+from ad_assets.cli.commands.options import First, Last, Names, Port, as_day
+
+
+def demo(ui: Annotated[bool, typer.Option(help="Open Dagster afterwards.")] = True, port: Port = 3000) -> None:
+    """Sync simulated vendors into a home of its own, print totals and open Dagster."""
+    from ad_assets.cli.demo import demo
+
+    raise typer.Exit(demo(ui, port))
+
+
+def sync(
+    names: Names = None,
+    first: First = None,
+    last: Last = None,
+    profile: Annotated[list[str] | None, typer.Option(metavar="ID", help="Only this Amazon profile.")] = None,
+    accept_empty: Annotated[bool, typer.Option("--accept-empty", help="Let empty answers replace held days.")] = False,
+) -> None:
+    """Fetch what is due, or the given days again, and update ads.*."""
+    from ad_assets.cli.sync import sync
+
+    raise typer.Exit(sync(names or [], as_day(first), as_day(last), profile or [], accept_empty))
+
+
+def ui(port: Port = 3000) -> None:
+    """Run Dagster's UI and daemon, which keep the tables up to date."""
+    from ad_assets.cli.ui import ui
+
+    raise typer.Exit(ui(port))
+
+
+def status(
+    names: Names = None,
+    check: Annotated[bool, typer.Option("--check", help="Exit 1 if any day needs attention.")] = False,
+) -> None:
+    """Show which days are stored, missing, held, outdated and about to expire."""
+    from ad_assets.cli.status import status
+
+    raise typer.Exit(int(status(names or []) and check))
+
+
+def rebuild(names: Names = None, first: First = None, last: Last = None) -> None:
+    """Restore tables from the archive, and bring Postgres level with the lake. Calls no vendor."""
+    from ad_assets.cli.sync import rebuild
+
+    raise typer.Exit(rebuild(names or [], as_day(first), as_day(last)))
+
+
+COMMANDS: dict[str, Any] = {"demo": demo, "sync": sync, "ui": ui, "status": status, "rebuild": rebuild}

@@ -1,0 +1,122 @@
+"""A report that a vendor takes time to make, and the ticket by which a later run resumes it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from datetime import date, datetime
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import msgspec
+from pydantic import Field
+
+from ad_assets.days import DAY, between, now, spans
+from ad_assets.engine.calls import patiently
+from ad_assets.engine.publisher import Loader
+from ad_assets.engine.source import SourceSettings, WorkItem
+from ad_assets.lake.archive import Manifest
+from ad_assets.lake.lake import Lake
+from ad_assets.lake.ledger import fingerprint
+from ad_assets.threads import side_by_side
+
+Result = TypeVar("Result")
+_TICKET_LIFE = DAY
+
+
+class ApiSettings(SourceSettings):
+    poll_seconds: float = Field(5, gt=0, description="The first wait, from which all back-off grows.")
+    report_timeout_seconds: float = Field(4 * 3600, gt=0, description="When to give up on a report.")
+    request_timeout_seconds: float = Field(60, gt=0, description="When to give up on a silent connection.")
+
+    def patiently(self, call: Callable[[], Result]) -> Result:
+        return patiently(call, self.poll_seconds, self.report_timeout_seconds)
+
+
+class VendorQueue(NamedTuple):
+    """Jobs that count against the same limits of the vendor."""
+
+    name: str
+    in_flight: int
+
+
+class Ticket(msgspec.Struct):
+    series: str
+    first: date
+    last: date
+    id: str
+    submitted_at: datetime
+    request: dict[str, Any]
+
+    @property
+    def key(self) -> str:
+        return fingerprint(self.series, self.first, self.last)
+
+
+class Job(ABC, Generic[Result]):
+    lane: VendorQueue
+    attempts = 3
+
+    def __init__(self, work: Sequence[WorkItem], series: str, span: tuple[date, date]) -> None:
+        """Jobs of one series differ only in their span."""
+        self.table, self.series, self.span = work[0].table, series, span
+        within = {item.account: [day for day in item.days if span[0] <= day <= span[1]] for item in work}
+        self.days = {account: days for account, days in within.items() if days}
+        """By account: what is lost if it fails."""
+        self.request: dict[str, Any] = {}
+        """What was sent, which `submit` may adapt. A ticket keeps it."""
+
+    @abstractmethod
+    def submit(self) -> str | None:
+        """The vendor's id for the report, or None if nothing turns out to be left to ask for."""
+
+    @abstractmethod
+    def poll(self, report_id: str) -> Result | None:
+        """None while the vendor is at work."""
+
+    @abstractmethod
+    def collect(self, result: Result, ticket: Ticket, loader: Loader) -> Manifest:
+        """Downloads and archives."""
+
+    def cancel(self, report_id: str) -> None:
+        """Where the vendor has a call for it."""
+
+
+class Tickets:
+    """One small file for each report under way, deleted when its rows are published."""
+
+    def __init__(self, lake: Lake, source: str) -> None:
+        self._storage, self._folder = lake.storage, f"state/jobs/{source}/"
+        found = side_by_side(self._read, [listed.key for listed in self._storage.list(self._folder)])
+        self._by_series: dict[str, list[Ticket]] = {}
+        for ticket in filter(None, found.values()):
+            self._by_series.setdefault(ticket.series, []).append(ticket)
+
+    def spans(self, series: str, work: Sequence[WorkItem], longest: int) -> list[tuple[date, date]]:
+        """Ranges that cover the days: first those that an earlier run has already asked for."""
+        left, resumed = {day for item in work for day in item.days}, []
+        # A report from before the last close would be due again as soon as it was stored.
+        fresh_from = max(item.policy.last_close for item in work)
+        self._by_series[series] = [t for t in self._by_series.get(series, []) if t.submitted_at >= fresh_from]
+        for ticket in self._by_series[series]:
+            if covered := left.intersection(between(ticket.first, ticket.last)):
+                resumed.append((ticket.first, ticket.last))
+                left -= covered
+        return resumed + spans(left, longest, gap=31)
+
+    def of(self, job: Job) -> Ticket | None:
+        return next((t for t in self._by_series.get(job.series, []) if (t.first, t.last) == job.span), None)
+
+    def keep(self, ticket: Ticket) -> None:
+        self._storage.put(f"{self._folder}{ticket.key}.json", msgspec.json.encode(ticket))
+
+    def drop(self, ticket: Ticket) -> None:
+        self._storage.delete(f"{self._folder}{ticket.key}.json")
+
+    def _read(self, key: str) -> Ticket | None:
+        opened = self._storage.open(key)
+        try:
+            ticket = opened and msgspec.json.decode(opened.file.read(), type=Ticket)
+        except msgspec.DecodeError:
+            ticket = None
+        if ticket and now() - ticket.submitted_at < _TICKET_LIFE:
+            return ticket
+        self._storage.delete(key)
+        return None

@@ -1,0 +1,1 @@
+"""Where figures are kept: declarations, day files and their ledgers, the archive, and SQL over them."""

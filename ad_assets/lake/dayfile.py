@@ -1,0 +1,174 @@
+"""The Parquet file that holds one day of one table, with its ledger in the footer."""
+
+import io
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+
+import msgspec
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from ad_assets.errors import Problem
+from ad_assets.lake.checksums import CheckedReader, blank_list, fill_in
+from ad_assets.lake.ledger import History, Ledger
+from ad_assets.lake.storage import Opened, RandomAccess
+from ad_assets.lake.table import ENCODED_TEXT, Table
+
+FORMAT = 1
+_FORMAT_KEY, _LEDGER_KEY, _HISTORY_KEY = b"ad_assets.format", b"ad_assets.ledger", b"ad_assets.history"
+_CHECKSUMS_KEY = b"ad_assets.checksums"
+_BATCH_ROWS, _VERIFIED_AT_ONCE = 1 << 16, 16 << 20
+
+
+class Damaged(Problem):
+    def __init__(self, where: str, cause: object) -> None:
+        super().__init__(f"{where} is damaged ({cause}). Run `ad-assets rebuild` to restore it.")
+        self.where = where
+
+
+class DayFile:
+    def __init__(self, table: Table, opened: Opened, where: str) -> None:
+        self.table, self.tag, self.where = table, opened.tag, where
+        self.size = opened.file.size()
+        with self._explained():
+            self._metadata = pq.read_metadata(opened.file)
+            self._footer = self._metadata.metadata or {}
+            if (written_as := int(self._footer[_FORMAT_KEY])) > FORMAT:
+                raise Problem(
+                    f"{where} has storage format {written_as}, and this release knows only up to {FORMAT}. "
+                    "Upgrade ad_assets. The file was left as it is."
+                )
+            self._checked = CheckedReader(opened.file.read_at, self.size, self._footer[_CHECKSUMS_KEY])
+
+    def read(self, start: int, end: int) -> bytes:
+        with self._explained():
+            return self._checked.read(start, end)
+
+    @cached_property
+    def ledger(self) -> Ledger:
+        with self._explained():
+            return msgspec.json.decode(self._footer[_LEDGER_KEY], type=Ledger)
+
+    @cached_property
+    def history(self) -> History:
+        with self._explained():
+            return msgspec.json.decode(self._footer[_HISTORY_KEY], type=History)
+
+    def batches(
+        self, accounts: Collection[str] | None = None, columns: Collection[str] | None = None
+    ) -> Iterator[pa.Table]:
+        """The rows of these accounts. A column that was declared after the file was written is left out."""
+        stored = [name for name in self._metadata.schema.names if name in self.table.by_name]
+        wanted = [name for name in stored if columns is None or name in (*columns, self.table.account)]
+        with self._explained():
+            reader = self._reader(wanted)
+            for group in range(reader.num_row_groups):
+                for batch in reader.iter_batches(_BATCH_ROWS, [group], wanted, use_threads=False):
+                    rows = pa.Table.from_batches([batch])
+                    yield rows if accounts is None else of_accounts(self.table, rows, accounts)
+
+    def head(self, rows: int, columns: list[str]) -> list[dict]:
+        with self._explained():
+            batches = self._reader(columns).iter_batches(rows, [0], columns, use_threads=False)
+            return next((batch.to_pylist() for batch in batches), [])
+
+    def verify(self) -> None:
+        for start in range(0, self.size, _VERIFIED_AT_ONCE):
+            self.read(start, start + _VERIFIED_AT_ONCE)
+
+    def _reader(self, columns: list[str]) -> pq.ParquetFile:
+        file = pa.PythonFile(RandomAccess(self.read, self.size), "r")
+        return pq.ParquetFile(file, metadata=self._metadata, read_dictionary=columns, pre_buffer=False)
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except KeyError:
+            raise Damaged(self.where, "its footer holds no ledger") from None
+        except (pa.ArrowException, OSError, ValueError, msgspec.DecodeError) as error:
+            raise Damaged(self.where, error) from None
+
+
+def of_accounts(table: Table, rows: pa.Table, accounts: Collection[str]) -> pa.Table:
+    if table.account is None:
+        return rows if accounts else rows.slice(0, 0)
+    return rows.filter(pc.is_in(rows[table.account], pa.array(list(accounts), pa.string())))
+
+
+class DayWriter:
+    def __init__(self, table: Table, path: Path) -> None:
+        self.path, self.rows = path, 0
+        self._schema = table.file_schema
+        self._sink = pa.BufferedOutputStream(pa.PythonFile(_Appender(path), "w"), 1 << 16)
+        self._writer = pq.ParquetWriter(
+            self._sink,
+            self._schema,
+            compression="snappy",
+            use_dictionary=[field.name for field in self._schema if field.type == ENCODED_TEXT],
+            # Statistics take a third of the time, and a day's file is read whole or not at all.
+            write_statistics=False,
+            write_batch_size=1 << 14,
+            store_decimal_as_integer=True,
+            store_schema=False,
+        )
+
+    @property
+    def closed(self) -> bool:
+        return not self._writer.is_open
+
+    def write(self, pieces: list[pa.Table]) -> None:
+        """One row group. Columns that the pieces lack are null."""
+        rows = pa.concat_tables(pieces, promote_options="default")
+        if not rows.num_rows:
+            return
+        present = set(rows.column_names)
+        columns = [
+            _joined(rows[field.name]) if field.name in present else pa.nulls(rows.num_rows, field.type)
+            for field in self._schema
+        ]
+        self._writer.write_table(pa.Table.from_arrays(columns, schema=self._schema))
+        self.rows += rows.num_rows
+
+    def close(self, ledger: Ledger, history: History) -> None:
+        blank = blank_list(self._sink.tell())
+        self._writer.add_key_value_metadata(
+            {
+                _FORMAT_KEY: str(FORMAT),
+                _LEDGER_KEY: msgspec.json.encode(ledger),
+                _HISTORY_KEY: msgspec.json.encode(history),
+                _CHECKSUMS_KEY: blank,
+            }
+        )
+        self._writer.close()
+        self._sink.close()
+        fill_in(self.path, blank)
+
+
+def _joined(column: pa.ChunkedArray) -> pa.ChunkedArray | pa.Array:
+    """Gives text one dictionary, since Parquet gives up on encoding at the second."""
+    if column.type != ENCODED_TEXT:
+        return column
+    if sum(len(chunk.dictionary) for chunk in column.chunks) > len(column):
+        return column.cast(pa.string()).combine_chunks().dictionary_encode()  # mostly other days' values
+    return column.combine_chunks()
+
+
+class _Appender(io.RawIOBase):
+    """Holds no descriptor between writes: a backfill has more days under way than a process may open."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    def writable(self) -> bool:
+        return True
+
+    def tell(self) -> int:
+        return self._path.stat().st_size if self._path.exists() else 0
+
+    def write(self, data: bytes) -> int:  # type: ignore[override]
+        with self._path.open("ab") as file:
+            return file.write(data)

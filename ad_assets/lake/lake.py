@@ -1,0 +1,179 @@
+"""The lake's layout: tables, their ledgers, and the small documents that runs leave for each other."""
+
+import re
+import threading
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from datetime import date
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_random_exponential
+
+from ad_assets.days import CURRENT
+from ad_assets.lake.dayfile import Damaged, DayFile
+from ad_assets.lake.ledger import Ledger, LedgerSummary
+from ad_assets.lake.ledger_cache import LedgerCache, Remembered
+from ad_assets.lake.storage import ABSENT, Changed, Folder, Listed, Storage
+from ad_assets.lake.table import Table
+from ad_assets.threads import REQUESTS_AT_ONCE, WORKERS, side_by_side
+
+T = TypeVar("T")
+_FILE_KEY = re.compile(r"tables/\w+/\w+/(?:date=(\d{4}-\d\d-\d\d)/)?data\.parquet")
+
+retry_on_change = retry(
+    retry=retry_if_exception_type(Changed),
+    stop=stop_after_attempt(25),
+    wait=wait_random_exponential(0.01, max=1),
+    reraise=True,
+)
+
+
+def folder(table: Table) -> str:
+    return table.name.replace(".", "/")
+
+
+def notes_name(table: Table) -> str:
+    return f"notes/{table.name}"
+
+
+class _Seen(threading.local):
+    """What this thread has read within `Lake.listed`."""
+
+    answers: dict[tuple[Callable[[str], Any], str], Any] | None = None
+
+
+class Lake:
+    def __init__(self, storage: Storage, local: Path) -> None:
+        self.storage = storage
+        self.scratch = local / "scratch"
+        self.requests_at_once = WORKERS + 1 if isinstance(storage, Folder) else REQUESTS_AT_ONCE
+        self._cache = LedgerCache(local / "ledgers.sqlite")
+        self._seen = _Seen()
+
+    def key(self, table: Table, day: date) -> str:
+        return f"tables/{folder(table)}/{'' if day == CURRENT else f'date={day}/'}data.parquet"
+
+    def files(self, table: Table) -> dict[date, Listed]:
+        return self._once(self._list, folder(table))
+
+    @contextmanager
+    def listed(self, tables: Sequence[Table]) -> Iterator[None]:
+        """For work that publishes nothing: no listing or state is read twice, and these tables' come side by side."""
+        outer = self._seen.answers
+        answers = self._seen.answers = {} if outer is None else outer
+        try:
+            if not isinstance(self.storage, Folder):
+                reads = {read for t in tables for read in ((self._list, folder(t)), (self._document, notes_name(t)))}
+                answers |= side_by_side(lambda read: read[0](read[1]), reads - answers.keys())
+            yield
+        finally:
+            self._seen.answers = outer
+
+    def open(self, table: Table, day: date) -> DayFile | None:
+        key = self.key(table, day)
+        opened = self.storage.open(key)
+        return opened and DayFile(table, opened, f"{self.storage.url}/{key}")
+
+    def of_files(
+        self,
+        table: Table,
+        days: Collection[date],
+        take: Callable[[DayFile], T],
+        damaged: dict[date, Damaged] | None = None,
+    ) -> dict[date, T]:
+        """Something from each of these files, side by side. A damaged one raises, unless `damaged` collects it."""
+
+        @retry_on_change
+        def read(day: date) -> T | None:
+            try:
+                file = self.open(table, day)
+                return take(file) if file else None
+            except Damaged as error:
+                if damaged is None:
+                    raise
+                damaged[day] = error
+                return None
+
+        found = side_by_side(read, days, self.requests_at_once)
+        return {day: taken for day, taken in found.items() if taken is not None}
+
+    def ledgers(
+        self, table: Table, days: Collection[date] | None = None, damaged: dict[date, Damaged] | None = None
+    ) -> dict[date, Ledger]:
+        return self._ledgers(table, self._tags(table, days), damaged)
+
+    def summaries(self, table: Table, days: Collection[date] | None = None) -> dict[date, LedgerSummary]:
+        """Of the files that are not damaged."""
+        tags = self._tags(table, days)
+
+        def distil(unknown: list[date]) -> dict[date, LedgerSummary]:
+            ledgers = self._ledgers(table, {day: tags[day] for day in unknown}, damaged={})
+            return {day: LedgerSummary.of(ledger) for day, ledger in ledgers.items()}
+
+        return self.derived(table, "gist", LedgerSummary, tags, distil)
+
+    def derived(
+        self,
+        table: Table,
+        subject: str,
+        of_type: type[T],
+        tags: Mapping[date, str],
+        derive: Callable[[list[date]], dict[date, T]],
+    ) -> dict[date, T]:
+        """Something for each day, which this machine derives again only when the day's tag has changed."""
+        place, decode = f"{subject} {self.storage.url}/{table.name}", msgspec.json.Decoder(of_type).decode
+        known = {old.day: decode(old.content) for old in self._cache.recall(place, tags) if old.tag == tags[old.day]}
+        if unknown := sorted(tags.keys() - known.keys()):
+            fresh = derive(unknown)
+            self._cache.remember(place, [Remembered(d, tags[d], msgspec.json.encode(fresh[d])) for d in fresh])
+            known |= fresh
+        return {day: known[day] for day in sorted(known)}
+
+    def _ledgers(self, table: Table, tags: dict[date, str], damaged: dict[date, Damaged] | None) -> dict[date, Ledger]:
+        def read(unknown: list[date]) -> dict[date, Ledger]:
+            return self.of_files(table, unknown, lambda file: file.ledger, damaged)
+
+        return self.derived(table, "ledger", Ledger, tags, read)
+
+    def _tags(self, table: Table, days: Collection[date] | None) -> dict[date, str]:
+        files = self.files(table)
+        return {day: files[day].tag for day in (files if days is None else days) if day in files}
+
+    def state(self, name: str, of_type: type[T]) -> dict[str, T]:
+        """A document of the working state: a mapping that is never the only copy of a figure."""
+        return _decoded(self._once(self._document, name)[0], of_type)
+
+    @retry_on_change
+    def update_state(self, name: str, of_type: type[T], change: Callable[[dict[str, T]], dict[str, T]]) -> None:
+        (self._seen.answers or {}).pop((self._document, name), None)
+        content, tag = self._document(name)
+        before = _decoded(content, of_type)
+        if (after := change(dict(before))) != before:
+            self.storage.put(f"state/{name}.json", msgspec.json.encode(after), expect=tag)
+
+    def _once(self, read: Callable[[str], T], name: str) -> T:
+        answers = {} if self._seen.answers is None else self._seen.answers
+        if (read, name) not in answers:
+            answers[read, name] = read(name)
+        return answers[read, name]
+
+    def _list(self, name: str) -> dict[date, Listed]:
+        return {
+            date.fromisoformat(match[1]) if match[1] else CURRENT: listed
+            for listed in self.storage.list(f"tables/{name}/")
+            if (match := _FILE_KEY.fullmatch(listed.key))
+        }
+
+    @retry_on_change
+    def _document(self, name: str) -> tuple[bytes, str]:
+        opened = self.storage.open(f"state/{name}.json")
+        return (opened.file.read(), opened.tag) if opened else (b"{}", ABSENT)
+
+
+def _decoded(content: bytes, of_type: Any) -> dict[str, Any]:
+    try:
+        return msgspec.json.decode(content, type=dict[str, of_type])
+    except msgspec.DecodeError:
+        return {}  # what it held is learnt again

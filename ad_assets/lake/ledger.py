@@ -1,0 +1,134 @@
+"""What a day's file says about itself in its footer, and the rule for which answer wins."""
+
+import hashlib
+from datetime import UTC, datetime
+from decimal import Decimal
+from enum import IntEnum
+
+import msgspec
+from msgspec.structs import replace
+
+Totals = dict[str, dict[str, Decimal | None]]
+"""By currency, then by column."""
+
+
+class Rank(IntEnum):
+    """An answer of a higher rank beats any of a lower one, however new."""
+
+    IMPORT = 0
+    STAND_IN = 1
+    VENDOR = 2
+
+
+_RANKS = {str(rank.value): rank for rank in Rank}
+
+
+def version(rank: Rank, generated_at: datetime, *tie_breakers: datetime | int) -> str:
+    """Text that sorts as the answers do."""
+    parts = (
+        f"{part:06d}" if isinstance(part, int) else f"{part.astimezone(UTC):%Y-%m-%dT%H:%M:%S.%fZ}"
+        for part in (generated_at, *tie_breakers)
+    )
+    return "/".join((str(rank.value), *parts))
+
+
+def fingerprint(*parts: object) -> str:
+    return hashlib.sha256(msgspec.json.encode(parts, order="deterministic")).hexdigest()[:16]
+
+
+class Entry(msgspec.Struct, omit_defaults=True, gc=False, kw_only=True):
+    """One account's answer for one day."""
+
+    version: str
+    origin: str
+    settings_hash: str = msgspec.field(name="shape")
+    """A fingerprint of the settings under which it was asked for."""
+    fetched_at: datetime
+    """When the vendor was last asked, whether or not that answer won."""
+    rows: int = 0
+    digest: str = ""
+    totals: Totals = {}
+    partial: bool = False
+    """The day had not ended when the answer was made."""
+    newest_empty: str = ""
+    """The version of the newest answer without rows."""
+    accepted_empty: str = ""
+    """The version of the newest empty answer that was accepted. No older rows come back."""
+    first_stored_at: datetime | None = None
+    changed_at: datetime | None = None
+    warning: str = ""
+
+    @property
+    def rank(self) -> Rank:
+        return _RANKS[self.version[0]]
+
+    @property
+    def held(self) -> bool:
+        return self.rows > 0 and self.newest_empty > self.version
+
+
+Ledger = dict[str, Entry]
+"""By account. A table without accounts has the one account ""."""
+
+
+class Change(msgspec.Struct, omit_defaults=True, gc=False):
+    """An account's totals from this moment on. The first of a day is its arrival, the rest restatements."""
+
+    at: datetime
+    origin: str
+    totals: Totals
+    partial: bool = False
+
+
+History = dict[str, list[Change]]
+
+
+def decide(stored: Entry | None, offered: Entry) -> Entry:
+    """The newest answer that has rows. The order in which answers are offered makes no difference."""
+    if stored is None:
+        return offered
+    accepted = max(stored.accepted_empty, offered.accepted_empty)
+    # On a tie the offer wins: it is the same answer, perhaps read by a mended decoder.
+    both = (offered, stored)
+    candidates = [e for e in both if e.rows and e.version > accepted] or [e for e in both if not e.rows]
+    winner = max(candidates, key=lambda entry: entry.version)
+    return replace(
+        winner,
+        fetched_at=max(stored.fetched_at, offered.fetched_at),
+        newest_empty=max(stored.newest_empty, offered.newest_empty),
+        accepted_empty=accepted,
+    )
+
+
+def digests(ledger: Ledger) -> dict[str, str]:
+    return {account: entry.digest for account, entry in ledger.items()}
+
+
+class LedgerSummary(msgspec.Struct, array_like=True, gc=False):
+    """As much of a ledger as Postgres and the models need to tell whether they are up to date."""
+
+    digest: str
+    currencies: list[str]
+    restated: str
+    """Changes with each restatement, and is empty until the first."""
+
+    @classmethod
+    def of(cls, ledger: Ledger) -> "LedgerSummary":
+        changed = {a: entry.changed_at for a, entry in ledger.items() if entry.changed_at != entry.first_stored_at}
+        currencies = sorted({currency for entry in ledger.values() for currency in entry.totals})
+        return cls(fingerprint(digests(ledger)), currencies, fingerprint(changed) if changed else "")
+
+
+def sum_totals(ledger: Ledger) -> Totals:
+    sums: Totals = {}
+    for entry in ledger.values():
+        for currency, amounts in entry.totals.items():
+            add_amounts(sums.setdefault(currency, {}), amounts)
+    return sums
+
+
+def add_amounts(sums: dict[str, Decimal | None], amounts: dict[str, Decimal | None]) -> None:
+    """As SQL sums: null only while every term is."""
+    for column, amount in amounts.items():
+        so_far = sums.get(column)
+        sums[column] = amount if so_far is None else so_far + (amount or 0)

@@ -1,0 +1,97 @@
+"""The declaration of a table. Its Arrow schema, Postgres DDL, asset spec and reference page follow from it."""
+
+from dataclasses import dataclass
+from enum import Enum, StrEnum
+from functools import cached_property
+
+import pyarrow as pa
+
+
+class ColumnType(Enum):
+    TEXT = (pa.string(), "text")
+    COUNT = (pa.int64(), "bigint")
+    MONEY = (pa.decimal128(18, 6), "numeric(18,6)")
+    RATIO = (pa.float64(), "double precision")
+    DATE = (pa.date32(), "date")
+    TIME = (pa.timestamp("us", "UTC"), "timestamptz")
+    FLAG = (pa.bool_(), "boolean")
+
+    def __init__(self, arrow: pa.DataType, sql: str) -> None:
+        self.arrow = arrow
+        self.sql = sql
+
+
+ENCODED_TEXT = pa.dictionary(pa.int32(), pa.string())
+"""Text on its way to the lake: it takes less than half the memory, and each value is hashed once."""
+
+
+class Check(StrEnum):
+    HEADER = "header"
+    ROW_COUNT = "row_count"
+    CONTINUITY = "continuity"
+    MATCHES_SUMMARY = "matches_summary"
+
+    @property
+    def blocks(self) -> bool:
+        return self in (Check.HEADER, Check.ROW_COUNT)
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    kind: ColumnType
+    description: str
+    required: bool = False
+    provenance: bool = False
+    """It says where a row came from, so a change in it alone is no change."""
+
+
+EXTRA = Column("extra", ColumnType.TEXT, "Columns that the vendor sent and this table does not declare, as JSON.")
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    name: str
+    """`source.table`: the asset key, the lake folder and the SQL name."""
+    description: str
+    columns: tuple[Column, ...]
+    """A table with a `date` column is partitioned by it. Any other holds current state."""
+    account: str | None = None
+    """The column that names the account. Each account's rows of a day are replaced together."""
+    totals: tuple[str, ...] = ()
+    """The money columns whose sums the ledger keeps, and whose changes are restatements."""
+    currency: str = "currency"
+    watched: tuple[str, ...] = ()
+    """Columns that mark slices of a day which should not lose most of their first total."""
+    checks: tuple[Check, ...] = (Check.HEADER, Check.ROW_COUNT, Check.CONTINUITY)
+    inputs: tuple[str, ...] = ()
+
+    @property
+    def source(self) -> str:
+        return self.name.partition(".")[0]
+
+    @property
+    def short_name(self) -> str:
+        return self.name.partition(".")[2]
+
+    @cached_property
+    def by_name(self) -> dict[str, Column]:
+        return {column.name: column for column in self.columns}
+
+    @property
+    def partitioned(self) -> bool:
+        return "date" in self.by_name
+
+    @cached_property
+    def schema(self) -> pa.Schema:
+        """As readers see it."""
+        return pa.schema((column.name, column.kind.arrow) for column in self.columns)
+
+    @cached_property
+    def file_schema(self) -> pa.Schema:
+        """As it is written. The date is in the path alone, or pandas and pyarrow refuse the folder."""
+        return pa.schema(
+            (column.name, ENCODED_TEXT if column.kind is ColumnType.TEXT else column.kind.arrow)
+            for column in self.columns
+            if column.name != "date"
+        )

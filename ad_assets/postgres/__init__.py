@@ -1,0 +1,1 @@
+"""The copy of the lake in Postgres."""

@@ -1,0 +1,116 @@
+"""Which days Amazon serves, through which API, and when they are read again."""
+
+from dataclasses import dataclass
+from datetime import date, timedelta
+
+from ad_assets.days import DAY, today
+from ad_assets.engine.policy import FetchPolicy, RollingPolicy, State
+from ad_assets.lake.lake import Lake
+from ad_assets.lake.ledger import Entry, Rank
+
+V3_SHUTDOWN = date(2027, 6, 30)
+V1_RETENTION_DAYS = 728  # 24 months, on the safe side
+SETTLES_AFTER = 60 * DAY
+_DAILY_REREAD = 30 * DAY  # with today, one request of 31 days
+
+
+@dataclass
+class ProfilePolicy(RollingPolicy):
+    delay: timedelta = timedelta(hours=3)
+    last_day: date = date.max
+    """Of a profile that no login lists any more."""
+
+
+@dataclass
+class ReportPolicy(ProfilePolicy):
+    lookback_days: int = 60
+    v3_retention_days: int | None = None
+    """None where v3 is not used."""
+    uses_v1: bool = False
+
+    def __post_init__(self) -> None:
+        self.retention_days = max(self.v3_retention_days or 0, V1_RETENTION_DAYS if self.uses_v1 else 0)
+        super().__post_init__()
+        self._v3_from = date.max if self.v3_retention_days is None else self.latest_today - self.v3_retention_days * DAY
+
+    def by_v3(self, day: date) -> bool:
+        return day >= self._v3_from
+
+    def absence(self, day: date) -> State | None:
+        if self.last_day < date.max:
+            return State.UNAVAILABLE if day >= self.last_day else State.EXPIRED
+        return super().absence(day) if self.retention_days else State.UNAVAILABLE
+
+    def rank(self, day: date) -> Rank:
+        """v1 lacks some of v3's columns, so it displaces v3 only as its successor, and never on a settled day."""
+        succeeds_v3 = self.v3_retention_days is None and not self.settled(day)
+        return Rank.VENDOR if self.by_v3(day) or succeeds_v3 else Rank.STAND_IN
+
+    def last_reread(self, day: date) -> date:
+        end = min(self.reporting_day, day + self.lookback_days * DAY)
+        monday = end - end.weekday() * DAY
+        return max(min(end, day + _DAILY_REREAD), monday)
+
+    def expires(self, day: date) -> date:
+        return day + ((self.by_v3(day) and self.v3_retention_days) or self.retention_days) * DAY
+
+    def settled(self, day: date) -> bool:
+        return self.today - day > SETTLES_AFTER
+
+
+@dataclass
+class SnapshotPolicy(ProfilePolicy):
+    def absence(self, day: date) -> State | None:
+        if day >= self.last_day:
+            return State.UNAVAILABLE
+        return None if day == self.moment.date() else State.EXPIRED
+
+    def ripe(self, day: date) -> bool:
+        return True
+
+    def stale(self, day: date, entry: Entry) -> bool:
+        return False
+
+    def settled(self, day: date) -> bool:
+        return day < self.moment.date()
+
+
+@dataclass
+class PortfolioPolicy(ProfilePolicy):
+    def absence(self, day: date) -> State | None:
+        return None if self.last_day == date.max else State.UNAVAILABLE
+
+    def last_reread(self, day: date) -> date:
+        return self.reporting_day
+
+    def expires(self, day: date) -> date:
+        return date.max
+
+
+@dataclass
+class ListingPolicy(FetchPolicy):
+    """Of `amazon.profiles`."""
+
+    changed: bool = False
+
+    def stale(self, day: date, entry: Entry) -> bool:
+        return self.changed or entry.fetched_at.date() < today()
+
+
+class Learnt:
+    """Limits that Amazon's refusals have shown. They are forgotten after a while, in case they lift."""
+
+    _STATE, _LIFE = "amazon/learnt", 7 * DAY
+
+    def __init__(self, lake: Lake) -> None:
+        self._lake = lake
+        self._known: dict[str, tuple[int, date]] = lake.state(self._STATE, tuple[int, date])
+
+    def get(self, subject: str) -> int | None:
+        value, learnt_on = self._known.get(subject, (None, date.min))
+        return value if today() - learnt_on < self._LIFE else None
+
+    def learn(self, subject: str, value: int) -> None:
+        if self.get(subject) != value:
+            self._known[subject] = (value, today())
+            self._lake.update_state(self._STATE, tuple[int, date], lambda known: known | {subject: (value, today())})

@@ -1,0 +1,73 @@
+"""Read days in the spellings that spreadsheets give them."""
+
+import re
+from contextlib import suppress
+from datetime import date
+
+import numpy as np
+import pyarrow as pa
+
+from ad_assets.spreadsheet.sheet import SheetColumn, fold
+
+_MONTHS = {
+    spelling: number
+    for names in (
+        "january february march april may june july august september october november december",
+        "janeiro fevereiro marco abril maio junho julho agosto setembro outubro novembro dezembro",
+    )
+    for number, name in enumerate(names.split(), 1)
+    for spelling in (name, name[:3], name[:4])
+}
+# Any other time of day may be a midnight that was moved to another zone, and so to another day.
+_MIDNIGHT = re.compile(r"(?i)(T|,? )(0?0:00(:00(\.0+)?)?|12:00(:00)?\sAM) ?(Z|UTC|[+-]\d\d(:?\d\d)?)?$")
+_YEAR = r"(?:19|20)\d\d"
+_YEAR_FIRST = re.compile(rf"({_YEAR})(?:[-/.](\d\d?)[-/.](\d\d?)|(\d\d)(\d\d))")
+# With dashes, a short year could as well be the first number.
+_YEAR_LAST = re.compile(rf"(\d\d?)[-/.] ?(\d\d?)(?:[-/.] ?({_YEAR})|[/.](\d\d))")
+_NAMED = re.compile(rf"(?:[a-z]+ )?(?:([a-z]+) (\d\d?)|(\d\d?) (?:de )?([a-z]+)(?: de)?) ({_YEAR}|\d\d)")
+
+
+def readings_of_date(text: str) -> dict[str, date]:
+    """The days that `text` can mean: under "dmy" and "mdy" if that order matters, else under "any"."""
+    text = _MIDNIGHT.sub("", text)
+    candidates = {}
+    if found := _YEAR_FIRST.fullmatch(text):
+        candidates["any"] = (found[1], found[2] or found[4], found[3] or found[5])
+    elif found := _YEAR_LAST.fullmatch(text):
+        year = found[3] or found[4]
+        candidates = {"dmy": (year, found[2], found[1]), "mdy": (year, found[1], found[2])}
+    elif (found := _NAMED.fullmatch(fold(text))) and (month := _MONTHS.get(found[1] or found[4])):
+        candidates["any"] = (found[5], str(month), found[2] or found[3])
+    readings = {}
+    for order, (y, m, d) in candidates.items():
+        with suppress(ValueError):
+            readings[order] = date(int(y) + (2000 if len(y) == 2 else 0), int(m), int(d))
+    return readings
+
+
+def read_dates(
+    column: SheetColumn,
+    date_order: str | None,
+    cure: str = "Say which with --date-order dmy or --date-order mdy.",
+) -> pa.Array:
+    texts, index = column.distinct()
+    readings = [readings_of_date(text) for text in texts.to_pylist()]
+    meanings = np.array([len(set(each.values())) for each in readings], int)[index]
+    column.refuse(meanings == 0, "is not a date. Write it as 2026-04-03, or delete the row.")
+    if column.typed.any():
+        # A spreadsheet that expects the other order swaps the dates that it can, and leaves the rest as text.
+        column.refuse(
+            np.array(["any" not in each for each in readings])[index],
+            "is text among real dates, whose day and month may be swapped. Use the file as it was exported.",
+        )
+    shown = {order for each in readings if len(each) == 1 for order in each} - {"any"}
+    orders = shown | {date_order} if date_order else shown
+    if len(shown) > 1:
+        cure = "The file uses both orders: write all its dates as 2026-04-03."
+    elif shown:
+        cure = f"The file's other dates contradict --date-order {date_order}, so leave that out."
+    if len(orders) != 1:
+        column.refuse(meanings > 1, f"can be read day first or month first. {cure}")
+    order = min(orders, default="any")
+    days = [each.get(order) or next(iter(each.values())) for each in readings]
+    return pa.array(days, pa.date32()).take(index)

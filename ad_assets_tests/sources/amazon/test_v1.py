@@ -1,0 +1,112 @@
+from datetime import UTC, datetime
+
+import pytest
+
+from ad_assets.days import between
+from ad_assets.engine.policy import State
+from ad_assets.sandbox import Quota, World
+from ad_assets_tests.site import MAIN_FIGURES, ONE_REPORT, ago
+
+CAMPAIGNS = "amazon.sp_campaigns"
+
+
+@pytest.fixture
+def moment():
+    return datetime(2027, 6, 23, 12, tzinfo=UTC)
+
+
+def days_by_api(site, api):
+    return [row["date"] for row in site.sql(f"SELECT DISTINCT date FROM {CAMPAIGNS} WHERE api = '{api}' ORDER BY 1")]
+
+
+def test_v1_fills_the_same_tables_with_the_same_figures(site, sandbox):
+    sandbox.behaviour.v1_part_rows, sandbox.behaviour.v1_quota = 7, Quota(in_progress=1)
+    matched = ["sd_campaigns_matched_targets"]
+    site.configure(amazon={"api": "v1", "snapshots": [], "reports": ["default", *matched]}, days=3).fetch()
+
+    assert not site.calls("amazon.v3.*")
+    assert not site.calls("amazon.v1.*", 429)
+    for table in site.project.sources["amazon"].tables[1:-1]:
+        site.assert_true(table.name, only=MAIN_FIGURES)
+
+
+@pytest.mark.parametrize("world", [World(profiles=16, logins=1, campaigns=1)])
+def test_accounts_share_reports_and_none_is_asked_for_twice(site, sandbox):
+    site.configure(amazon=ONE_REPORT | {"api": "v1"}).fetch()
+
+    asked = [
+        [each["advertiserAccountId"] for each in call.body["accessRequestedAccounts"]]
+        for call in sandbox.calls("amazon.v1.create")
+    ]
+    assert sorted(map(len, asked)) == [2, 5, 5]
+    assert sorted(account for some in asked for account in some) == sorted(
+        {p.account_id for p in sandbox.world.profiles}
+    )
+    site.assert_true(CAMPAIGNS, only=MAIN_FIGURES)
+
+
+def test_auto_uses_v1_only_for_days_that_v3_has_forgotten(site):
+    site.configure(amazon=ONE_REPORT, days=98).fetch()
+
+    assert days_by_api(site, "v1") == list(map(str, between(ago(98), ago(96))))
+    site.assert_true(CAMPAIGNS, only=MAIN_FIGURES)
+
+
+def test_v1_never_blanks_what_v3_filled_while_v3_lives(clock, site, sandbox):
+    sandbox.behaviour.retention_days = {"spCampaigns": 5}
+    site.configure(amazon=ONE_REPORT).fetch()
+    clock.shift(3 * 86400)
+    site.fetch(days=between(ago(8), ago(0)))
+
+    assert days_by_api(site, "v1") == []
+    assert site.value(f"SELECT count(*) = count(sales_30d) FROM {CAMPAIGNS}")
+
+
+def test_after_the_shutdown_the_same_settings_go_on_and_settled_days_stay(clock, site, sandbox):
+    site.configure(amazon=ONE_REPORT, days=70).fetch()
+    figures = f"""SELECT date, profile_id, sum(cost), sum(sales) FROM {CAMPAIGNS}
+        WHERE date < '{ago(30)}' GROUP BY ALL ORDER BY ALL"""
+    by_v3 = site.sql(figures)
+    clock.move_to(datetime(2027, 7, 5, 12, tzinfo=UTC))
+    sandbox.requests.clear()
+    site.fetch()
+    site.fetch(days=between(ago(82), ago(0)))
+
+    assert not site.calls("amazon.v3.*")
+    assert days_by_api(site, "v3") == list(map(str, between(ago(82), ago(61))))
+    assert site.sql(figures) == by_v3
+    site.assert_true(CAMPAIGNS, only=MAIN_FIGURES)
+
+
+def test_a_failure_inside_a_207_is_a_failure(site, sandbox):
+    error = {"index": 0, "errors": [{"code": "FORBIDDEN", "message": "400026: Account not authorised"}]}
+    sandbox.inject("amazon.v1.create", status=207, body={"success": [], "error": [error]})
+
+    assert "Account not authorised" in site.configure(amazon=ONE_REPORT | {"api": "v1"}).fetch(fails=True)
+    assert site.sql(f"FROM {CAMPAIGNS}") == []
+
+
+def test_a_refused_optional_field_is_left_out(site, sandbox):
+    sandbox.behaviour.refused_columns = {"metric.addToList"}
+
+    assert "refuses the field metric.addToList" in site.configure(amazon=ONE_REPORT | {"api": "v1"}).fetch()
+    site.assert_true(CAMPAIGNS, only=MAIN_FIGURES)
+
+
+def test_history_waits_for_the_next_days_quota(clock, site, sandbox):
+    sandbox.behaviour.v1_quota = Quota(in_progress=1, per_day=1)
+    site.configure(amazon=ONE_REPORT | {"v1_reports_per_day": 1}, days=220)
+
+    assert "quota for the day is spent" in site.fetch()
+    assert site.days_in(CAMPAIGNS, State.MISSING)
+    clock.shift(86400 + 60)
+    site.fetch()
+    assert site.days_in(CAMPAIGNS, State.MISSING) == []
+    assert not site.calls("amazon.v1.*", 429)
+
+
+def test_a_login_without_v1_merely_has_less_history(site, sandbox):
+    sandbox.inject("amazon.v1.*", status=403, body={"code": "FORBIDDEN", "message": "No access"})
+
+    assert "v3 no longer keeps" in site.configure(amazon=ONE_REPORT, days=97).fetch()
+    assert site.days_in(CAMPAIGNS, State.EXPIRED) == [ago(97), ago(96)]

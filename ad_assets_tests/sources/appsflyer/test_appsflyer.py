@@ -1,0 +1,201 @@
+import json
+import shutil
+from decimal import Decimal
+from functools import partial
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from ad_assets.engine import publisher
+from ad_assets.engine.policy import State
+from ad_assets_tests.site import ago
+from ad_assets_tests.sources.appsflyer import deliveries
+from ad_assets_tests.sources.appsflyer.deliveries import row
+
+REPORTS = ("cost_channel", "cost_geo", "cost_summary", "all_cost_geo")
+GEO = "appsflyer.cost_geo"
+
+
+@pytest.fixture
+def deliver(site):
+    (site.folder / "bucket").mkdir()
+    site.configure(appsflyer={"source": "bucket"}, days=100)
+    return partial(deliveries.deliver, site.folder / "bucket")
+
+
+def costs(site):
+    return {row["date"]: row["cost"] for row in site.sql(f"SELECT date, sum(cost) AS cost FROM {GEO} GROUP BY 1")}
+
+
+def test_all_reports_of_both_layouts_equal_the_newest_complete_delivery(site, sandbox):
+    sandbox.deliver(ago(9), 1, "legacy")
+    sandbox.deliver(ago(3), 2, "legacy")
+    sandbox.deliver(ago(3), 10, "data_locker", parts=3)
+    sandbox.deliver(ago(2), 1, "data_locker", complete=False)
+    messages = site.configure("appsflyer", days=20).fetch()
+
+    assert messages == ""
+    for report in REPORTS:
+        site.assert_true(f"appsflyer.{report}")
+    assert (
+        site.value(f"SELECT DISTINCT delivery FROM {GEO} WHERE date = '{ago(4)}'") == f"t=cost_etl_geo/dt={ago(3)}/v=10"
+    )
+
+
+def test_a_delivery_larger_than_the_memory_budget_gives_the_same_rows(site, sandbox, monkeypatch):
+    monkeypatch.setattr(publisher, "MEMORY_BUDGET", 1)
+    sandbox.deliver(ago(1), parts=4)
+    site.configure("appsflyer").fetch(GEO)
+
+    site.assert_true(GEO)
+    assert pq.read_metadata(site.lake / f"tables/appsflyer/cost_geo/date={ago(2)}/data.parquet").num_row_groups > 1
+
+
+def test_dates_between_those_of_a_delivery_are_untouched(site, deliver):
+    deliver(ago(20), 1, [row(ago(20), 1.0), row(ago(21), 2.0)])
+    site.fetch()
+    deliver(ago(0), 1, [row(ago(0), 3.0), row(ago(88), 4.0), row(ago(21), 5.0)])  # 21 is no documented offset
+    site.fetch()
+
+    assert costs(site) == {str(ago(0)): 3, str(ago(20)): 1, str(ago(21)): 5, str(ago(88)): 4}
+    assert site.days_in(GEO, State.HELD) == []
+
+
+def test_a_late_older_delivery_fills_gaps_and_displaces_nothing(site, deliver):
+    deliver(ago(1), 2, [row(ago(1), 20.0)])
+    site.fetch()
+    deliver(ago(1), 1, [row(ago(1), 10.0), row(ago(40), 7.0)])
+    site.fetch()
+
+    assert costs(site) == {str(ago(1)): 20, str(ago(40)): 7}
+
+
+def test_a_rewritten_folder_is_read_again(site, deliver):
+    deliver(ago(1), 1, [row(ago(1), 10.0)])
+    site.fetch()
+    deliver(ago(1), 1, [row(ago(1), 11.0)])
+    site.fetch()
+
+    assert costs(site) == {str(ago(1)): 11}
+
+
+def test_parts_may_differ_in_columns_and_types(site, deliver):
+    day = ago(1)
+    folder = deliver(
+        day,
+        1,
+        [row(day, 0.1 + 0.2, campaign_id=2**63 - 1, clicks=3.0, keywords="puzzle", geo="NA", channel="")],
+        [
+            {
+                "Date": day,
+                "App_ID": "id1",
+                "media_source": "net",
+                "currency": "USD",
+                "COST": "1.25",
+                "clicks": "4",
+                "new": [1],
+            }
+        ],
+        [row(day, Decimal("123456789012.345678"), campaign_id="007", clicks=None, fees="")],
+        pa.table({}),
+    )
+    (folder / "_temporary").mkdir()
+    (folder / "_temporary/part-9").write_text("scratch")
+    (folder / ".part-00000.crc").write_text("checksum")
+
+    assert "`extra`: new" in site.fetch()
+    rows = site.sql(
+        f"SELECT cost, campaign_id, clicks, keyword_term, geo, channel, fees, extra FROM {GEO} ORDER BY cost"
+    )
+    assert [tuple(row.values()) for row in rows] == [
+        (Decimal("0.3"), str(2**63 - 1), 3, "puzzle", "NA", None, None, None),
+        (Decimal("1.25"), None, 4, None, None, None, None, json.dumps({"new": [1]}, separators=(",", ":"))),
+        (Decimal("123456789012.345678"), "007", None, None, None, None, None, None),
+    ]
+
+
+def test_the_app_may_come_from_the_path(site, deliver):
+    folder = deliver(ago(1), 1, pa.Table.from_pylist([row(ago(1), 1.0)]).drop_columns("app_id"))
+    (folder / "app_id=com.example").mkdir()
+    shutil.move(folder / "part-00000", folder / "app_id=com.example")
+    site.fetch()
+
+    assert site.value(f"SELECT app_id FROM {GEO}") == "com.example"
+
+
+@pytest.mark.parametrize(
+    ("part", "cause"),
+    [
+        (b"PAR1 cut short", "part-00001 is cut short"),
+        (
+            [{"date": "2027-01-12", "app_id": "id1", "media_source": "net", "currency": "USD"}],
+            "column cost is missing",
+        ),
+        ([row("2027-01-12", float("nan"))], "cost holds 'nan'"),
+        ([row("01/02/2027", 1.0)], "date holds '01/02/2027'"),
+    ],
+)
+def test_a_broken_delivery_never_replaces_a_good_day(site, deliver, part, cause):
+    deliver(ago(1), 1, [row(ago(1), 10.0)])
+    deliver(ago(1), 2, [row(ago(1), 5.0)], part)
+
+    assert cause in site.fetch(fails=True)
+    assert costs(site) == {str(ago(1)): 10}
+    assert ago(1) in site.days_in(GEO, State.FAILED)
+
+    deliver(ago(1), 3, [row(ago(1), 12.0)])
+    site.fetch()
+    assert costs(site) == {str(ago(1)): 12}
+    assert site.days_in(GEO, State.FAILED) == []
+
+
+def test_a_day_missing_from_its_window_is_held_until_accepted(site, deliver):
+    deliver(ago(1), 1, [row(ago(1), 1.0), row(ago(2), 2.0)])
+    site.fetch()
+    deliver(ago(1), 2, [row(ago(1), 1.5)])
+    site.fetch()
+    assert costs(site) == {str(ago(1)): Decimal("1.5"), str(ago(2)): 2}
+    assert site.days_in(GEO, State.HELD) == [ago(2)]
+
+    site.fetch(accept_empty=True)
+    site.fetch(days=[ago(2)])
+    assert costs(site) == {str(ago(1)): Decimal("1.5")}
+
+
+def test_a_delivery_without_rows_does_not_make_its_days_cheap(site, deliver):
+    deliver(ago(1), 1)
+
+    assert "has no rows" in site.fetch()
+    assert site.days_in(GEO, State.STORED) == []
+
+
+def test_a_lost_network_is_published_with_a_warning_and_the_old_file_archived(site, deliver):
+    day = ago(1)
+    deliver(day, 1, [row(day, 100.0, media_source="Facebook Ads"), row(day, 50.0)])
+    site.fetch()
+    deliver(day, 2, [row(day, 49.0)])
+
+    assert "id1 / Facebook Ads / USD fell from 100.00 to 0.00" in site.cli("sync", GEO).stderr
+    assert costs(site) == {str(day): 49}
+    (displaced,) = site.lake.glob("raw/appsflyer/cost_geo/displaced/*.parquet")
+    assert sorted(pq.read_table(displaced)["cost"].to_pylist()) == [50, 100]
+
+
+def test_a_summary_that_disagrees_warns_even_if_it_comes_later(site, deliver):
+    day = ago(1)
+    deliver(day, 1, [row(day, 60.0), row(day, 30.0), row(ago(2), 5.0)])
+    assert site.fetch() == ""
+    deliver(day, 1, [row(day, 100.0), row(ago(2), 5.001)], report="summary")
+
+    assert set(site.fetch().splitlines()) == {
+        f"t=cost_etl_geo/dt={day}/v=1 disagrees with its summary: id1 / net / USD has 90.00 against 100.00."
+    }
+
+
+@pytest.mark.parametrize(("source", "cause"), [("nowhere", "does not exist"), (".", "wrong prefix")])
+def test_a_wrong_source_says_what_belongs_there(site, source, cause):
+    messages = site.configure(appsflyer={"source": source}).fetch(fails=True)
+
+    assert cause in messages
+    assert "cost_etl/v1/" in messages

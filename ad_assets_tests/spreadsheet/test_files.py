@@ -1,0 +1,93 @@
+import gzip
+import io
+from datetime import date
+
+import openpyxl
+import pytest
+
+from ad_assets.errors import Problem
+from ad_assets.spreadsheet import files, fold, read_sheet
+
+CLEAN = "day,name,amount\n2026-04-03,café,1.5\n2026-04-04,b,2\n"
+CELLS = {"day": ["2026-04-03", "2026-04-04"], "name": ["café", "b"], "amount": ["1.5", "2"]}
+ROWS = [["day", "name", "amount"], [date(2026, 4, 3), "café", 1.5], [date(2026, 4, 4), "b", 2]]
+
+
+def workbook(**sheets):
+    book = openpyxl.Workbook()
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    book.save(saved := io.BytesIO())
+    return saved.getvalue()
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content):
+        (path := tmp_path / "no-extension").write_bytes(content.encode() if isinstance(content, str) else content)
+        return read_sheet(path, "f.csv", lambda label: fold(label) in CELLS)
+
+    return read
+
+
+FORMS = {
+    "clean": CLEAN,
+    "semicolons": CLEAN.replace(",", ";"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", "|"),
+    "byte-order mark and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "padding": CLEAN.replace(",", " , "),
+    "no last line end": CLEAN.rstrip(),
+    "title": 'sep=,\n"A title, with; marks"\na,b,c,d,e\n\n' + CLEAN,
+    "empty rows": CLEAN.replace("\n", "\n\n,,\n  \n,,,,\n"),
+    "separator after each row": CLEAN.replace("\n", ",\n").replace("amount,", "amount"),
+    "separator after the header": CLEAN.replace("amount", "amount,"),
+    "gzip": gzip.compress(CLEAN.encode()),
+    "workbook": workbook(Notes=[["see the next sheet"]], Data=ROWS),
+    "workbook with margins": workbook(Data=[["Title"], [], *([None, *row] for row in ROWS)]),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_gives_the_same_cells(read, form):
+    assert {column.header: column.cells.to_pylist() for column in read(FORMS[form]).columns} == CELLS
+
+
+def test_rows_are_numbered_as_in_a_spreadsheet(read):
+    sheet = read('Title\n\nday,name,amount\n\n1,"two\nlines",1\n \n2,b,2\n')
+    assert (sheet.header_row, list(sheet.columns[0].rows)) == (3, [5, 7])
+
+
+@pytest.mark.parametrize("ending", ["", "\n"])
+def test_a_header_alone_is_a_table_without_rows(read, ending):
+    assert [len(column.cells) for column in read("day,name,amount" + ending).columns] == [0, 0, 0]
+
+
+REFUSED = {
+    "is empty": b"",
+    "neither UTF-8": CLEAN.encode("utf-16"),
+    "save it as 'CSV UTF-8'": CLEAN.encode("cp1252"),
+    "is damaged": gzip.compress(CLEAN.encode())[:-9],
+    "Download or save it again": workbook(Data=ROWS)[:-40],
+    "row 4: '2026-04-05,c' has 2 cells, not 3": CLEAN + "2026-04-05,c",
+    "row 4: .* has 4 cells": CLEAN + "2026-04-05,c,1,5\n",
+    "row 2, column 'column 4': '5' has no header": "day,name,amount\n2026-04-05,c,1,5\n",
+    "row 2: a quote is opened": 'day,amount,name\n1,2,"a\n3,4,b\n',
+    "two columns are named 'day'": "day,day\n1,2\n",
+    "a table on each of the sheets": workbook(April=ROWS, May=ROWS),
+}
+
+
+@pytest.mark.parametrize("message", REFUSED)
+def test_a_refusal_names_the_file_and_the_cause(read, message):
+    with pytest.raises(Problem, match=f"^f.csv.*{message}"):
+        read(REFUSED[message])
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress, lambda text: workbook(Data=[[text.decode()]])])
+def test_the_size_limit_applies_once_unpacked(read, monkeypatch, pack):
+    monkeypatch.setattr(files, "MAX_BYTES", 30_000)
+    with pytest.raises(Problem, match="limit"):
+        read(pack(b"x" * 30_001))
