@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import msgspec
 import requests
-from urllib3.exceptions import HTTPError
 
+from ad_assets import http
 from ad_assets.credentials import conceal, scrub
 from ad_assets.engine.calls import (
     LARGEST_ANSWER,
@@ -58,10 +58,9 @@ class Transport:
 
     def send(self, method: str, url: str, **arguments: Any) -> Reply:
         with self._open(method, url, **arguments) as response:
-            body = response.raw.read(LARGEST_ANSWER + 1, decode_content=True)
-            if len(body) > LARGEST_ANSWER:
+            if (body := http.read_body(response, LARGEST_ANSWER)) is None:
                 raise too_large("Amazon")
-            return Reply(response.status_code, body + response.raw.read(1, decode_content=True))  # raises if cut short
+            return Reply(response.status_code, body)
 
     def token(self, owner: str, **form: str) -> Token:
         reply = self.send("POST", self.settings.token_url, data=form)
@@ -96,7 +95,7 @@ class Transport:
     @contextmanager
     def _open(self, method: str, url: str, **arguments: Any) -> Iterator[requests.Response]:
         if not hasattr(self._local, "session"):
-            self._local.session = requests.Session()
+            self._local.session = http.Session()
         timeout = self.settings.request_timeout_seconds
         try:
             with self._local.session.request(method, url, timeout=timeout, stream=True, **arguments) as response:
@@ -106,8 +105,5 @@ class Transport:
                 if response.status_code >= 500 or response.status_code == 408:
                     raise Transient(f"Amazon answers {response.status_code}. Try again later.")
                 yield response
-        except (requests.RequestException, HTTPError) as error:
-            cause = type(error).__name__  # its text would show the link
-            raise Transient(
-                f"Amazon cannot be reached, or the connection broke ({cause}). Check the network."
-            ) from None
+        except http.FAILURES as error:
+            raise Transient(f"Amazon {http.explain(error)}.") from None
