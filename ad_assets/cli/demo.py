@@ -60,7 +60,7 @@ def _run(folder: Path, with_ui: bool, port: int) -> int:
             return failed
         print()
         run_query(_TOTALS, "table")
-        write_report(FOLDER / "report.html", None, None, None)
+        write_report(FOLDER / "report.html", [], None, None)
         # `make demo` does not put the program on the path.
         program = (
             "ad-assets" if shutil.which("ad-assets") else os.path.relpath(Path(sys.executable).with_name("ad-assets"))

@@ -4,7 +4,6 @@ from collections import Counter
 from fractions import Fraction
 
 import pytest
-from plotly.offline import get_plotlyjs
 
 from ad_assets.days import DAY
 from ad_assets_tests.browser import chromium_page
@@ -43,7 +42,6 @@ def show(site):
         def opened(*options):
             site.cli("report", "--output", file, *options)
             page.goto(file.as_uri())
-            page.get_by_text("Day by day").click()
             return page
 
         yield opened
@@ -64,9 +62,24 @@ def table(page, name):
 
 def drawn(page, column):
     """How many solid bars, hatched bars and crosses the chart has."""
-    fills = page.locator(f"#{column} .bars .point path").evaluate_all("bars => bars.map(bar => bar.style.fill)")
-    hatched = sum(fill.startswith("url") for fill in fills)
-    return len(fills) - hatched, hatched, page.locator(f"#{column} .scatterlayer .point").count()
+    return tuple(page.locator(f"#{column} .day > {mark}").count() for mark in (".solid", ".hatched", ".gap"))
+
+
+def read_off(page, column):
+    """Each bar's amount as the eye reads it against the axis, and the amount that one pixel stands for."""
+    ticks = page.locator(f"#{column} .tick").all()
+    top = number(ticks[-1].text_content().replace("k", "e3"))
+    per_pixel = top / (ticks[0].bounding_box()["y"] - ticks[-1].bounding_box()["y"])
+    return [bar.bounding_box()["height"] * per_pixel for bar in page.locator(f"#{column} .day > i").all()], per_pixel
+
+
+def tooltips(page, column):
+    """What shows while the pointer is on each day, just above the axis, where a cross would be."""
+    shown = []
+    for day in page.locator(f"#{column} .day").all():
+        day.hover(position={"x": 1, "y": day.bounding_box()["height"] - 2})
+        shown += page.locator(".tip:visible").all_inner_texts()
+    return shown
 
 
 def assert_totals(page, site, columns, profile=None):
@@ -80,10 +93,10 @@ def test_totals_days_and_bars_match_the_books(site, show):
     page, columns = show(*RANGE), ("spend", "ad_revenue", "attributed_sales")
     assert_totals(page, site, columns)
     for place, column in enumerate(columns, 1):
-        bars = page.locator(f"#{column} .chart").evaluate("chart => chart.data[0].y")
+        bars, pixel = read_off(page, column)
         for day, row, bar in zip(WHOLE_DAYS, table(page, "days"), bars, strict=True):
             wanted = expected(site, day)[column]
-            assert same_cents(number(row[place]), wanted) and same_cents(bar, wanted), (day, column)
+            assert same_cents(number(row[place]), wanted) and abs(bar - wanted) < pixel, (day, column)
         assert drawn(page, column) == (3, 0, 0)
     assert "3 of 3 days complete" in page.inner_text("header")
     assert page.locator(".notice").count() == 0 and "so far" not in page.inner_text("main")
@@ -106,7 +119,7 @@ def test_campaigns_are_ranked_by_what_the_vendor_sent(site, sandbox, show):
             clicks[name] += row["clicks"]
     rows = table(show(*RANGE, "--profile", american.id), "campaigns")
     assert len(rows) > 1
-    assert [(row[0], number(row[1]), number(row[3])) for row in rows] == [
+    assert [(row[0].split("\n")[0], number(row[1]), number(row[3])) for row in rows] == [
         (name, clicks[name], spend) for name, spend in cost.most_common()
     ]
 
@@ -145,6 +158,17 @@ def test_one_day_without_a_rate_blanks_every_total_over_it(site, sandbox, show):
     assert drawn(page, "spend") == (2, 0, 1)
     assert table(page, "days")[-1][1] == "No figure"
     assert table(page, "networks")[0][-1] == "No rate"
+    friday, saturday = (row[1] for row in table(page, "days")[:2])
+    assert tooltips(page, "spend") == [
+        f"13 Nov 2026: {friday} USD",
+        f"14 Nov 2026: {saturday} USD",
+        "15 Nov 2026: No figure",
+    ]
+    unranked = [row[-1].split() for row in table(page, "campaigns") if dubai.name in row[0]]
+    assert {(*cell[:2], cell[3]) for cell in unranked} == {("No", "rate", "AED")}
+    assert sum(number(cell[2]) for cell in unranked) == sum(
+        sandbox.truth("amazon.sp_campaigns", day)[dubai.id].sums["cost"] for day in WHOLE_DAYS
+    )
     dirhams = sandbox.truth("amazon.sp_campaigns", SUNDAY)[dubai.id].sums["cost"]
     notice = page.inner_text(".notice.severe")
     assert "No rate from AED to USD on 1 day." in notice and f"{dirhams:,.2f} AED" in notice
@@ -197,7 +221,7 @@ def test_a_clients_file_holds_its_figures_and_nobody_elses(site, sandbox, clock,
     del site.settings["appsflyer"]  # for the books alone
     assert_totals(page, site, ["spend", "attributed_sales"], client.id)
 
-    text = (site.folder / "report.html").read_text("utf-8").replace(get_plotlyjs(), "")
+    text = (site.folder / "report.html").read_text("utf-8")
     foreign = [value for other in others for value in (other.id, other.name, other.currency)]
     foreign += [network.code for network in sandbox.world.networks] + ["rival", "AdX", "AppsFlyer", "Installs"]
     assert [value for value in (*foreign, str(site.folder)) if value in text] == []
@@ -212,8 +236,46 @@ def test_a_request_that_cannot_be_met_writes_no_file(site):
         ("--profile", "42"): "42 is not an Amazon profile",
         ("--profile", ""): "is not an Amazon profile",
         ("--from", SUNDAY, "--to", FRIDAY): "Swap them",
+        ("--output", file.with_suffix(".xlsx")): "would hold HTML",
         ("--to", "2020-01-01"): f"The lake holds {FRIDAY} to",
     }.items():
         assert message in site.cli("report", "--output", file, *options, status=2).stderr
-    assert not file.exists()
+    assert not list(site.folder.glob("report.*"))
     assert "cannot be written" in site.cli("report", "--output", file / "no" / "folder", status=1).stderr
+
+
+def test_several_profiles_share_a_page_and_a_period_cut_short_says_so(site, sandbox, show):
+    first, second, third, _ = sandbox.world.profiles
+    start(site, amazon=ONE_REPORT)
+    page = show("--from", "2026-01-01", "--to", SUNDAY, "--profile", first.id, "--profile", second.id)
+    wanted = sum(expected(site, day, profile.id)["spend"] for day in WHOLE_DAYS for profile in (first, second))
+    assert same_cents(number(total(page, "spend")), wanted)
+    assert same_cents(
+        number(table(page, "days")[0][1]), sum(expected(site, FRIDAY, p.id)["spend"] for p in (first, second))
+    )
+    assert first.name in page.title() and second.name in page.title() and third.name not in page.content()
+    assert "nothing is stored before 13 Nov 2026" in page.inner_text(".notice")
+
+
+BROKEN_WORDS = """cells => cells.flatMap(cell => [...cell.firstChild.data.matchAll(/\\w+/g)].filter(word => {
+    const range = new Range();
+    range.setStart(cell.firstChild, word.index);
+    range.setEnd(cell.firstChild, word.index + word[0].length);
+    return range.getClientRects().length > 1;
+}).map(word => word[0]))"""
+OUTSIDE_THEIR_SECTION = """parts => parts.filter(part => {
+    const inner = part.getBoundingClientRect(), outer = part.closest("section").getBoundingClientRect();
+    return !inner.width || inner.left < outer.left || inner.right > Math.min(outer.right, innerWidth);
+}).length"""
+
+
+def test_a_tablet_breaks_no_name_and_paper_loses_no_day(site, show):
+    start(site, *SOURCES)
+    page = show()
+    page.set_viewport_size({"width": 768, "height": 1024})
+    assert page.locator("td:first-child").evaluate_all(BROKEN_WORDS) == []
+    page.emulate_media(media="print")
+    for width in (703, 1032):  # A4 inside its margins, upright and on its side
+        page.set_viewport_size({"width": width, "height": 800})
+        assert page.locator(".day, td").evaluate_all(OUTSIDE_THEIR_SECTION) == 0
+        assert page.locator("#days td:first-child:visible").count() == 5

@@ -12,14 +12,16 @@ def report(
     output: Annotated[Path, typer.Option(dir_okay=False, metavar="FILE", help="Where to write it.")] = Path(
         "report.html"
     ),
-    profile: Annotated[str | None, typer.Option(metavar="ID", help="Only this Amazon profile's data.")] = None,
+    profiles: Annotated[
+        list[str] | None, typer.Option("--profile", metavar="ID", help="Only this account's data. Repeatable.")
+    ] = None,
     first: First = None,
     last: Last = None,
 ) -> None:
     """Write one HTML page with charts, which works offline."""
     from ad_assets.cli.report import write_report
 
-    write_report(output, profile, as_day(first), as_day(last))
+    write_report(output, profiles or [], as_day(first), as_day(last))
 
 
 COMMANDS: dict[str, Any] = {"report": report}

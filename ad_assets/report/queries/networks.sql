@@ -1,6 +1,5 @@
-SELECT network, sum(clicks) AS clicks, whole_sum(spend, original_spend) AS amount, count(*) OVER () AS out_of
+SELECT network AS name, NULL AS detail, sum(clicks) AS clicks,
+    whole_sum(spend, original_spend) AS amount, originals(original_spend, original_currency) AS originals
 FROM ads.spend
-WHERE of_account(account_id, $account)
+WHERE chosen(account_id, $accounts)
 GROUP BY network
-ORDER BY amount DESC NULLS FIRST, network
-LIMIT 10

@@ -1,3 +1,3 @@
 SELECT profile_id, coalesce(account_name, profile_id) || coalesce(' (' || country_code || ')', '') AS name
 FROM amazon.profiles
-WHERE of_account(profile_id, $account)
+WHERE chosen(profile_id, $accounts)

@@ -3,7 +3,7 @@ WITH net AS (
     SELECT date, table_name, account_id, metric, currency, max(changed_at) AS changed_at,
         coalesce(arg_min_null(old_value, changed_at), 0) AS was, coalesce(arg_max_null(new_value, changed_at), 0) AS latest
     FROM ads.restatements
-    WHERE list_contains($feeds::VARCHAR[], table_name) AND of_account(account_id, $account) AND NOT was_partial
+    WHERE list_contains($feeds::VARCHAR[], table_name) AND chosen(account_id, $accounts) AND NOT was_partial
     GROUP BY ALL
 )
 SELECT net.*, latest - was AS change

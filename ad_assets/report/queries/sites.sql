@@ -1,6 +1,5 @@
-SELECT site, sum(impressions) AS impressions, whole_sum(revenue, original_revenue) AS amount, count(*) OVER () AS out_of
+SELECT site AS name, NULL AS detail, sum(impressions) AS impressions,
+    whole_sum(revenue, original_revenue) AS amount, originals(original_revenue, original_currency) AS originals
 FROM ads.revenue
-WHERE of_account(network_code, $account)
+WHERE chosen(network_code, $accounts)
 GROUP BY site
-ORDER BY amount DESC NULLS FIRST, site
-LIMIT 10
