@@ -59,6 +59,7 @@ def gather(project: Project, profiles: list[str], first: date | None, last: date
             f"The ads.* tables are in {others[0]['currency']}, but the settings say {recipes.currency}. "
             "Run `ad-assets sync ads` first."
         )
+    narrowed: list[str | None] = [*profiles] if profiles else [None]
     coverage = query("coverage")
     sources = {row["source"] for row in coverage}
     for profile in set(profiles) - {row["account_id"] for row in coverage if row["source"] == "amazon"}:
@@ -79,7 +80,7 @@ def gather(project: Project, profiles: list[str], first: date | None, last: date
         profiles=profiles,
         profile_names={row["profile_id"]: row["name"] for row in query("profiles")},
         sources=sources,
-        daily=_added([recipes.compute(DAILY, days, each).sort_by("date").to_pylist() for each in profiles or [None]]),
+        daily=_added([recipes.compute(DAILY, days, each).sort_by("date").to_pylist() for each in narrowed]),
         totals=query("totals")[0],
         networks=top("networks"),
         campaigns=top("campaigns"),

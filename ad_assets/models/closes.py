@@ -1,0 +1,151 @@
+"""The archive of closed months, one Parquet file each, and `ads.closes`, which is a copy of it."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import date
+from pathlib import PurePosixPath
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from ad_assets.days import now
+from ad_assets.errors import Problem
+from ad_assets.lake.lake import Lake, retry_on_change
+from ad_assets.lake.storage import ABSENT
+from ad_assets.lake.table import Column, ColumnType, Table
+
+CLOSES = Table(
+    "ads.closes",
+    "The frozen rows of each closed month. An account's day without money has one row without amounts.",
+    (
+        Column("date", ColumnType.DATE, "The day, in each source's own time zone."),
+        Column("month", ColumnType.TEXT, "Such as `2027-01`."),
+        Column("client", ColumnType.TEXT, "The account's client at the close."),
+        Column("source", ColumnType.TEXT, "As in `ads.accounts`."),
+        Column("account_id", ColumnType.TEXT, "As in `ads.accounts`."),
+        Column("account_name", ColumnType.TEXT, "At the close."),
+        Column("network", ColumnType.TEXT, "As in `ads.spend`."),
+        Column("campaign_id", ColumnType.TEXT, "As in `ads.spend`."),
+        Column("campaign_name", ColumnType.TEXT, "As in `ads.spend`."),
+        Column("site", ColumnType.TEXT, "As in `ads.revenue`."),
+        *(Column(name, ColumnType.MONEY, "In `currency`.") for name in ("spend", "revenue", "sales")),
+        Column("currency", ColumnType.TEXT, "The reporting currency at the close."),
+        *(Column(f"original_{n}", ColumnType.MONEY, "In `original_currency`.") for n in ("spend", "revenue", "sales")),
+        Column("original_currency", ColumnType.TEXT, "The source's currency."),
+        Column("rate", ColumnType.RATIO, "Units of `currency` for one of `original_currency`."),
+        Column("rate_date", ColumnType.DATE, "As in `ads.fx_rates`."),
+        Column("rate_origin", ColumnType.TEXT, "As `origin` in `ads.fx_rates`."),
+        Column("client_currency", ColumnType.TEXT, "Of the client's own workbook."),
+        Column("client_rate", ColumnType.RATIO, "Units of `client_currency` for one of `original_currency`."),
+        Column("client_rate_date", ColumnType.DATE, "As `rate_date`, for `client_rate`."),
+        Column("client_rate_origin", ColumnType.TEXT, "As `rate_origin`, for `client_rate`."),
+        Column("complete", ColumnType.FLAG, "The account's day was complete at the close."),
+        Column("closed_at", ColumnType.TIME, "When the row was frozen."),
+    ),
+    checks=(),
+)
+_FOLDER = "raw/ads/closes/"
+_WHOLE = b"whole"
+
+
+@dataclass(frozen=True)
+class Close:
+    """All that is frozen of one month."""
+
+    rows: pa.Table
+    whole: bool = False
+    """The month was closed for everybody, and not only for some clients."""
+    tag: str = ABSENT
+    """Of the archived file that it was read from, and that it may replace."""
+
+
+def month_of(day: date) -> str:
+    return f"{day:%Y-%m}"
+
+
+def fingerprints(lake: Lake, days: Sequence[date]) -> dict[date, str]:
+    """Each changes with the close of the day's month. A day without one is absent."""
+    tags = {listed.key: listed.tag for listed in lake.storage.list(_FOLDER)}
+    return {day: tags[key] for day in days if (key := _key(month_of(day))) in tags}
+
+
+def rows(lake: Lake, days: Sequence[date]) -> pa.Table:
+    """Those of `ads.closes`."""
+    months = [read(lake, month).rows for month in {month_of(day) for day in days}]
+    found = pa.concat_tables([CLOSES.schema.empty_table(), *months])
+    return found.filter(pc.field("date").isin(pa.array(days, pa.date32())))
+
+
+def read(lake: Lake, month: str) -> Close:
+    """A month that is not closed has no rows."""
+    if close := _read(lake, _key(month)):
+        return close
+    published = lake.ledgers(CLOSES, [day for day in lake.files(CLOSES) if month_of(day) == month], damaged={})
+    if any(entry.rows for ledger in published.values() for entry in ledger.values()):
+        raise Problem(
+            f"{lake.storage.url}/{_key(month)} is gone, though {month} was closed. Restore it from a backup. "
+            f"To give the close up, delete the month's days in {lake.storage.url}/tables/ads/closes/ too."
+        )
+    return Close(CLOSES.schema.empty_table())
+
+
+def write(lake: Lake, month: str, close: Close) -> None:
+    """Raises `Changed` if another close of the month came first."""
+    _write(lake, _key(month), close)
+
+
+def keep_replaced(lake: Lake, month: str, close: Close) -> None:
+    """For the auditor: what a month was closed at before it was closed again."""
+    _write(lake, _key(f"replaced/{month}_{now():%Y-%m-%dT%H%M%S.%f}"), Close(close.rows, close.whole))
+
+
+@retry_on_change
+def forget(
+    lake: Lake, accounts: Collection[tuple[str, str]], client: str | None = None, dry_run: bool = False
+) -> dict[str, int]:
+    """Removes the rows of these sources' accounts, and all that were closed for the client.
+
+    Returns how many go from each archived close. `ads.closes` follows when the models are next updated.
+    """
+    removed = {}
+    for listed in lake.storage.list(_FOLDER):
+        if close := _read(lake, listed.key):
+            kept = without(close.rows, accounts, client)
+            if count := close.rows.num_rows - kept.num_rows:
+                removed[PurePosixPath(listed.key).stem] = count
+                if not dry_run:
+                    _write(lake, listed.key, Close(kept, close.whole, close.tag))
+    return removed
+
+
+def without(rows: pa.Table, accounts: Collection[tuple[str, str]], client: str | None) -> pa.Table:
+    """The rows that are neither these accounts' nor the client's."""
+    unwanted = pc.field("client").isin(pa.array([client] if client else [], pa.string()))
+    for source in {source for source, _ in accounts}:
+        ids = [account for owner, account in accounts if owner == source]
+        unwanted |= pc.field("source").isin([source]) & pc.field("account_id").isin(ids)
+    return rows.filter(~unwanted)
+
+
+def _key(name: str) -> str:
+    return f"{_FOLDER}{name}.parquet"
+
+
+def _read(lake: Lake, key: str) -> Close | None:
+    opened = lake.storage.open(key)
+    if opened is None:
+        return None
+    content = pa.BufferReader(opened.file.read())
+    try:
+        found = pq.read_table(content, page_checksum_verification=True)
+        return Close(found.cast(CLOSES.schema), _WHOLE in (found.schema.metadata or {}), opened.tag)
+    except (pa.ArrowException, OSError, ValueError) as error:
+        raise Problem(f"{lake.storage.url}/{key} is damaged ({error}). Restore it from a backup.") from None
+
+
+def _write(lake: Lake, key: str, close: Close) -> None:
+    content = pa.BufferOutputStream()
+    marked = close.rows.replace_schema_metadata({_WHOLE: b"true"} if close.whole else None)
+    pq.write_table(marked, content, compression="zstd", write_page_checksum=True)
+    lake.storage.put(key, content.getvalue().to_pybytes(), expect=close.tag)
