@@ -4,21 +4,23 @@ import itertools
 import os
 import shutil
 import uuid
-from collections.abc import Callable, Collection, Hashable
+from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from operator import attrgetter
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ad_assets.sandbox import clock, ecb
+from ad_assets.sandbox.events import Events
 from ad_assets.sandbox.faults import Faults
 from ad_assets.sandbox.figures import MICROS, Array, Grid, Rollup, Totals, stable_hash
-from ad_assets.sandbox.size import GAMES, nth
+from ad_assets.sandbox.size import nth
 from ad_assets.sandbox.world import World
 
 Layout = Literal["data_locker", "legacy"]
@@ -42,7 +44,7 @@ _CHANNELS = {
 }
 _IN_ALL_COST = ("googleadwords_int", META, "tiktokglobal_int")
 _THROUGH_AGENCY = "applovin_int"
-_APP_HOMES = [("USD", "UTC"), ("EUR", "Europe/Berlin"), ("JPY", "Asia/Tokyo")]
+_SCHEDULE = (time(2), time(8), time(14), time(20))  # in UTC, by the delivery's number
 _MONEY = ("cost", "original_cost", "fees", "cost_without_fees")
 _COUNTS = ("impressions", "clicks", "installs", "re_attributions", "re_engagements")
 _REPORTED = ("reported_impressions", "reported_clicks", "reported_conversions")
@@ -73,28 +75,53 @@ class Line(NamedTuple):
 
 @dataclass(frozen=True)
 class Delivery:
+    """One delivery, with the world as it stood when it was written."""
+
     dt: date
     number: int
     revision: int
     without: frozenset[str]
+    made: datetime | None  # None is the middle of `dt` in every time zone
+    lines: list[Line]
+    events: Events
 
     @property
     def days(self) -> list[date]:
         return [self.dt - timedelta(days=offset) for offset in WINDOW]
 
+    def elapsed(self, days: list[date]) -> Array | None:
+        """The share of each line's days that had passed."""
+        if self.made is None:
+            return None
+        made = self.made
+        shares = {
+            zone: [(made - datetime.combine(day, time(), ZoneInfo(zone))) / timedelta(days=1) for day in days]
+            for zone in {line.timezone for line in self.lines}
+        }
+        return np.clip(np.array([shares[line.timezone] for line in self.lines]), 0, 1)
+
+    def factors(self, days: list[date]) -> Array:
+        """What the events multiply each line's traffic by, and then its money."""
+        factors = {
+            (app, source): self.events.factors((app, source, f"{app}/{source}"), days, self.dt)
+            for app, source in {line[:2] for line in self.lines}
+        }
+        return np.stack([factors[line[:2]] for line in self.lines], axis=1)
+
 
 class Costs:
     """Some days as one delivery states them."""
 
-    def __init__(self, world: World, lines: list[Line], delivery: Delivery, days: list[date]) -> None:
+    def __init__(self, world: World, delivery: Delivery, days: list[date]) -> None:
         self._without = delivery.without
-        self._grid = grid = Grid((world.seed, "appsflyer"), lines, days, delivery.dt)
-        impressions = grid.traffic(2_000, 20_000, settles_after=6)
+        self._grid = grid = Grid((world.seed, "appsflyer"), delivery.lines, days, delivery.dt)
+        volume, kept = delivery.factors(days)
+        impressions = grid.traffic(2_000, 20_000, 6, volume, delivery.elapsed(days))
         clicks = np.floor(impressions * grid.chance("ctr", 0.01, 0.03))
         installs = np.floor(clicks * grid.chance("cvr", 0.05, 0.2))
         # Each delivery moves the cost a little, as new exchange rates and corrections do.
         drift = grid.chance((delivery.dt, delivery.number, delivery.revision), 0.998, 1.002)
-        dollars = impressions / 1000 * grid.chance("cpm", 2, 6, daily=False) * drift
+        dollars = impressions / 1000 * grid.chance("cpm", 2, 6, daily=False) * drift * kept
         rate = grid.each(lambda line: ecb.per_dollar(line.currency))
         fee = grid.each(lambda line: 0.05 if line.agency else 0)
         net, fees = _five_places(dollars * rate), _five_places(dollars * rate * fee)
@@ -145,7 +172,6 @@ class Costs:
 class CostEtl:
     def __init__(self, world: World, faults: Faults, folder: Path) -> None:
         self._world, self._faults, self.folder = world, faults, folder
-        self._lines = _lines(world)
         self._complete: dict[Path, tuple[str, Delivery]] = {}  # in the order written
 
     def deliver(
@@ -160,31 +186,49 @@ class CostEtl:
         amazon: bool = False,
         without: Collection[str] = (),
         revision: int = 0,
+        at: time | None = None,
     ) -> dict[str, Path]:
         """Write or rewrite one delivery, and return the folder of each report.
 
-        `without` names media sources to leave out, and another `revision` gives other costs.
+        `without` names media sources to leave out, and another `revision` gives other costs. `at` is the time of day in
+        UTC at which the figures are cut off; an eventful world has one for each number.
         """
-        delivery = Delivery(dt, number, revision, frozenset([*without, *([] if amazon else [AMAZON])]))
-        costs = Costs(self._world, self._lines, delivery, delivery.days)
+        world = self._world
+        if at is None and world.eventful:
+            at = _SCHEDULE[(number - 1) % len(_SCHEDULE)]
+        made = None if at is None else min(datetime.combine(dt, at, UTC), clock.now())
+        left_out = frozenset([*without, *([] if amazon else [AMAZON])])
+        delivery = Delivery(dt, number, revision, left_out, made, _lines(world), Events(world.events))
+        costs = Costs(world, delivery, delivery.days)
         folders = {report: self._folder(report, delivery, layout) for report in reports}
         for report, folder in folders.items():
             self._complete.pop(folder, None)
-            _write_parts(self._edited(report, costs.table(report)), folder, parts, layout)
+            written = made if made and not folder.exists() else clock.now()
+            _write_parts(self._edited(report, costs.table(report)), folder, parts, layout, written)
             if complete:
-                _stamp(folder / "_SUCCESS")
+                _stamp(folder / "_SUCCESS", written)
                 self._complete[folder] = report, delivery
         return folders
 
     def truth(self, report: str, day: date, without: Collection[str] = ()) -> dict[str, Totals]:
         """By currency, from the newest complete delivery that has rows for the day."""
+        return {currency: totals for (currency,), totals in self.breakdown(report, day, (), without).items()}
+
+    def breakdown(
+        self, report: str, day: date, columns: Sequence[str], without: Collection[str] = ()
+    ) -> dict[tuple[str, ...], Totals]:
+        """The truth by currency and these columns."""
+
+        def key(line: Line) -> tuple[str, ...]:
+            return tuple(getattr(_as_reported(line, report), name) for name in ("currency", *columns))
+
         if report not in FOLDERS:
             raise KeyError(report)
         written = [delivery for name, delivery in self._complete.values() if name == report and day in delivery.days]
         for delivery in sorted(written, key=attrgetter("dt", "number"))[::-1]:  # in a tie, the later written
-            costs = Costs(self._world, self._lines, delivery, [day])
-            if currencies := {line.currency for line in costs.rollup(report).by_cell(lambda line: line)}:
-                return {currency: _totals(costs, report, currency, without) for currency in sorted(currencies)}
+            costs = Costs(self._world, delivery, [day])
+            if keys := set(costs.rollup(report).by_cell(key)):
+                return {wanted: _totals(costs, report, key, wanted, without) for wanted in sorted(keys)}
         return {}
 
     def _folder(self, report: str, delivery: Delivery, layout: Layout) -> Path:
@@ -201,11 +245,13 @@ class CostEtl:
         return pa.Table.from_pylist(self._faults.edit(f"appsflyer.{report}", None, table.to_pylist()))
 
 
-def _totals(costs: Costs, report: str, currency: str, without: Collection[str]) -> Totals:
-    rollup = costs.rollup(report, lambda line: line.currency == currency and line.media_source not in without)
+def _totals(
+    costs: Costs, report: str, key: Callable[[Line], Hashable], wanted: tuple[str, ...], without: Collection[str]
+) -> Totals:
+    rollup = costs.rollup(report, lambda line: key(line) == wanted and line.media_source not in without)
     metrics = costs.metrics(report)
     names = ("cost", "impressions", "clicks", "installs")
-    return Totals(len(rollup), {name: rollup.total(metrics[name], money=name in _MONEY) for name in names}, currency)
+    return Totals(len(rollup), {name: rollup.total(metrics[name], money=name in _MONEY) for name in names}, wanted[0])
 
 
 def _five_places(amounts: Array) -> Array:
@@ -219,7 +265,7 @@ def _as_reported(line: Line, report: str) -> Line:
     return line._replace(geo="") if report == "cost_channel" else line._replace(channel="")
 
 
-def _write_parts(table: pa.Table, folder: Path, parts: int, layout: Layout) -> None:
+def _write_parts(table: pa.Table, folder: Path, parts: int, layout: Layout, written: datetime) -> None:
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
     size, batch = max(1, -(-len(table) // parts)), uuid.UUID(int=stable_hash(folder.parts[-4:]), version=4)
@@ -227,33 +273,34 @@ def _write_parts(table: pa.Table, folder: Path, parts: int, layout: Layout) -> N
         name, codec = (f"{batch}-c000.gz", "gzip") if layout == "legacy" else (f"{batch}.snappy", "snappy")
         path = folder / f"part-{index:05}-{name}.parquet"
         pq.write_table(table.slice(start, size), path, compression=codec)
-        _stamp(path)
+        _stamp(path, written)
 
 
-def _stamp(path: Path) -> None:
+def _stamp(path: Path, written: datetime) -> None:
     """Date the file by our clock, since the file system's does not follow a test's."""
     path.touch()
-    os.utime(path, (clock.now().timestamp(),) * 2)
+    os.utime(path, (written.timestamp(),) * 2)
 
 
 def _lines(world: World) -> list[Line]:
     size, lines = world.size, []
     geos = [nth(("US", "UK", "NA", "DE", "JP", "BR"), index) for index in range(size.geos)]
-    for app, source, index in itertools.product(range(size.apps), _CHANNELS, range(size.app_campaigns)):
-        game, ios, (currency, zone) = nth(GAMES, app), app % 2 == 0, _APP_HOMES[app % 3]
-        number = stable_hash(world.seed, app, source, index) % 10**17
+    for (position, app), source, index in itertools.product(
+        enumerate(world.apps), _CHANNELS, range(size.app_campaigns)
+    ):
+        number = stable_hash(world.seed, position, source, index) % 10**17
         first = Line(
-            app_id=f"id{1_500_000_000 + app}" if ios else f"com.pixelharbor.{game.lower().replace(' ', '')}",
+            app_id=app.id,
             media_source=source,
-            currency=currency,
+            currency=app.currency,
             geo="",
-            os="ios" if ios else "android",
-            timezone=zone,
+            os=app.os,
+            timezone=app.time_zone,
             original_currency="USD",
             channel="",
             agency="brightwave" if source == _THROUGH_AGENCY else None,
             ad_account=str(stable_hash(source) % 10**10),
-            campaign=f"{game} | {nth(('Installs', 'Payers', 'Win-back'), index)}",
+            campaign=f"{app.game} | {nth(('Installs', 'Payers', 'Win-back'), index)}",
             campaign_id=str(number),
             adset="Broad",
             adset_id=str(number + 1),

@@ -1,11 +1,25 @@
 """Time as the vendors see it. It is read afresh on every use, so tests may move it either way."""
 
-from datetime import UTC, date, datetime
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, date, datetime, timedelta
 from zoneinfo import ZoneInfo
+
+_lags: list[timedelta] = []
 
 
 def now() -> datetime:
-    return datetime.now(UTC)
+    return datetime.now(UTC) - sum(_lags, timedelta())
+
+
+@contextmanager
+def behind(lag: timedelta) -> Iterator[None]:
+    """Keep the vendors' clock so far behind this machine's, which is then fast."""
+    _lags.append(lag)
+    try:
+        yield
+    finally:
+        _lags.remove(lag)
 
 
 def local_date(zone: str, moment: datetime | None = None) -> date:

@@ -72,11 +72,14 @@ class Grid(Generic[Cell]):
         """For each day: 1 on the day itself, falling to 0 at the age at which it is final."""
         return np.clip(1 - self.ages / settles_after, 0, 1)
 
-    def traffic(self, low: int, high: int, settles_after: int) -> Array:
-        """Impressions: up at weekends, partial today, and lowered as invalid traffic is found."""
+    def traffic(self, low: int, high: int, settles_after: int, volume: Array, elapsed: Array | None = None) -> Array:
+        """Impressions: up at weekends, times `volume`, and lowered as invalid traffic is found.
+
+        `elapsed` is the share of each day that has passed. Without it, half of today has.
+        """
         weekend = np.array([1.2 if day.weekday() >= 5 else 1.0 for day in self.days])
-        usual = self.chance("size", low, high, daily=False) * self.chance("day", 0.8, 1.2) * weekend
-        elapsed = np.where(self.ages == 0, 0.5, 1)
+        usual = self.chance("size", low, high, daily=False) * self.chance("day", 0.8, 1.2) * weekend * volume
+        elapsed = np.where(self.ages == 0, 0.5, 1) if elapsed is None else elapsed
         present = self.present(settled=self.ages >= settles_after)
         return np.floor(usual * elapsed * present * (1 + 0.05 * self.unsettled(settles_after)))
 

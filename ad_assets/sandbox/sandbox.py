@@ -48,6 +48,8 @@ class Sandbox:
         self.requests = self._server.calls
         self.consent_url = self.url + CONSENT_PATH
         self._webhook_path = f"/services/T0/B0/{SECRET_MARKER}{secrets.token_hex(8)}"
+        self.mistyped_webhook_url = self.url + self._webhook_path[:-1]
+        self.clock_behind = clock.behind
 
         self._cost_etl = CostEtl(self.world, self.faults, folder.absolute() / "appsflyer")
         self.deliver = self._cost_etl.deliver
@@ -68,6 +70,9 @@ class Sandbox:
             Route("amazon.unknown", "*", f"{HOST}/.*", unknown_path),
             Route("ecb", "GET", _ECB_PATH, lambda _: Response(ecb.history_zip(), 200, "application/zip")),
             Route("webhook", "POST", self._webhook_path, self._receive_message),
+            # Slack sends a mistyped URL on to a web page, where a client that follows finds status 200.
+            Route("webhook.mistyped", "POST", "/services/.*", lambda _: Response(b"", 302, headers={"Location": "/"})),
+            Route("home", "*", "/", lambda _: Response(b"<html>Welcome</html>", 200, "text/html")),
         ]
 
     def __enter__(self) -> Self:
@@ -148,15 +153,32 @@ class Sandbox:
             return self._cost_etl.truth(name, day, without)
         if source != "adx":
             raise KeyError(table)
+        dimensions = () if name == "totals" else dimensions
+        return {code: traffic.totals(dimensions) for code, traffic in self._traffic(day, time_zone).items()}
+
+    def breakdown(self, table: str, day: date, by: Sequence[str]) -> dict[tuple[str, ...], Totals]:
+        """The truth by network and AdX's dimensions, or by currency and AppsFlyer's columns, in their spelling."""
+        source, _, name = table.partition(".")
+        if source == "appsflyer":
+            return self._cost_etl.breakdown(name, day, by)
+        if source != "adx":
+            raise KeyError(table)
         return {
-            network.code: Traffic(self.world, network, [day], zone, network.currency, clock.now()).totals(dimensions)
-            for network in self.world.networks
-            if day <= clock.local_date(zone := zone_of(network, time_zone))
+            (code, *key): totals
+            for code, traffic in self._traffic(day, "PUBLISHER").items()
+            for key, totals in traffic.breakdown(by).items()
         }
 
     def rate(self, currency: str, day: date) -> Decimal | None:
         """The price of one euro as the ECB has published it for that very day."""
         return ecb.rate(currency, day)
+
+    def _traffic(self, day: date, time_zone: str) -> dict[str, Traffic]:
+        return {
+            network.code: Traffic(self.world, network, [day], zone, network.currency, clock.now())
+            for network in self.world.networks
+            if day <= clock.local_date(zone := zone_of(network, time_zone))
+        }
 
     def _receive_message(self, request: Request) -> Response:
         if not isinstance(request.body, dict) or not request.body.keys() & {"text", "blocks"}:

@@ -116,6 +116,9 @@ class _Handler(BaseHTTPRequestHandler):
     def log_message(self, format: str, *args: Any) -> None:
         """Say nothing: paths hold signatures, and `Server.calls` is the log."""
 
+    def date_time_string(self, timestamp: float | None = None) -> str:
+        return super().date_time_string(clock.now().timestamp())
+
     def _serve(self) -> None:
         path, _, query = self.path.partition("?")
         length = int(self.headers.get("Content-Length", 0))

@@ -1,11 +1,15 @@
 """Who exists: a mobile games publisher with ad networks and apps, which also sells merchandise on Amazon."""
 
-from dataclasses import dataclass
+import random
+from dataclasses import dataclass, field
+from datetime import date
+from itertools import cycle
 from typing import NamedTuple
 
-from ad_assets.sandbox.amazon.entities import PRODUCTS, Campaign, Portfolio, build_entities
+from ad_assets.sandbox.amazon.entities import PRODUCTS, Campaign, Portfolio, build_campaigns, build_portfolios
+from ad_assets.sandbox.events import Events
 from ad_assets.sandbox.figures import stable_hash
-from ad_assets.sandbox.size import Size
+from ad_assets.sandbox.size import GAMES, Size, nth
 
 # Every secret that the sandbox hands out contains this, so that a search for it finds any leak.
 SECRET_MARKER = "SANDBOXSECRET"
@@ -33,6 +37,9 @@ MARKETPLACES = {
 # The ECB has no rate for the last two, so only add_profile uses them.
 _USUAL_COUNTRIES = list(MARKETPLACES)[:-2]
 _NETWORK_HOMES = [("USD", "America/New_York"), ("EUR", "Europe/Berlin"), ("JPY", "Asia/Tokyo")]
+_APP_HOMES = [("USD", "UTC"), ("EUR", "Europe/Berlin"), ("JPY", "Asia/Tokyo")]
+_WESTERN_ZONES = ("America/Los_Angeles", "Pacific/Honolulu", "America/Sao_Paulo")
+MEDIA_SOURCES = ("googleadwords_int", "Facebook Ads", "tiktokglobal_int", "applovin_int")
 
 
 @dataclass
@@ -41,6 +48,26 @@ class Network:
     name: str
     currency: str
     time_zone: str
+
+
+@dataclass
+class App:
+    """A game in one store, under the id that AppsFlyer gives it."""
+
+    id: str
+    game: str
+    currency: str
+    time_zone: str
+
+    @property
+    def os(self) -> str:
+        return "android" if "." in self.id else "ios"
+
+
+def nth_app(index: int) -> App:
+    game = nth(GAMES, index)
+    package = f"com.pixelharbor.{game.lower().replace(' ', '')}"
+    return App(package if index % 2 else f"id{1_500_000_000 + index}", game, *_APP_HOMES[index % 3])
 
 
 @dataclass(frozen=True)
@@ -64,6 +91,7 @@ class Profile:
     entity_id: str
     portfolios: list[Portfolio]
     campaigns: list[Campaign]
+    revoked: set[str] = field(default_factory=set)  # products that it once had
 
     @property
     def region(self) -> str:
@@ -83,12 +111,25 @@ class Profile:
 
 
 class World:
-    """The same arguments always give the same world. Further keywords are the fields of `Size`."""
+    """The same arguments always give the same world. Further keywords are the fields of `Size`.
 
-    def __init__(self, seed: int = 1, networks: int = 2, profiles: int = 4, logins: int = 2, **size: int):
-        self.seed = seed
+    `eventful` is the first and last day of a period over which `events` are scattered.
+    """
+
+    def __init__(
+        self,
+        seed: int = 1,
+        networks: int = 2,
+        profiles: int = 4,
+        logins: int = 2,
+        eventful: tuple[date, date] | None = None,
+        **size: int,
+    ) -> None:
+        self.seed, self.eventful = seed, eventful
+        self.events = Events()
         self.size = Size(**size)
         self.networks = [self._network(index) for index in range(networks)]
+        self.apps = [nth_app(index) for index in range(self.size.apps)]
         self.logins = [self._login(index) for index in range(logins)]
         self.profiles: list[Profile] = []
         self._profiles_made = 0
@@ -103,6 +144,8 @@ class World:
                 logins=self.logins[:2] if index == 2 else [self.logins[index // 2 % logins]],
                 account_id=self.profiles[-1].account_id if index % 4 == 1 else None,
             )
+        if eventful:
+            self._scatter_events(*eventful)
 
     def add_profile(
         self,
@@ -118,7 +161,7 @@ class World:
         self._profiles_made += 1
         number = stable_hash(self.seed, "profile", self._profiles_made)
         entity_id = f"ENTITY{number:016X}"[:19]
-        portfolios, campaigns = build_entities(number, products, self.size)
+        portfolios = build_portfolios(number, self.size)
         profile = Profile(
             id=str(10**15 + number % (3 * 10**15)),
             name=f"Pixel Harbor {'Wholesale' if vendor else 'Store'} {country} {self._profiles_made}",
@@ -130,7 +173,7 @@ class World:
             account_id=account_id or (entity_id if vendor else f"amzn1.ads-account.g.{number:025x}"),
             entity_id=entity_id,
             portfolios=portfolios,
-            campaigns=campaigns,
+            campaigns=build_campaigns(number, products, self.size, portfolios),
         )
         self.profiles.append(profile)
         return profile
@@ -141,8 +184,36 @@ class World:
     def remove_profile(self, profile_id: str) -> None:
         self.profiles.remove(self.profile(profile_id))
 
+    def grant(self, profile: Profile, product: str, first: date | None = None) -> None:
+        """Let a profile use an ad product, whose campaigns have run since the day `first`, or always."""
+        profile.products = (*profile.products, product)
+        profile.revoked.discard(product)
+        if not any(campaign.product == product for campaign in profile.campaigns):
+            profile.campaigns += build_campaigns(int(profile.id), (product,), self.size, profile.portfolios)
+        if first:
+            self.events.launch(f"{profile.id}/{product}", first)
+
+    def revoke(self, profile: Profile, product: str) -> None:
+        """Refuse a profile's reports of an ad product. Its campaigns run on, and stay in the truth."""
+        profile.products = tuple(name for name in profile.products if name != product)
+        profile.revoked.add(product)
+
     def profiles_of(self, login: Login) -> list[Profile]:
         return [profile for profile in self.profiles if login in profile.logins]
+
+    def _scatter_events(self, first: date, last: date) -> None:
+        chance = random.Random(self.seed)
+        for network, zone in zip(self.networks[::2], cycle(_WESTERN_ZONES)):
+            network.time_zone = zone
+        for app, zone in zip(self.apps[::2], cycle(_WESTERN_ZONES)):
+            app.time_zone = zone
+        for accounts in (
+            [network.code for network in self.networks],
+            [profile.id for profile in self.profiles],
+            [f"{app.id}/{source}" for app in self.apps for source in MEDIA_SOURCES],
+        ):
+            self.events.scatter(accounts, first, last, chance)
+        self.events.late_cost(chance.choice(MEDIA_SOURCES))
 
     def _network(self, index: int) -> Network:
         code = 21_000_000_000 + stable_hash(self.seed, "network", index) % 10**9

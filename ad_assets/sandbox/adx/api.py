@@ -150,7 +150,8 @@ class AdManager:
         rows = traffic.rows(definition.dimensions, definition.metrics)
         for sort in reversed(definition.sorts):
             rows.sort(key=itemgetter(*sort.field.values()), reverse=sort.descending)
-        return self._backend.faults.edit("adx.revenue", network.code, rows)
+        table = "adx.totals" if definition.dimensions == ["DATE"] else "adx.revenue"
+        return self._backend.faults.edit(table, network.code, rows)
 
     def _poll(self, request: Request, network: Network) -> Row:
         run = _named(self._runs, request)

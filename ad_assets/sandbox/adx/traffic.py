@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Callable, Sequence
 from datetime import date, datetime, timedelta
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,16 +11,25 @@ import numpy as np
 from ad_assets.sandbox import clock, ecb
 from ad_assets.sandbox.figures import MICROS, Grid, Rollup, Row, Totals, ratio, stable_hash, to_rows
 from ad_assets.sandbox.size import GAMES, nth
-from ad_assets.sandbox.world import Network, World
+from ad_assets.sandbox.world import Network, World, nth_app
 
 SETTLES_AFTER_DAYS = 7
 NOT_APPLICABLE = "(Not applicable)"
-_COUNTRIES = {"US": "United States", "DE": "Germany", "NA": "Namibia", "JP": "Japan", "BR": "Brazil"}
+_COUNTRIES = {
+    "US": "United States",
+    "DE": "Germany",
+    "NA": "Namibia",
+    "JP": "Japan",
+    "BR": "Brazil",
+    "GB": "United Kingdom",
+}
 _DEVICES = {"Smartphone": 30001, "Tablet": 30002}
+_SUMMED = {"impressions": 1, "clicks": 1, "revenue": MICROS}  # and the units in one
 
 
 class Slot(NamedTuple):
     site: str
+    app_id: str
     game: str
     game_unit_id: int
     unit: str
@@ -31,6 +41,7 @@ class Slot(NamedTuple):
 SLOT_DIMENSIONS: dict[str, Callable[[Slot], Any]] = {
     "SITE": lambda slot: slot.site,
     "TOP_PRIVATE_DOMAIN": lambda slot: slot.site.removeprefix("play."),
+    "MOBILE_APP_ID": lambda slot: slot.app_id,
     "MOBILE_APP_NAME": lambda slot: slot.game,
     "AD_UNIT_ID": lambda slot: slot.unit_id,
     "AD_UNIT_NAME": lambda slot: slot.unit,
@@ -88,10 +99,11 @@ class Traffic:
         today = clock.local_date(zone, moment)
         self._currency = currency
         self._grid = grid = Grid((world.seed, network.code, zone), _slots(world, network), days, today)
-        impressions = grid.traffic(8_000, 90_000, SETTLES_AFTER_DAYS)
+        volume, kept = world.events.factors([network.code], days, today)
+        impressions = grid.traffic(8_000, 90_000, SETTLES_AFTER_DAYS, volume)
         # Invalid traffic found at the close of a month is taken off from the 2nd of the next.
         closed = np.array([day < (today - timedelta(days=1)).replace(day=1) for day in days])
-        dollars = impressions / 1000 * grid.chance("cpm", 2, 9, daily=False) * (1 - 0.004 * closed)
+        dollars = impressions / 1000 * grid.chance("cpm", 2, 9, daily=False) * (1 - 0.004 * closed) * kept
         self._figures = {
             "impressions": impressions,
             "clicks": np.floor(impressions * grid.chance("ctr", 0.004, 0.02)),
@@ -113,9 +125,17 @@ class Traffic:
 
     def totals(self, dimensions: Sequence[str]) -> Totals:
         rollup = self._rollup(dimensions)
-        names = ("impressions", "clicks", "revenue")
-        sums = {name: rollup.total(self._figures[name], money=name == "revenue") for name in names}
+        sums = {name: rollup.total(self._figures[name], money=name == "revenue") for name in _SUMMED}
         return Totals(len(rollup), sums, self._currency)
+
+    def breakdown(self, dimensions: Sequence[str]) -> dict[tuple[str, ...], Totals]:
+        rollup = self._rollup(dimensions)
+        keys = rollup.by_cell(lambda slot: tuple(SLOT_DIMENSIONS[name](slot) for name in dimensions))
+        sums = {name: rollup.sum(self._figures[name]).tolist() for name in _SUMMED}
+        return {
+            key: Totals(1, {name: Decimal(row[name]) / _SUMMED[name] for name in row}, self._currency)
+            for key, row in zip(keys, to_rows(sums), strict=True)
+        }
 
     def _rollup(self, dimensions: Sequence[str]) -> Rollup[Slot]:
         of_slot = [SLOT_DIMENSIONS[name] for name in dimensions if name not in DAY_DIMENSIONS]
@@ -140,11 +160,11 @@ def _slots(world: World, network: Network) -> list[Slot]:
     size, slots = world.size, []
     countries = [nth(tuple(_COUNTRIES), index) for index in range(size.countries)]
     for site, unit in itertools.product(range(size.sites), range(size.ad_units)):
-        game = nth(GAMES, site)
+        game, app_id = nth(GAMES, site), nth_app(site).id.removeprefix("id")
         host = f"play.{game.lower().replace(' ', '')}.example"
         parent_id = int(network.code) + (site + 1) * (size.ad_units + 1)
         # Every game has units of the same names, so only the id tells them apart.
         name = nth(("rewarded", "interstitial", "banner"), unit)
         for device, country in itertools.product(_DEVICES, countries):
-            slots.append(Slot(host, game, parent_id, name, parent_id + unit + 1, device, country))
-    return [*slots, slots[0]._replace(site=NOT_APPLICABLE)]
+            slots.append(Slot(host, app_id, game, parent_id, name, parent_id + unit + 1, device, country))
+    return [*slots, slots[0]._replace(site=NOT_APPLICABLE, app_id=NOT_APPLICABLE)]

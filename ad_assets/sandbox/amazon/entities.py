@@ -69,11 +69,14 @@ def asin(*label: object) -> str:
     return f"B0{stable_hash(*label):016X}"[:10]
 
 
-def build_entities(seed: int, products: tuple[str, ...], size: Size) -> tuple[list[Portfolio], list[Campaign]]:
-    portfolios = [
+def build_portfolios(seed: int, size: Size) -> list[Portfolio]:
+    return [
         Portfolio(stable_hash(seed, "portfolio", index), nth(GAMES, index), None if index % 2 else 20_000)
         for index in range(size.portfolios)
     ]
+
+
+def build_campaigns(seed: int, products: tuple[str, ...], size: Size, portfolios: list[Portfolio]) -> list[Campaign]:
     campaigns = []
     for product in products:
         # After those that run come a paused and an archived one, which only exports show.
@@ -91,7 +94,7 @@ def build_entities(seed: int, products: tuple[str, ...], size: Size) -> tuple[li
                 negative_targets=[_negative(number)] if product == SP else [],
             )
             campaigns.append(campaign)
-    return portfolios, campaigns
+    return campaigns
 
 
 def _ad_group(campaign_id: int, product: str, game: str, index: int, size: Size) -> AdGroup:

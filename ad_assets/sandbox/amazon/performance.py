@@ -58,16 +58,17 @@ class Performance:
         cells = cells_of(profile, product, world.size.search_terms)
         today = clock.local_date(profile.time_zone, moment)
         self._grid = grid = Grid((world.seed, profile.id, product), cells, days, today)
-        impressions = grid.traffic(2000, 8000, COST_SETTLES_AFTER_DAYS)
+        volume, kept = world.events.factors((profile.id, f"{profile.id}/{product}"), days, today)
+        impressions = grid.traffic(2000, 8000, COST_SETTLES_AFTER_DAYS, volume)
         clicked = grid.chance("clicked") > 0.1
         clicked[:1] = True
         clicks = np.floor(impressions * grid.chance("ctr", 0.006, 0.02)) * clicked
-        cost = self._money(clicks * grid.chance("cpc", 0.3, 0.9))
+        cost = self._money(clicks * grid.chance("cpc", 0.3, 0.9) * kept)
         self._base = {"impressions": impressions, "clicks": clicks, "cost": cost, "spend": cost}
         # Orders do not follow the restated clicks, so they only ever grow and a row of them never vanishes.
         lasting = grid.present(settled=True) & clicked
         known = 1 - 0.6 * grid.unsettled(CONVERSIONS_SETTLE_AFTER_DAYS)
-        self._orders = grid.chance("orders", 0.5, 14) * known * lasting
+        self._orders = grid.chance("orders", 0.5, 14) * known * lasting * volume
         self._units_per_order = grid.chance("units", 1, 1.6)
         self._unit_price = self._money(grid.chance("price", 8, 25, daily=False))
         self._masks = {

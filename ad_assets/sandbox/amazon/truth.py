@@ -19,7 +19,7 @@ def truth(world: World, table: str, day: date) -> dict[str, Totals]:
     return {
         profile.id: _totals(world, kind, profile, day)
         for profile in world.profiles
-        if kind.product in profile.products and day <= clock.local_date(profile.time_zone)
+        if kind.product in {*profile.products, *profile.revoked} and day <= clock.local_date(profile.time_zone)
     }
 
 
