@@ -1,24 +1,33 @@
 """The parts that the settings describe, put together. Nothing here touches the network until it is used."""
 
-from collections.abc import Callable, Sequence
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import date
 from difflib import get_close_matches
 from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from ad_assets.credentials import Credentials
-from ad_assets.engine.publisher import Loader
-from ad_assets.engine.source import Context, Source
-from ad_assets.errors import BadUsage, Problem
-from ad_assets.lake.findings import Severity
+from ad_assets.engine.group import Context, TableGroup
+from ad_assets.engine.planner import SyncRequest
+from ad_assets.engine.rebuild import rebuild
+from ad_assets.engine.run import Observer, Run
+from ad_assets.engine.source import Source
+from ad_assets.engine.sync import sync
+from ad_assets.engine.thresholds import Thresholds
+from ad_assets.errors import BadUsage
 from ad_assets.lake.lake import Lake
+from ad_assets.lake.scratch import scratch_folder
 from ad_assets.lake.storage import Folder, Storage
 from ad_assets.lake.table import Table
 from ad_assets.models.rates import Rates
 from ad_assets.models.source import Models
 from ad_assets.sections import S3Settings
 from ad_assets.settings import Settings
+from ad_assets.sources.registry import open_source
 
 if TYPE_CHECKING:
     from ad_assets.postgres.replica import Postgres
@@ -57,7 +66,8 @@ def open_context(settings: Settings, credentials: Credentials, aws: AwsClients) 
             raise BadUsage(f"{location} is neither a folder nor an s3:// address. Correct the settings.")
         return Folder(settings.root / Path(location).expanduser())
 
-    return Context(settings.start_date, Lake(storage(settings.lake, None), settings.home_folder), credentials, storage)
+    lake = Lake(storage(settings.lake, None), settings.home_folder)
+    return Context(settings.start_date, lake, credentials, storage, settings.checks or Thresholds())
 
 
 def open_postgres(settings: Settings, context: Context) -> "Postgres | None":
@@ -81,7 +91,7 @@ class Project:
     def open(cls, settings: Settings | None = None, aws: AwsClients = boto3_client) -> Self:
         settings = settings or Settings.load()
         context = open_context(settings, open_credentials(settings, aws), aws)
-        vendors = [section.source(context) for section in settings.sections.values()]
+        vendors = [open_source(name, section, context) for name, section in settings.sections.items()]
         return cls(settings, context, vendors, open_postgres(settings, context))
 
     @property
@@ -94,7 +104,7 @@ class Project:
         return Models(self.context, self.vendors, rates, self.settings.currency, self.settings.appsflyer)
 
     @property
-    def sources(self) -> dict[str, Source]:
+    def sources(self) -> dict[str, TableGroup]:
         return {source.name: source for source in (*self.vendors, self.models)}
 
     @property
@@ -107,7 +117,7 @@ class Project:
             raise self._unknown(name, list(self.tables))
         return self.tables[name]
 
-    def select(self, names: Sequence[str], switched_off_too: bool = False) -> dict[Source, list[Table]]:
+    def select(self, names: Sequence[str], switched_off_too: bool = False) -> dict[TableGroup, list[Table]]:
         """A name is a source's or a table's. No names means all."""
         offered = {s: s.declared_tables() if switched_off_too else s.tables for s in self.sources.values()}
         known = [*self.sources, *(table.name for tables in offered.values() for table in tables)]
@@ -119,18 +129,19 @@ class Project:
         }
         return {source: tables for source, tables in chosen.items() if tables}
 
-    def replicate(self, source: Source, tables: Sequence[Table], loader: Loader, recount: bool = False) -> None:
-        """Its failure is the run's, and no day's: the lake is published already."""
-        if self.postgres is None:
-            return
-        loader.progress(f"{source.name}: bringing Postgres level")
-        try:
-            for finding in self.postgres.replicate(
-                list(dict.fromkeys([*tables, *loader.touched])), source.view_schemas(), recount
-            ):
-                loader.report(finding.severity, finding.message)
-        except Problem as problem:
-            loader.report(Severity.FAILED, problem)
+    @contextmanager
+    def run(self, group: TableGroup, observer: Observer | None = None, name: str = "") -> Iterator[Run]:
+        """With a scratch folder of this name, which is removed afterwards."""
+        with scratch_folder(self.lake.scratch, name or uuid.uuid4().hex) as scratch:
+            yield Run(group, scratch, self.postgres, observer or Observer())
+
+    def sync(self, run: Run, request: SyncRequest) -> None:
+        assert isinstance(run.group, Source)
+        sync(run, run.group, request)
+
+    def rebuild(self, run: Run, tables: Sequence[Table], first: date, last: date) -> None:
+        assert isinstance(run.group, Source)
+        rebuild(run, run.group, tables, first, last)
 
     def _unknown(self, name: str, known: list[str]) -> BadUsage:
         similar = " or ".join(get_close_matches(name, known)) or ", ".join(self.sources)

@@ -6,9 +6,9 @@ from collections.abc import Collection
 from datetime import date
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated, Any, Self, get_args
+from typing import Any, Self, get_args
 
-from pydantic import BaseModel, Field, PrivateAttr, StringConstraints, ValidationError
+from pydantic import BaseModel, Field, PrivateAttr, ValidationError
 from pydantic_core import ErrorDetails
 from pydantic_settings import (
     BaseSettings,
@@ -20,7 +20,9 @@ from pydantic_settings import (
 
 from ad_assets.credentials import SecretReference
 from ad_assets.engine.source import SourceSettings
+from ad_assets.engine.thresholds import Thresholds
 from ad_assets.errors import BadUsage
+from ad_assets.models.settings import ModelSettings
 from ad_assets.sections import Place, S3Settings, Section
 from ad_assets.sources.adx.settings import AdxSettings
 from ad_assets.sources.amazon.settings import AmazonSettings
@@ -28,7 +30,6 @@ from ad_assets.sources.appsflyer.settings import AppsFlyerSettings
 
 FILE_NAME, FILE_VARIABLE = "ad_assets.toml", "AD_ASSETS_CONFIG"
 _FORMS = {"start_date": "2026-12-31", "currency": "three letters, such as USD"}
-Currency = Annotated[str, StringConstraints(pattern=r"^[A-Za-z]{3}$", to_upper=True)]
 
 
 class PostgresSettings(Section):
@@ -58,7 +59,7 @@ class _Overrides(EnvSettingsSource):
         }
 
 
-class Settings(BaseSettings):
+class Settings(BaseSettings, ModelSettings):
     model_config = SettingsConfigDict(
         env_prefix="AD_ASSETS_",
         env_nested_delimiter="__",
@@ -70,17 +71,12 @@ class Settings(BaseSettings):
     start_date: date = Field(ge=date(2000, 1, 1), description="The first partition. Moving it deletes nothing.")
     home: Path = Field(Path(".ad_assets"), description="Dagster's instance and scratch space. `DAGSTER_HOME` wins.")
     lake: Place = Field("lake", description="A folder, or `s3://bucket/prefix`.")
-    currency: Currency = Field("USD", description="Of the `ads.*` tables.")
-    fx_rates: list[str] = Field(["ecb"], description="`ecb`, and CSV files. The first that has a rate wins.")
-    ecb_url: str = Field(
-        "https://www.ecb.europa.eu/stats/eurofxref/eurofxref-hist.zip",
-        description="The European Central Bank's file of rates, or a mirror of it.",
-    )
     s3: S3Settings | None = Field(None, description="How to reach a lake or deliveries on [S3](deployment.md#s3).")
     postgres: PostgresSettings | None = Field(None, description="Copies every table to [Postgres](postgres.md) too.")
     alerts: AlertSettings | None = Field(
         None, description="Has the daemon send [alerts](operations.md#alerts) of failures and of days at risk."
     )
+    checks: Thresholds | None = Field(None, description="When a day is [held or doubtful](checks.md).")
     adx: AdxSettings | None = Field(None, description="Switches on [AdX](adx.md): revenue from Google Ad Manager.")
     appsflyer: AppsFlyerSettings | None = Field(
         None, description="Switches on [AppsFlyer](appsflyer.md): cost from its Cost ETL deliveries."

@@ -4,11 +4,9 @@ import json
 import os
 import subprocess
 import sys
-import tempfile
 from datetime import UTC, datetime
 from decimal import Decimal
 from fnmatch import fnmatch
-from pathlib import Path
 
 import dagster as dg
 import tomli_w
@@ -16,8 +14,8 @@ from typer.testing import CliRunner
 
 from ad_assets.cli.app import app
 from ad_assets.days import DAY, between, today
-from ad_assets.engine.planner import SyncRequest, survey
-from ad_assets.engine.stages import loader_for, refresh
+from ad_assets.engine.planner import SyncRequest
+from ad_assets.engine.survey import Survey
 from ad_assets.lake.findings import Severity
 from ad_assets.project import Project
 
@@ -82,17 +80,13 @@ class Site:
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         return subprocess.Popen(command, cwd=self.folder, **pipes | options)
 
-    def fetch(self, *names, days=None, accounts=(), accept_empty=False, fails=False):
-        """What a sync's steps do, without Dagster's bookkeeping. Returns the findings' messages."""
+    def fetch(self, *names, fails=False, **request):
+        """A sync without Dagster's bookkeeping. Returns the findings' messages."""
         project, findings = self.project, []
-        for source, tables in project.select(names or [source.name for source in project.vendors]).items():
-            with (
-                tempfile.TemporaryDirectory() as scratch,
-                loader_for(source, Path(scratch), lambda _: None) as loader,
-            ):
-                refresh(source, SyncRequest(tables, days, accounts, accept_empty), loader)
-                project.replicate(source, tables, loader)
-                findings += loader.findings
+        for group, tables in project.select(names or [source.name for source in project.vendors]).items():
+            with project.run(group) as run:
+                project.sync(run, SyncRequest(tables, **request))
+                findings += run.findings
         failures = [finding.message for finding in findings if finding.severity is Severity.FAILED]
         assert bool(failures) == fails, failures
         return "\n".join(finding.message for finding in findings)
@@ -104,11 +98,14 @@ class Site:
         ((value,),) = [row.values() for row in self.sql(query)]
         return value
 
-    def states(self, name):
-        """By day and account, as the planner sees them."""
+    def statuses(self, name):
+        """By day and account."""
         project = self.project
         table = project.table(name)
-        return {(cell.day, cell.account): cell.state for cell in survey(project.sources[table.source], table)}
+        return {(each.day, each.account): each for each in Survey(project.sources[table.source], table).statuses()}
+
+    def states(self, name):
+        return {key: status.state for key, status in self.statuses(name).items()}
 
     def days_in(self, name, state):
         return sorted({day for (day, _), found in self.states(name).items() if found == state})

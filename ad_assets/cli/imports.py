@@ -11,8 +11,9 @@ from ad_assets.cli.summary import Summary, money
 from ad_assets.cli.sync import update_models
 from ad_assets.days import describe
 from ad_assets.engine import importing
-from ad_assets.engine.publisher import Loader
+from ad_assets.engine.run import Run
 from ad_assets.engine.source import ImportOptions, Source
+from ad_assets.engine.stages import run_stages
 from ad_assets.errors import BadUsage
 from ad_assets.lake.findings import Finding, Severity
 from ad_assets.lake.ledger import sum_totals
@@ -30,6 +31,8 @@ def import_files(
     project, summary = Project.open(), Summary()
     table = project.table(name)
     source = project.sources[table.source]
+    if not isinstance(source, Source):
+        raise BadUsage(f"{table.name} takes no imported files.")
     files, problems = importing.examine(source, table, paths, options, replace)
     if not closed_account:
         _check_accounts(source, files)
@@ -51,12 +54,11 @@ def import_files(
         say("A dry run: nothing was changed.")
     elif any(file.days_to_load for file in files):
 
-        def load(loader: Loader) -> None:
-            for file in files:
-                importing.load(table, file, loader)
+        def load(run: Run) -> None:
+            run_stages(run, [table], importing.answers(table, files, run.scratch))
 
         with open_instance(project) as instance:
-            load_and_record(instance, project, source, [table], summary, load)
+            load_and_record(instance, project, source, summary, load)
             update_models(instance, project, summary)
     summary.rows.clear()  # the months have said it all
     return summary.print()
@@ -64,8 +66,7 @@ def import_files(
 
 def _check_accounts(source: Source, files: Sequence[importing.ImportedFile]) -> None:
     """Under a mistyped id a day would count twice, and no sync would replace it."""
-    # A login that has not listed its profiles yet stands in for them, under a name that is no id.
-    known = set(filter(str.isdecimal, source.account_ids(source.tables)))
+    known = source.account_ids(source.tables)
     unknown = ", ".join(sorted({file.account for file in files} - known))
     if unknown and known:
         raise BadUsage(

@@ -1,4 +1,4 @@
-"""`status`."""
+"""`status`: a strip of days for each table, and what needs attention."""
 
 import shutil
 import textwrap
@@ -10,43 +10,14 @@ from datetime import date
 from rich.text import Text
 
 from ad_assets.cli.output import console, plain
-from ad_assets.days import CURRENT, DAY, describe, now, spans, today
-from ad_assets.engine.planner import DayStatus, Due, survey
-from ad_assets.engine.policy import RollingPolicy, State
-from ad_assets.engine.source import Source
+from ad_assets.days import CURRENT, describe, spans
+from ad_assets.engine.states import DayStatus, State, settling_command
+from ad_assets.engine.survey import Survey
 from ad_assets.errors import Problem
+from ad_assets.lake.findings import listed
 from ad_assets.lake.table import Table
-from ad_assets.models.source import Models
 from ad_assets.project import Project
 
-EXPIRING, OVERDUE, UNDELIVERED, DUE = "about to expire", "overdue", "undelivered", "due"
-_MARKS = {
-    EXPIRING: Text("!", "bold red"),
-    State.FAILED: Text("X", "red"),
-    State.MISSING: Text("o", "red"),
-    UNDELIVERED: Text("?", "red"),
-    State.HELD: Text("H", "yellow"),
-    State.OUTDATED: Text("~", "yellow"),
-    OVERDUE: Text("r", "yellow"),
-    DUE: Text(":", "dim"),
-    State.PARTIAL: Text("+", "green"),
-    State.STORED: Text("#", "green"),
-    State.PENDING: Text(".", "dim"),
-    State.EXPIRED: Text("-", "dim"),
-    State.UNAVAILABLE: Text("_", "dim"),
-}
-"""The worst first: a day shows as its worst account."""
-_CURES = {
-    EXPIRING: "The vendor drops these days within a week. Run `ad-assets sync` now.",
-    State.FAILED: "Mend the cause, then run `ad-assets sync`.",
-    State.MISSING: "Run `ad-assets sync`, or leave `ad-assets ui` running.",
-    UNDELIVERED: "No delivery holds these days. Check that the vendor still sends them.",
-    State.HELD: "A newer answer has no rows. If that is right, run `ad-assets sync --accept-empty`.",
-    State.OUTDATED: "They were fetched under other settings. Run `ad-assets sync`.",
-    OVERDUE: "They missed a re-read, so their figures may be early ones. Run `ad-assets sync`.",
-}
-"""What needs attention."""
-_GRACE = 2 * DAY  # one daily sync may be late without waking anyone
 _DAYS_IN_A_STRIP = 30
 _MOST_LISTED = 3
 
@@ -55,84 +26,73 @@ _MOST_LISTED = 3
 class _Standing:
     """Of one table, or of several that stand alike."""
 
-    states: dict[date, set[str]] = field(default_factory=lambda: defaultdict(set))
-    stored: set[date] = field(default_factory=set)
-    causes: list[str] = field(default_factory=list, compare=False)
-    names: list[str] = field(default_factory=list, compare=False)
+    states: dict[date, frozenset[State]]
+    stored: int
+    names: list[str]
+    troubled: list[tuple[Table, DayStatus]] = field(default_factory=list)
 
-    def worst(self, day: date) -> str:
-        return next((state for state in _MARKS if state in self.states.get(day, ())), State.UNAVAILABLE)
+    def worst(self, day: date) -> State:
+        return next((state for state in State if state in self.states.get(day, ())), State.UNAVAILABLE)
 
 
 def status(names: Sequence[str]) -> bool:
     """True if anything needs attention. Without names, many tables that stand alike share a line."""
     project = Project.open()
+    project.lake.read_only = True
     standings: list[_Standing] = []
     troubles: list[str] = []
-    for source, tables in project.select(names).items():
+    remarks: list[str] = []
+    for group, tables in project.select(names).items():
         try:
-            if source is not project.models:
-                source.discover_recent()
+            if group is not project.models:
+                group.discover_recent()
         except Problem as problem:
-            troubles.append(f"{source.name}: {problem}")
-        with project.lake.listed(source.surveyed_tables()):
-            found = [_standing(source, table) for table in tables]
-        whole = len(tables) == len(source.tables)  # a single report may well be off at the vendor
-        if whole and all(each.worst(day) == State.UNAVAILABLE for each in found for day in each.states):
-            troubles.append(f"{source.name} offers no day at all. Run `ad-assets doctor`.")
+            troubles.append(f"{group.name}: {problem}")
+        with project.lake.listed(group.surveyed_tables()):
+            found = [_standing(Survey(group, table)) for table in tables]
+            troubles += group.troubles()
+            remarks += group.status_lines()
+        whole = len(tables) == len(group.tables)  # a single report may well be off at the vendor
+        if whole and all(each.worst(day) is State.UNAVAILABLE for each in found for day in each.states):
+            troubles.append(f"{group.name} offers no day at all. Run `ad-assets doctor`.")
         standings += found if names else _merged(found)
     _print_strips(standings, project.context.days()[-_DAYS_IN_A_STRIP:])
     troubles += _troubles(standings)
     print()
-    for trouble in troubles or ["Nothing needs attention."]:
-        for number, line in enumerate(plain(trouble).split("\n")):
+    for paragraph in [*remarks, *(troubles or ["Nothing needs attention."])]:
+        for number, line in enumerate(plain(paragraph).split("\n")):
             print(_wrapped(line, "  " if number else ""))
     if troubles and any(len(standing.names) > 1 for standing in standings):
         print("\n`ad-assets status SOURCE` gives each table a line of its own.")
     return bool(troubles)
 
 
-def _standing(source: Source, table: Table) -> _Standing:
-    cells = list(survey(source, table))
-    standing = _Standing(stored={cell.day for cell in cells if cell.entry}, names=[table.name])
-    # As the planner would have seen each account when the grace began.
-    offered = {cell.account: cell.policy for cell in cells if isinstance(cell.policy, RollingPolicy)}
-    earlier = {account: replace(policy, moment=now() - _GRACE) for account, policy in offered.items()}
-    for cell in cells:
-        state = _state(cell, earlier.get(cell.account), running=bool(standing.stored))
-        # The models lag their inputs by one run, and `ads.coverage` changes with the clock alone.
-        standing.states[cell.day].add(DUE if isinstance(source, Models) and state == State.OUTDATED else state)
-        if cell.about_to_expire:
-            standing.states[cell.day].add(EXPIRING)
-    standing.causes = list(dict.fromkeys(cell.note for cell in cells if cell.state is State.FAILED))
-    return standing
-
-
-def _state(cell: DayStatus, earlier: RollingPolicy | None, running: bool) -> str:
-    """A monitor should hear of work that is late, and not of work that has only just come due."""
-    if cell.state is State.MISSING:
-        if cell.policy is None:
-            return UNDELIVERED
-        return DUE if running and cell.day > today() - _GRACE else State.MISSING
-    # With a note, the account has lost the product, and no sync would bring the re-read.
-    awaits_reread = cell.due is Due.REREAD and cell.state is not State.HELD and not cell.note
-    if awaits_reread and earlier and cell.entry and earlier.stale(cell.day, cell.entry):
-        return OVERDUE
-    return cell.state
+def _standing(survey: Survey) -> _Standing:
+    summaries = survey.summaries()
+    days = [day for day, summary in summaries.items() if any(state.needs_attention for state in summary.states)]
+    return _Standing(
+        {day: summary.states for day, summary in summaries.items()},
+        sum(summary.is_stored for summary in summaries.values()),
+        [survey.table.name],
+        [(survey.table, each) for each in survey.statuses(days) if each.state.needs_attention] if days else [],
+    )
 
 
 def _merged(standings: list[_Standing]) -> list[_Standing]:
     def look(standing: _Standing) -> object:
-        days = ((day, standing.worst(day), frozenset(found & _CURES.keys())) for day, found in standing.states.items())
-        return len(standing.stored), frozenset(days)
+        days = (
+            (day, standing.worst(day), frozenset(s for s in found if s.needs_attention))
+            for day, found in standing.states.items()
+        )
+        return standing.stored, frozenset(days)
 
     groups: dict[object, list[_Standing]] = defaultdict(list)
     for standing in standings:
         groups[look(standing)].append(standing)
     merged = []
     for group in groups.values():
-        names, causes = [each.names[0] for each in group], [cause for each in group for cause in each.causes]
-        merged += group if len(group) <= _MOST_LISTED else [replace(group[0], names=names, causes=causes)]
+        names, troubled = [each.names[0] for each in group], [one for each in group for one in each.troubled]
+        merged += group if len(group) <= _MOST_LISTED else [replace(group[0], names=names, troubled=troubled)]
     return merged
 
 
@@ -155,27 +115,47 @@ def _print_strips(standings: list[_Standing], days: list[date]) -> None:
         partitioned = CURRENT not in standing.states
         states = [standing.worst(day) for day in (days if partitioned else [CURRENT])]
         used.update(states)
-        count = f"{'':{length - len(states)}}  {len(standing.stored):>11}" if partitioned else " current state"
-        terminal.print(Text.assemble(f"{label:{width}}  ", *(_MARKS[state] for state in states), count))
-    legend = (mark + f" {state}" for state, mark in reversed(_MARKS.items()) if state in used)
+        count = f"{'':{length - len(states)}}  {standing.stored:>11}" if partitioned else " current state"
+        terminal.print(Text.assemble(f"{label:{width}}  ", *map(_mark, states), count))
+    legend = (_mark(state) + f" {state}" for state in reversed(State) if state in used)
     print()
     terminal.print(Text("  ").join(legend), width=min(terminal.width, _width()))
 
 
+def _mark(state: State) -> Text:
+    is_there = state in (State.STORED, State.PARTIAL)
+    return Text(state.mark, "bold red" if state.needs_attention else "green" if is_there else "dim")
+
+
 def _troubles(standings: list[_Standing]) -> Iterator[str]:
     """One paragraph for each state, however many tables it touches."""
-    for state, cure in _CURES.items():
+    for state in (state for state in State if state.needs_attention):
         tables: dict[tuple[str, str], list[str]] = defaultdict(list)
         for standing in standings:
             if days := [day for day, found in standing.states.items() if state in found]:
                 tables[standing.names[0].partition(".")[0], _briefly(days)] += standing.names
-        lines = [f"{_label(names)}: {days}" for (_, days), names in tables.items()]
-        if state is State.FAILED:
-            causes = list(dict.fromkeys(cause for standing in standings for cause in standing.causes))
-            lines += causes[:_MOST_LISTED]
-            lines += [f"And {len(causes) - _MOST_LISTED} more causes."] if len(causes) > _MOST_LISTED else []
-        if lines:
-            yield "\n".join([f"{state.capitalize()}. {cure}", *lines])
+        if tables:
+            lines = [f"{_label(names)}: {days}" for (_, days), names in tables.items()]
+            causes = list(_causes([each for one in standings for each in one.troubled if each[1].state is state]))
+            more = [f"And {len(causes) - _MOST_LISTED} more."] * (len(causes) > _MOST_LISTED)
+            yield "\n".join(
+                [f"{state.capitalize()}. {state.meaning} {state.cure}", *lines, *causes[:_MOST_LISTED], *more]
+            )
+
+
+def _causes(troubled: list[tuple[Table, DayStatus]]) -> Iterator[str]:
+    """Each cause once. A run of days that the user can vouch for comes with the command to do so."""
+    to_settle: dict[tuple[Table, str, str], dict[date, DayStatus]] = defaultdict(dict)
+    for table, each in troubled:
+        if each.settled_by:
+            to_settle[table, each.account, each.settled_by][each.day] = each
+    for (table, account, flag), by_day in to_settle.items():
+        for first, last in spans(by_day):
+            command = settling_command(flag, table, account, first, last)
+            yield f"{describe([first])}: {by_day[first].reason} If the vendor is right, run\n  {command}"
+    lost = sorted({each.account for _, each in troubled if each.state is State.LOST} - {""})
+    yield from [f"Accounts: {listed(lost, ', ')}"] * bool(lost)
+    yield from dict.fromkeys(each.reason for _, each in troubled if each.reason and not each.settled_by)
 
 
 def _briefly(days: list[date]) -> str:
@@ -185,6 +165,8 @@ def _briefly(days: list[date]) -> str:
 
 
 def _wrapped(line: str, indent: str) -> str:
+    if line.lstrip().startswith("ad-assets "):  # so that it can be copied
+        return indent + line
     return textwrap.fill(
         line,
         _width(),

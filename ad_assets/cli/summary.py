@@ -39,7 +39,8 @@ class Summary(Listener):
         self._breaks += [
             Finding(Severity.WARNING, complaint, now(), table.name, days=[outcome.day])
             for outcome in days
-            for complaint in outcome.complaints(Check.CONTINUITY)
+            for check in (Check.CONTINUITY, Check.MATCHES_SUMMARY)
+            for complaint in outcome.complaints(check)
         ]
 
     def print(self) -> int:
@@ -49,6 +50,8 @@ class Summary(Listener):
         failures = summarize(finding for finding in self.findings if finding.severity is Severity.FAILED)
         for line in summarize(finding for finding in self.findings if finding.severity is Severity.UNAVAILABLE):
             say(line, "not available", "cyan")
+        for line in summarize(finding for finding in self.findings if finding.severity is Severity.POSTPONED):
+            say(line, "postponed", "cyan")
         for line in summarize([*(f for f in self.findings if f.severity is Severity.WARNING), *self._breaks]):
             say(line, "warning", "bold yellow")
         for line in failures:

@@ -9,9 +9,10 @@ import dagster as dg
 from ad_assets.cli.output import say
 from ad_assets.cli.summary import Summary
 from ad_assets.days import between, today
-from ad_assets.engine import rebuild as rebuilding
+from ad_assets.engine.group import TableGroup
 from ad_assets.engine.planner import SyncRequest
 from ad_assets.errors import BadUsage
+from ad_assets.lake.table import Table
 from ad_assets.orchestration import commands
 from ad_assets.orchestration.instance import open_instance
 from ad_assets.orchestration.resources import dagster_aws_client
@@ -19,23 +20,25 @@ from ad_assets.project import Project
 
 
 def sync(
-    names: Sequence[str], first: date | None, last: date | None, profiles: Sequence[str], accept_empty: bool
+    names: Sequence[str],
+    first: date | None = None,
+    last: date | None = None,
+    accounts: Sequence[str] = (),
+    accept_empty: bool = False,
+    accept_figures: bool = False,
 ) -> int:
     project, summary = Project.open(aws=dagster_aws_client), Summary()
     days = _days(project, first, last) if first or last else None
-    selected = project.select(names)
-    if profiles:
-        selected = {
-            s: own for s, tables in selected.items() if (own := [t for t in tables if t.account == "profile_id"])
-        }
-        if not selected:
-            raise BadUsage("--profile is for Amazon's tables. Name one, and add [amazon] to the settings.")
+    if accept_figures and not (names and days):
+        raise BadUsage("--accept-figures needs a source or table, and days. `ad-assets status` gives the command.")
+    selected = _of_accounts(project.select(names), accounts) if accounts else project.select(names)
     if not project.vendors:
-        raise BadUsage("No source is switched on. Add [adx], [appsflyer] or [amazon] to the settings, or run `init`.")
+        raise BadUsage("No source is switched on. Add its section to the settings, or run `ad-assets init`.")
     with open_instance(project) as instance:
         for source, tables in selected.items():
             if source is not project.models or (names and days):
-                commands.sync(instance, project, source, SyncRequest(tables, days, profiles, accept_empty), summary)
+                request = SyncRequest(tables, days, accounts, accept_empty, accept_figures)
+                commands.sync(instance, project, source, request, summary)
         update_models(instance, project, summary)
     if not summary.rows and not summary.findings:
         say("Nothing is due: the tables are up to date.")
@@ -49,8 +52,8 @@ def rebuild(names: Sequence[str], first: date | None, last: date | None) -> int:
     with open_instance(project) as instance:
         # The models follow whatever comes back.
         for source, tables in (selected | {project.models: list(project.models.tables)}).items():
-            work = partial(rebuilding.rebuild, source, tables, first, last)
-            commands.load_and_record(instance, project, source, tables, summary, work, recount=True)
+            work = partial(project.rebuild, tables=tables, first=first, last=last)
+            commands.load_and_record(instance, project, source, summary, work)
     return summary.print()
 
 
@@ -59,6 +62,16 @@ def update_models(instance: dg.DagsterInstance, project: Project, summary: Summa
     if not summary.misused:
         afresh = Project.open(project.settings)
         commands.sync(instance, afresh, afresh.models, SyncRequest(afresh.models.tables), summary)
+
+
+def _of_accounts(selected: dict[TableGroup, list[Table]], accounts: Sequence[str]) -> dict[TableGroup, list[Table]]:
+    """The tables of the sources that know these accounts. If none does, of all that might."""
+    offered = {group: own for group, tables in selected.items() if (own := [t for t in tables if t.account])}
+    if not offered:
+        raise BadUsage("None of these tables has accounts. Leave out --account and --profile, or name another table.")
+    knowing = {group: own for group, own in offered.items() if group.account_ids(own) >= set(accounts)}
+    unsure = {g: own for g, own in offered.items() if any(p.placeholder for t in own for p in g.policies(t))}
+    return knowing or unsure or offered
 
 
 def _days(project: Project, first: date | None, last: date | None) -> list[date]:

@@ -7,6 +7,7 @@ import msgspec
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, wait_random_exponential
 
 from ad_assets.errors import Problem
+from ad_assets.lake.findings import FailedCheck
 from ad_assets.lake.table import Check
 
 T = TypeVar("T")
@@ -24,17 +25,15 @@ class Transient(Problem):
 
 
 class Throttled(Transient):
+    """The vendor asks for fewer calls."""
+
     def __init__(self, message: str, retry_after: str = "") -> None:
         super().__init__(message)
         self.retry_after = min(int(retry_after), _LONGEST_RETRY_AFTER) if retry_after.isdecimal() else 0
 
 
-class JobFailed(Problem):
+class JobFailed(FailedCheck):
     """The report is lost, and a new request may succeed."""
-
-    def __init__(self, message: str, check: Check | None = None) -> None:
-        super().__init__(message)
-        self.check = check
 
 
 class NotEnabled(Problem):
@@ -42,7 +41,7 @@ class NotEnabled(Problem):
 
 
 class Postponed(Problem):
-    """Old history that can wait for a later run. Its days stay missing, and the run does not fail."""
+    """Work that can wait for a later run. Its days stay as they are, and the run does not fail."""
 
 
 class LoginDead(Problem):

@@ -1,37 +1,94 @@
-"""Compares the money in two files slice by slice, such as by app and network."""
+"""The `continuity` check of a new answer: is it plausible enough to replace the stored one?"""
 
+import threading
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterator, Sequence
+from datetime import date
 from decimal import Decimal
+from functools import cache, cached_property
 
-from ad_assets.lake.dayfile import DayFile
-
-_NAMED_AT_MOST = 10
-_TRIFLE = 1  # less than one unit of currency vanishes all the time
-
-
-def slices(file: DayFile) -> dict[str, Decimal]:
-    """The table's first total, by its watched columns and currency."""
-    table = file.table
-    keys, amount = [*table.watched, table.currency], table.totals[0]
-    sums: Counter[str] = Counter()
-    for rows in file.batches(columns=[*keys, amount]):
-        for group in rows.group_by(keys, use_threads=False).aggregate([(amount, "sum")]).to_pylist():
-            sums[" / ".join(str(group[key]) for key in keys)] += group[f"{amount}_sum"] or 0
-    return {name: Decimal(total) for name, total in sums.items()}
+from ad_assets.engine.checks import money_by_slice
+from ad_assets.engine.evidence import Evidence, by_account, gather
+from ad_assets.engine.neighbours import Neighbours, describe
+from ad_assets.engine.thresholds import Thresholds
+from ad_assets.engine.witnesses import Witness
+from ad_assets.lake.findings import listed
+from ad_assets.lake.lake import Lake
+from ad_assets.lake.ledger import Entry
+from ad_assets.lake.table import Table
 
 
-def losses(old: DayFile, new: DayFile) -> str:
-    before, after = slices(old), slices(new)
-    lost = [
-        f"{name} fell from {amount:.2f} to {after.get(name, 0):.2f}"
-        for name, amount in sorted(before.items(), key=lambda item: -item[1])
-        if amount >= _TRIFLE and after.get(name, 0) < amount / 2
-    ]
-    return f"Most of the {old.table.totals[0]} is gone: {listed(lost)}." if lost else ""
+class Continuity:
+    """Judges the answers of one publishing. The table's other days are read only if an answer looks wrong."""
+
+    def __init__(self, lake: Lake, table: Table, witnesses: Sequence[Witness], limits: Thresholds) -> None:
+        self._lake, self._table, self._witnesses, self._limits = lake, table, witnesses, limits
+        self._neighbours = cache(self._neighbours_of)
+        self._lock = threading.Lock()
+
+    def objection(self, day: date, account: str, stored: Entry, offered: Entry) -> str:
+        """Why the offer is to be held, if so. An answer of a higher rank owes nothing to one of a lower."""
+        if self._table.money is None or offered.rank > stored.rank or offered.digest == stored.digest:
+            return ""
+        with self._lock:
+            return listed(self._objections(day, account, stored, offered), " ")
+
+    def _objections(self, day: date, account: str, stored: Entry, offered: Entry) -> Iterator[str]:
+        def is_doubted(slice_name: str | None = None) -> bool:
+            """Then a change may well be the cure."""
+            doubts = self._evidence.doubts.get(day, {}).get(account, ())
+            return any(slice_name is None or doubt.slice in ("", slice_name) for doubt in doubts)
+
+        table, limits = self._table, self._limits
+        before, after = stored.amounts(str(table.money)), offered.amounts(str(table.money))
+        if table.sliced_by and not stored.checked:
+            before = stored_slices(self._lake, table, day, account)
+        if offered.flaw and not stored.flaw:
+            yield f"{offered.flaw} It has {_total(after)}, where the stored one has {_total(before)}."
+            return
+        if offered.version == stored.version and offered.rows < stored.rows and not is_doubted():
+            yield (
+                f"{offered.origin} has lost rows since it was read: {offered.rows:,} of {stored.rows:,} are left, "
+                f"with {_total(after)} of {_total(before)}."
+            )
+            return
+        for name in sorted(before | after):
+            old, new, small = float(before.get(name, 0)), float(after.get(name, 0)), limits.small(name)
+            if old >= small and new < old * (1 - limits.largest_fall):
+                implausible = not (stored.partial and offered.partial) and not is_doubted(name)
+            elif new > max(old, small) * limits.largest_leap:
+                # Late data brings a day up to its neighbours. Without any, only a whole day is a measure.
+                neighbours = self._neighbours(account).get(name)
+                measure = max(neighbours.usual(day) if neighbours else 0, 0 if stored.partial else old)
+                implausible = measure >= small and new > measure * limits.largest_leap
+            else:
+                continue
+            if implausible:
+                yield f"{describe(table, name, new)} in a newer answer, where the stored one has {old:,.2f}."
+
+    @cached_property
+    def _evidence(self) -> Evidence:
+        return gather(self._lake, self._table, self._witnesses, self._limits)
+
+    @cached_property
+    def _entries(self) -> dict[str, dict[date, Entry]]:
+        return by_account(self._lake.ledgers(self._table, damaged={}))
+
+    def _neighbours_of(self, account: str) -> dict[str, Neighbours]:
+        found = Neighbours.of_account(self._table, self._entries.get(account, {}), self._limits)
+        return {neighbours.name: neighbours for neighbours in found}
 
 
-def listed(items: Iterable[str]) -> str:
-    named = list(items)
-    more = len(named) - _NAMED_AT_MOST
-    return "; ".join(named[:_NAMED_AT_MOST]) + (f"; and {more} more" if more > 0 else "")
+def stored_slices(lake: Lake, table: Table, day: date, account: str) -> dict[str, Decimal]:
+    """From the rows, for a file of format 1, whose ledger has none."""
+    file, sums = lake.open(table, day), Counter[str]()
+    for rows in file.batches([account], [*table.sliced_by, table.currency, str(table.money)]) if file else ():
+        sums.update({name: amount for (_, name), amount in money_by_slice(table, rows).items()})
+    return {name: Decimal(amount) for name, amount in sums.items()}
+
+
+def _total(amounts: dict[str, Decimal]) -> str:
+    by_currency = Counter[str]()
+    for name, amount in amounts.items():
+        by_currency.update({name[-3:]: amount})
+    return ", ".join(f"{amount:,.2f} {currency}" for currency, amount in sorted(by_currency.items())) or "nothing"

@@ -2,24 +2,26 @@
 
 import shutil
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from datetime import date
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 
 import pyarrow as pa
 from msgspec.structs import replace
 
 from ad_assets.days import describe, now, today
 from ad_assets.engine.checks import DayChecker, dates_of
-from ad_assets.engine.publisher import Loader
+from ad_assets.engine.events import Answer, Event, Progress
 from ad_assets.engine.source import ImportOptions, Source
-from ad_assets.engine.stages import IMPORTED
 from ad_assets.errors import BadUsage, Problem
-from ad_assets.lake.archive import Manifest, Scope
+from ad_assets.lake.archive import Manifest, Scope, Stream
 from ad_assets.lake.conform import Rejected, conform
 from ad_assets.lake.ledger import Entry, Rank, version
 from ad_assets.lake.table import Table
+
+IMPORTED = "import"
 
 
 @dataclass
@@ -60,13 +62,24 @@ def examine(
     return [file for file in files if file.path not in clashing], problems
 
 
-def load(table: Table, file: ImportedFile, loader: Loader) -> None:
-    if days := file.days_to_load:
-        loader.progress(f"{table.name}: importing {file.path}")
-        copy = Path(shutil.copyfile(file.path, loader.scratch / uuid.uuid4().hex))
-        answer = replace(file.answer, scopes=[replace(file.answer.scopes[0], days=days)])
-        suffix = "".join(part for part in file.path.suffixes[-2:] if part[1:].isalnum())
-        loader.load(table, loader.archive.keep(table, answer, [copy], f".import{suffix}"))
+def answers(table: Table, files: Sequence[ImportedFile], scratch: Path) -> Iterator[Event]:
+    for file in files:
+        if days := file.days_to_load:
+            yield Progress(f"{table.name}: importing {file.path}")
+            copy = Path(shutil.copyfile(file.path, scratch / uuid.uuid4().hex))
+            manifest = replace(file.answer, scopes=[replace(file.answer.scopes[0], days=days)])
+            suffix = "".join(part for part in file.path.suffixes[-2:] if part[1:].isalnum())
+            yield Answer(table, manifest, [copy], f".import{suffix}")
+
+
+def decode_import(
+    source: Source, table: Table, manifest: Manifest, payloads: Iterable[pa.NativeFile], scratch: Path
+) -> Iterator[Stream]:
+    (payload,) = payloads
+    with NamedTemporaryFile(dir=scratch) as copy:
+        payload.download(copy.name, buffer_size=8 << 20)
+        options = ImportOptions(**manifest.facts["options"])
+        yield from ([rows] for rows in source.read_file(table, Path(copy.name), manifest.facts["name"], options)[1])
 
 
 def _examine(source: Source, table: Table, path: Path, options: ImportOptions, displace: bool) -> ImportedFile:
@@ -77,7 +90,7 @@ def _examine(source: Source, table: Table, path: Path, options: ImportOptions, d
     checker = DayChecker(table, answer)
     for rows, days in _checked(table, iter(batches)):
         checker.scopes |= {(day, account): scope for day in days}
-        checker.sort(rows)
+        checker.check(rows)
     entries = {day: entry for day, _, entry in sorted(checker.entries(), key=lambda found: found[0])}
     if not entries:
         raise Problem("it has no rows")

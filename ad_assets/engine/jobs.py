@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from datetime import date, datetime
+from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import msgspec
@@ -10,9 +11,8 @@ from pydantic import Field
 
 from ad_assets.days import DAY, between, now, spans
 from ad_assets.engine.calls import patiently
-from ad_assets.engine.publisher import Loader
+from ad_assets.engine.events import Answer
 from ad_assets.engine.source import SourceSettings, WorkItem
-from ad_assets.lake.archive import Manifest
 from ad_assets.lake.lake import Lake
 from ad_assets.lake.ledger import fingerprint
 from ad_assets.threads import side_by_side
@@ -22,6 +22,8 @@ _TICKET_LIFE = DAY
 
 
 class ApiSettings(SourceSettings):
+    """The settings that all sources with a report API share."""
+
     poll_seconds: float = Field(5, gt=0, description="The first wait, from which all back-off grows.")
     report_timeout_seconds: float = Field(4 * 3600, gt=0, description="When to give up on a report.")
     request_timeout_seconds: float = Field(60, gt=0, description="When to give up on a silent connection.")
@@ -38,6 +40,8 @@ class VendorQueue(NamedTuple):
 
 
 class Ticket(msgspec.Struct):
+    """The vendor's id for a report under way, and what was asked for."""
+
     series: str
     first: date
     last: date
@@ -51,6 +55,8 @@ class Ticket(msgspec.Struct):
 
 
 class Job(ABC, Generic[Result]):
+    """One report: how to submit, poll and download it."""
+
     lane: VendorQueue
     attempts = 3
 
@@ -62,6 +68,8 @@ class Job(ABC, Generic[Result]):
         """By account: what is lost if it fails."""
         self.request: dict[str, Any] = {}
         """What was sent, which `submit` may adapt. A ticket keeps it."""
+        self.warnings: list[str] = []
+        """They are reported when the job ends."""
 
     @abstractmethod
     def submit(self) -> str | None:
@@ -72,8 +80,8 @@ class Job(ABC, Generic[Result]):
         """None while the vendor is at work."""
 
     @abstractmethod
-    def collect(self, result: Result, ticket: Ticket, loader: Loader) -> Manifest:
-        """Downloads and archives."""
+    def collect(self, result: Result, ticket: Ticket, scratch: Path) -> Answer:
+        """Downloads the report."""
 
     def cancel(self, report_id: str) -> None:
         """Where the vendor has a call for it."""
@@ -104,11 +112,14 @@ class Tickets:
     def of(self, job: Job) -> Ticket | None:
         return next((t for t in self._by_series.get(job.series, []) if (t.first, t.last) == job.span), None)
 
+    def key(self, ticket: Ticket) -> str:
+        return f"{self._folder}{ticket.key}.json"
+
     def keep(self, ticket: Ticket) -> None:
-        self._storage.put(f"{self._folder}{ticket.key}.json", msgspec.json.encode(ticket))
+        self._storage.put(self.key(ticket), msgspec.json.encode(ticket))
 
     def drop(self, ticket: Ticket) -> None:
-        self._storage.delete(f"{self._folder}{ticket.key}.json")
+        self._storage.delete(self.key(ticket))
 
     def _read(self, key: str) -> Ticket | None:
         opened = self._storage.open(key)

@@ -1,14 +1,16 @@
 """The one loop that submits, polls and downloads, with many reports in flight."""
 
 import random
+import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import partial
+from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any
 
@@ -21,18 +23,17 @@ from ad_assets.engine.calls import (
     Throttled,
     Transient,
 )
+from ad_assets.engine.events import Answer, Event, Finished, Progress
 from ad_assets.engine.jobs import ApiSettings, Job, Ticket, Tickets, VendorQueue
 from ad_assets.engine.pacing import PacedQueue, Polling
-from ad_assets.engine.publisher import Loader
 from ad_assets.errors import Problem
-from ad_assets.lake.archive import Manifest
-from ad_assets.lake.findings import Severity
+from ad_assets.lake.findings import Finding, Severity
 from ad_assets.lake.storage import StorageDown
 from ad_assets.lake.table import Table
 
 _CALLS_AT_ONCE, _CALLS_AT_ONCE_IN_A_LANE, _DOWNLOADS_AT_ONCE = 12, 4, 3
 PROGRESS_EVERY_SECONDS = 5
-_SEVERITIES: dict[type, Severity] = {NotEnabled: Severity.UNAVAILABLE, Postponed: Severity.WARNING}
+_SEVERITIES: dict[type, Severity] = {NotEnabled: Severity.UNAVAILABLE, Postponed: Severity.POSTPONED}
 
 
 class _LaneState:
@@ -78,51 +79,53 @@ class _Task:
 
 
 class ReportLoop:
-    """All decisions are made on the calling thread. The pools only wait for the vendor and the loader."""
+    """Runs jobs side by side, and yields their answers. One thread makes all decisions, and the pools only wait."""
 
     def __init__(
         self,
         name: str,
         settings: ApiSettings,
         tickets: Tickets,
-        loader: Loader,
+        scratch: Path,
         clock: Callable[[], float] | None = None,
     ) -> None:
-        self._name, self._tickets, self._loader = name, tickets, loader
+        self._name, self._tickets, self._scratch = name, tickets, scratch
         self._clock = clock or time.time
         self._poll, self._timeout = settings.poll_seconds, settings.report_timeout_seconds
         self._lanes: dict[VendorQueue, _LaneState] = {}
         self._results: SimpleQueue[Callable[[], None]] = SimpleQueue()
         self._calls = ThreadPoolExecutor(_CALLS_AT_ONCE, "call")
         self._downloads = ThreadPoolExecutor(_DOWNLOADS_AT_ONCE, "download")
-        self._loads = ThreadPoolExecutor(1, "load")
+        self._events: SimpleQueue[Event | Future[None]] = SimpleQueue()
+        self._stopped = threading.Event()
         self._unfinished: Counter[Table] = Counter()
         self._started = self._clock()
 
-    def run(self, jobs: Sequence[Job]) -> None:
+    def run(self, jobs: Sequence[Job]) -> Iterator[Event]:
+        """The vendor is kept busy while the caller works on an answer."""
+        scheduler = ThreadPoolExecutor(1, "reports")
+        try:
+            scheduler.submit(self._schedule, jobs).add_done_callback(self._events.put)
+            while not isinstance(event := self._events.get(), Future):
+                yield event
+            event.result()
+        finally:
+            self._stopped.set()
+            for pool in (scheduler, self._calls, self._downloads):
+                pool.shutdown(wait=False, cancel_futures=True)
+
+    def _schedule(self, jobs: Sequence[Job]) -> None:
         for position, job in enumerate(jobs):
             self._enter(job, position)
         reported = self._clock()
-        try:
-            while self._unfinished.total():
-                with suppress(Empty):
-                    self._results.get(timeout=self._dispatch())()
-                if self._clock() - self._started > self._timeout:
-                    self._abandon_unsubmitted()
-                if self._clock() - reported > PROGRESS_EVERY_SECONDS:
-                    reported = self._clock()
-                    done = len(jobs) - self._unfinished.total()
-                    self._loader.progress(f"{self._name}: {done} of {len(jobs)} reports done")
-                    self._publish(self._loader.publish_if_waiting)
-            self._loads.submit(self._loader.publish).result()
-            while not self._results.empty():
-                self._results.get()()
-        finally:
-            for pool in (self._calls, self._downloads, self._loads):
-                pool.shutdown(wait=False, cancel_futures=True)
-
-    def _publish(self, publish: Callable[[], None]) -> None:
-        self._loads.submit(publish).add_done_callback(lambda done: self._results.put(done.result))
+        while self._unfinished.total() and not self._stopped.is_set():
+            with suppress(Empty):
+                self._results.get(timeout=self._dispatch())()
+            if self._clock() - self._started > self._timeout:
+                self._abandon_unsubmitted()
+            if self._clock() - reported > PROGRESS_EVERY_SECONDS:
+                reported, done = self._clock(), len(jobs) - self._unfinished.total()
+                self._events.put(Progress(f"{self._name}: {done} of {len(jobs)} reports done"))
 
     def _enter(self, job: Job, position: int) -> None:
         lane = self._lanes.setdefault(job.lane, _LaneState(job.lane, self._poll))
@@ -198,7 +201,7 @@ class ReportLoop:
             self._start(
                 self._downloads,
                 task,
-                partial(task.job.collect, result, task.ticket, self._loader),
+                partial(task.job.collect, result, task.ticket, self._scratch),
                 self._collected,
             )
             return
@@ -213,10 +216,11 @@ class ReportLoop:
             f"{timedelta(seconds=round(age))}. The next sync asks anew; `report_timeout_seconds` allows longer."
         )
 
-    def _collected(self, task: _Task, answer: Manifest) -> None:
+    def _collected(self, task: _Task, answer: Answer) -> None:
         assert task.ticket
-        load = partial(self._loader.load, task.job.table, answer, partial(self._tickets.drop, task.ticket))
-        self._start(self._loads, task, load, lambda task, _: self._finish(task))
+        answer.ticket = self._tickets.key(task.ticket)
+        self._events.put(answer)
+        self._finish(task)
 
     def _recover(self, task: _Task, problem: Problem, sent_at: float) -> None:
         now, lane = self._clock(), task.lane
@@ -269,11 +273,13 @@ class ReportLoop:
     def _fail(self, task: _Task, problem: Problem) -> None:
         severity = _SEVERITIES.get(type(problem), Severity.FAILED)
         for account, days in task.job.days.items():
-            self._loader.report(severity, problem, task.job.table, account, days, getattr(problem, "check", None))
+            self._events.put(Finding.of(severity, problem, task.job.table, account, days))
         self._finish(task)
 
     def _finish(self, task: _Task) -> None:
         task.hold_place(False)
+        for warning in task.job.warnings:
+            self._events.put(Finding.of(Severity.WARNING, warning, task.job.table))
         self._unfinished[task.job.table] -= 1
         if self._unfinished.total() and not self._unfinished[task.job.table]:
-            self._publish(partial(self._loader.publish_early, [task.job.table], finished=True))
+            self._events.put(Finished(task.job.table))

@@ -5,6 +5,7 @@ import threading
 import uuid
 from collections.abc import Collection
 from datetime import date
+from decimal import Decimal
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,25 +14,38 @@ from msgspec.structs import replace
 
 from ad_assets.days import now
 from ad_assets.engine.checks import Piece
-from ad_assets.engine.continuity import losses
-from ad_assets.lake.archive import Archive, Journal
+from ad_assets.engine.continuity import Continuity
+from ad_assets.lake.archive import Archive, Journal, Reviews
 from ad_assets.lake.conform import Rejected
 from ad_assets.lake.dayfile import Damaged, DayFile, DayWriter, of_accounts
 from ad_assets.lake.lake import Lake, retry_on_change
-from ad_assets.lake.ledger import Change, Entry, History, Ledger, decide
+from ad_assets.lake.ledger import Change, Entry, History, Hold, Ledger, Review, Totals, decide
 from ad_assets.lake.storage import ABSENT, Opened
 from ad_assets.lake.table import Check, Table
 
 
 class Repair(NamedTuple):
-    """What `rebuild` knows of a table."""
+    """What the archive and a verification know of a table that is being restored."""
 
     history: Journal
+    reviews: Reviews
     damaged: dict[date, Damaged]
     """These files are archived and replaced, where otherwise they would stop the publishing."""
 
 
+class Published(NamedTuple):
+    """What publishing a day came to."""
+
+    before: Ledger
+    after: Ledger
+    changes: History
+    holds: dict[str, Review]
+    """The new ones, by account."""
+
+
 class PendingDay:
+    """The answers for one table and day that wait to be published."""
+
     def __init__(self, lake: Lake, table: Table, day: date, scratch: Path) -> None:
         self.lake, self.table, self.day = lake, table, day
         self.offers: Ledger = {}
@@ -57,39 +71,39 @@ class PendingDay:
             self._writer.write(_cut(pieces))
 
     @retry_on_change
-    def publish(self, repair: Repair) -> History:
-        """Returns the changes that it made."""
+    def publish(self, continuity: Continuity, repair: Repair, dry_run: bool = False) -> Published:
         if self.day in repair.damaged:
-            stored, tag = None, self._archive_stored()[1]
+            stored, tag = None, self._archive_damaged()
         else:
             stored = self.lake.open(self.table, self.day)
             tag = stored.tag if stored else ABSENT
         before = stored.ledger if stored else {}
         history = repair.history.get(self.day, {}) | (stored.history if stored else {})
-        after, changes = dict(before), {}
-        fresh = set()
+        reviews = repair.reviews.get(self.day, {})
+        after = {account: _reviewed(entry, reviews.get(account)) for account, entry in before.items()}
+        published, fresh = Published(before, after, {}, {}), set()
         for account, offer in self.offers.items():
-            old = before.get(account)
-            new = decide(old, offer)
-            if new.rows and (new.version, new.digest) == (offer.version, offer.digest):
-                fresh.add(account)
-            after[account], change = _dated(old, new, history.get(account, []))
+            old, past = after.get(account), history.get(account, [])
+            new = decide(old, offer) if old else _reviewed(self._restored(offer, past), reviews.get(account))
+            wins = new.rows > 0 and (new.version, new.digest) == (offer.version, offer.digest)
+            if wins and old and (hold := self._hold(continuity, account, old, offer)):
+                after[account] = replace(old, fetched_at=new.fetched_at, hold=Review(old.hold).merged(hold).hold)
+                published.holds[account] = hold
+                continue
+            fresh |= {account} if wins else set()
+            after[account], change = _dated(old, self._with_latecomers(old, new), past)
             if change:
-                changes[account] = [change]
-                history = history | {account: [*history.get(account, []), change]}
-        if after == before:
-            return {}
-        writer = self._write(fresh, stored, {a for a, entry in after.items() if entry.rows} - fresh)
+                published.changes[account] = [change]
+                history = history | {account: [*past, change]}
+        if after == before or dry_run:
+            return published
+        writer = self._write(fresh, stored, {account for account, entry in after.items() if entry.rows} - fresh)
         if writer.rows != (expected := sum(entry.rows for entry in after.values())):
             raise Rejected(Check.ROW_COUNT, f"{expected} rows were received and {writer.rows} written")
         writer.close(after, history)
-        if stored and self.table.watched and (warning := self._warning(stored, after, writer)):
-            after = {account: replace(entry, warning=warning) for account, entry in after.items()}
-            writer = self._write(set(after), None, ())
-            writer.close(after, history)
         self.lake.storage.put(self.lake.key(self.table, self.day), writer.path, expect=tag)
         repair.damaged.pop(self.day, None)
-        return changes
+        return published
 
     def discard(self) -> None:
         self.pieces, self._writer = [], None
@@ -116,20 +130,46 @@ class PendingDay:
             writer.write([rows])
         return writer
 
-    def _warning(self, stored: DayFile, after: Ledger, writer: DayWriter) -> str:
-        if all(account in after and after[account].digest == e.digest for account, e in stored.ledger.items()):
-            return ""
-        lost = losses(stored, self._reopen(writer))
-        return lost and f"{lost} The displaced file is {self._archive_stored()[0]}."
+    def _hold(self, continuity: Continuity, account: str, old: Entry, offer: Entry) -> Review | None:
+        if not old.rows or Review(accepted=old.accepted).accepts(offer.version):
+            return None
+        if not (reason := continuity.objection(self.day, account, old, offer)):
+            return None
+        hold = Hold(
+            version=offer.version,
+            origin=offer.origin,
+            input_hash=offer.input_hash,
+            amount=self._money(offer.totals),
+            reason=reason,
+            kept=old.version,
+        )
+        return Review(hold)
 
-    def _archive_stored(self) -> tuple[str, str]:
+    def _restored(self, offer: Entry, history: list[Change]) -> Entry:
+        """With the table gone, the history alone can tell that a delivery has lost a part since it was read."""
+        if not history or history[-1].origin != offer.origin:
+            return offer
+        had, has = self._money(history[-1].totals), self._money(offer.totals)
+        return replace(offer, flaw=f"{offer.origin} had {had:,.2f}, and now has {has:,.2f}.") if has < had else offer
+
+    def _with_latecomers(self, old: Entry | None, new: Entry) -> Entry:
+        if old is None or old.partial or not old.checked or (money := self.table.money) is None:
+            return new
+        return replace(new, late=sorted({*new.late, *(new.amounts(money).keys() - old.amounts(money).keys())}))
+
+    def _money(self, totals: Totals) -> Decimal:
+        return sum((sums.get(str(self.table.money)) or Decimal() for sums in totals.values()), Decimal())
+
+    def _archive_damaged(self) -> str:
+        """Returns its tag."""
         opened = self.lake.storage.open(self.lake.key(self.table, self.day))
         if opened is None:
-            return "gone", ABSENT
+            return ABSENT
         path = self._new_path()
         with path.open("wb") as copy:
             shutil.copyfileobj(opened.file, copy, 8 << 20)
-        return Archive(self.lake.storage).keep_displaced(self.table, self.day, opened.tag, path), opened.tag
+        Archive(self.lake.storage).keep_displaced(self.table, self.day, opened.tag, path)
+        return opened.tag
 
     def _new_path(self) -> Path:
         self._paths.append(self._scratch / uuid.uuid4().hex)
@@ -146,10 +186,19 @@ def _cut(pieces: list[Piece]) -> list[pa.Table]:
     return [piece.batch.slice(piece.start, piece.length) for piece in pieces]
 
 
+def _reviewed(entry: Entry, review: Review | None) -> Entry:
+    """With the archived hold, if it still stands, and the archived acceptance."""
+    if review is None:
+        return entry
+    stands = review.hold and review.hold.version > max(entry.version, entry.accepted_empty)
+    merged = Review(entry.hold, entry.accepted).merged(Review(review.hold if stands else None, review.accepted))
+    return replace(entry, hold=merged.hold, accepted=merged.accepted)
+
+
 def _dated(old: Entry | None, new: Entry, history: list[Change]) -> tuple[Entry, Change | None]:
     """The entry with its times set, and the change in its totals if there is one."""
     if old and old.digest == new.digest:
-        return replace(new, first_stored_at=old.first_stored_at, changed_at=old.changed_at, warning=old.warning), None
+        return replace(new, first_stored_at=old.first_stored_at, changed_at=old.changed_at), None
     moment = now()
     changed = not history or history[-1].totals != new.totals
     first = old.first_stored_at if old else history[0].at if history else moment

@@ -1,45 +1,27 @@
-"""What a vendor offers for one table and account, day by day."""
+"""When a vendor serves an account's days, and when they are read again."""
 
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
-from enum import StrEnum
+from typing import ClassVar
 
 from ad_assets.days import DAY, now
+from ad_assets.engine.states import State
 from ad_assets.lake.ledger import Entry, Rank
 
-
-class State(StrEnum):
-    STORED = "stored"
-    PARTIAL = "partial"
-    HELD = "held"
-    OUTDATED = "outdated"
-    FAILED = "failed"
-    MISSING = "missing"
-    PENDING = "pending"
-    EXPIRED = "expired"
-    UNAVAILABLE = "unavailable"
-
-
-MEANINGS = {
-    State.STORED: "The vendor's answer for the whole day is stored.",
-    State.PARTIAL: "Stored, but from before the day ended.",
-    State.HELD: "A newer answer has no rows. The older rows stay until `sync --accept-empty`.",
-    State.OUTDATED: "Stored under other settings, such as another time zone or other fields.",
-    State.FAILED: "The last attempt failed. Any rows are from an earlier one.",
-    State.MISSING: "Not stored, though the vendor should have it.",
-    State.PENDING: "Not begun, or not delivered yet.",
-    State.EXPIRED: "Not stored, and too old for the vendor to serve.",
-    State.UNAVAILABLE: "The account does not have this product or report.",
-}
+GRACE = 2 * DAY
+"""One daily sync may be late without waking anyone."""
 
 
 @dataclass
 class FetchPolicy:
-    """By default: any day can be fetched, once."""
+    """The rules for fetching one account's days of one table. By default, any day can be fetched, once."""
 
     account: str = ""
-    settings_hash: str = ""
-    """A fingerprint of the settings that shape an answer. A day stored under another is outdated."""
+    input_hash: str = ""
+    """A hash of the settings that an answer depends on. A day stored under another is outdated."""
+    placeholder: bool = field(default=False, kw_only=True)
+    """It stands for accounts that are not known yet, so that no day passes for complete without them."""
+    when_outdated: ClassVar[State] = State.OUTDATED
 
     @property
     def last_close(self) -> datetime:
@@ -47,12 +29,12 @@ class FetchPolicy:
         return datetime.min.replace(tzinfo=UTC)
 
     @property
-    def circumstances(self) -> str:
-        """While they last, each method keeps its answers, and the planner remembers them. Empty: they may not."""
+    def cache_key(self) -> str:
+        """It changes whenever a method might answer otherwise. Without one, the days' states are not cached."""
         return ""
 
     def absence(self, day: date) -> State | None:
-        """Why the day cannot be fetched, if so."""
+        """Why the day cannot be fetched, if so: pending, expired, undelivered, unavailable or ended."""
         return None
 
     def ripe(self, day: date) -> bool:
@@ -61,13 +43,17 @@ class FetchPolicy:
 
     def on_offer(self, day: date) -> str:
         """Changes when the vendor is known to have something new, so that a retry need not wait."""
-        return self.settings_hash
+        return self.input_hash
 
     def outdated(self, day: date, entry: Entry) -> bool:
-        return entry.settings_hash not in ("", self.settings_hash)
+        return entry.input_hash not in ("", self.input_hash)
 
     def stale(self, day: date, entry: Entry) -> bool:
         """The re-read rule."""
+        return False
+
+    def overdue(self, day: date, entry: Entry) -> bool:
+        """It was stale already when the grace began."""
         return False
 
     def rank(self, day: date) -> Rank:
@@ -105,11 +91,11 @@ class RollingPolicy(FetchPolicy):
         return self.opening(self.reporting_day)
 
     @property
-    def circumstances(self) -> str:
+    def cache_key(self) -> str:
         return repr(vars(self) | {"moment": self.moment.date()})
 
-    def last_reread(self, day: date) -> date:
-        """The latest local date, up to `reporting_day`, on which the day was to be read again.
+    def last_reread(self, day: date, up_to: date) -> date:
+        """The latest local date, up to the given one, on which the day was to be read again.
 
         A re-read that an outage missed stays due, so no day is left with early figures for good.
         """
@@ -122,11 +108,17 @@ class RollingPolicy(FetchPolicy):
         return day <= self.reporting_day
 
     def stale(self, day: date, entry: Entry) -> bool:
-        reread = self.last_reread(day)
-        return reread > day and entry.fetched_at < self.opening(reread)
+        return self._missed_reread(day, entry, self.reporting_day)
+
+    def overdue(self, day: date, entry: Entry) -> bool:
+        return self._missed_reread(day, entry, self.reporting_day - GRACE)
 
     def opening(self, day: date) -> datetime:
         return datetime.combine(day, time(), self.zone).astimezone(UTC) + self.delay
 
     def expires(self, day: date) -> date:
         return day + self.retention_days * DAY
+
+    def _missed_reread(self, day: date, entry: Entry, up_to: date) -> bool:
+        reread = self.last_reread(day, up_to)
+        return reread > day and entry.fetched_at < self.opening(reread)

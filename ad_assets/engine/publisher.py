@@ -1,151 +1,164 @@
-"""The one path from an answer to the lake: decode, audit, publish."""
+"""Gathers checked answers within a memory budget, and publishes them a whole day at a time."""
 
 import threading
 import time
-from collections import Counter, deque
-from collections.abc import Callable, Container, Iterable, Sequence
+from collections import Counter, defaultdict, deque
+from collections.abc import Collection, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from datetime import date
 from pathlib import Path
-from typing import NamedTuple
 
-from ad_assets.credentials import scrub
-from ad_assets.days import now
+import pyarrow as pa
+from msgspec.structs import replace
+
 from ad_assets.engine.checks import DayChecker, Piece
-from ad_assets.engine.pending import PendingDay, Repair
+from ad_assets.engine.continuity import Continuity
+from ad_assets.engine.events import Answer
+from ad_assets.engine.pending import PendingDay, Published, Repair
+from ad_assets.engine.run import Run
 from ad_assets.errors import Problem
-from ad_assets.lake.archive import Archive, Journal, Manifest, Stream
+from ad_assets.lake.archive import Manifest, Scope, Stream
 from ad_assets.lake.conform import Rejected
-from ad_assets.lake.findings import Finding, Severity
-from ad_assets.lake.lake import Lake
-from ad_assets.lake.ledger import History
+from ad_assets.lake.findings import FailedCheck, Severity
 from ad_assets.lake.scratch import no_room
 from ad_assets.lake.storage import StorageDown
 from ad_assets.lake.table import Check, Table
 from ad_assets.threads import WORKERS
 
-Decoder = Callable[[Table, Manifest], Iterable[Stream]]
-
 MEMORY_BUDGET = 160 << 20
 PUBLISH_EVERY_SECONDS = 60
 """Accounts are gathered so that a day is written once for many, but none waits long for a slow one."""
 
-
-class Loaded(NamedTuple):
-    rejected: set[date]
-    filled: set[tuple[date, str]]
-    """The days and accounts for which the answer has sound rows."""
+Versions = dict[tuple[date, str], str]
 
 
-class Loader:
-    """For one run of one source. Any thread may call it."""
+class Publisher:
+    """The only writer of the archive and the tables in one run."""
 
-    def __init__(self, lake: Lake, decode: Decoder, scratch: Path, progress: Callable[[str], None]) -> None:
-        self.lake, self.archive, self.scratch, self.progress = lake, Archive(lake.storage), scratch, progress
-        self.findings: list[Finding] = []
-        self.touched: dict[Table, set[date]] = {}
-        """The days for which an answer passed, whether or not it won."""
-        self.repairs: dict[Table, Repair] = {}
-        self.on_early: Callable[[Table, bool], object] = lambda table, finished: None
-        """Hears of each table that is published while reports are still awaited."""
-        self._decode = decode
+    def __init__(self, run: Run) -> None:
+        self._run, self._lake, self._archive = run, run.group.lake, run.group.context.archive
         self._pending: dict[tuple[Table, date], PendingDay] = {}
+        self._archiving: list[Future[None]] = []
+        self._tickets: dict[Table, list[str]] = defaultdict(list)
+        self._waiting_since: dict[Table, float] = {}
+        self._newest_sound: dict[Table, Versions] = defaultdict(dict)
+        self._newest_with_rows: dict[Table, Versions] = defaultdict(dict)
         self._spills: deque[tuple[PendingDay, list[Piece]]] = deque()
         self._in_memory: Counter[Table] = Counter()
-        self._after_publishing: dict[Table, list[Callable[[], None]]] = {}
-        self._waiting_since: dict[Table, float] = {}
         self._readers = ThreadPoolExecutor(WORKERS, "read")
-        self._publishers = ThreadPoolExecutor(lake.requests_at_once, "publish")
-        self._turn, self._memory = threading.RLock(), threading.Lock()
-        self._stopped = False
+        self._writers = ThreadPoolExecutor(self._lake.requests_at_once, "publish")
+        self._memory, self._stopped = threading.Lock(), False
 
-    def __enter__(self) -> "Loader":
+    def __enter__(self) -> "Publisher":
         return self
 
     def __exit__(self, *_: object) -> None:
         self._stopped = True
-        for pool in (self._readers, self._publishers):
+        for pool in (self._readers, self._writers):
             pool.shutdown(cancel_futures=True)
         for pending in list(self._pending.values()):
             pending.discard()
 
-    def report(
-        self,
-        severity: Severity,
-        message: object,
-        table: Table | None = None,
-        account: str = "",
-        days: Iterable[date] = (),
-        check: Check | None = None,
-    ) -> None:
-        name = table.name if table else ""
-        self.findings.append(Finding(severity, scrub(message), now(), name, account, sorted(days), check))
+    def archive(self, answer: Answer) -> tuple[Manifest, Iterable[pa.NativeFile]]:
+        """Returns the payloads, open. A new answer is archived while it is decoded, and before it is published."""
+        self._waiting_since.setdefault(answer.table, time.monotonic())
+        self._tickets[answer.table] += [answer.ticket] if answer.ticket else []
+        if answer.manifest.origin:
+            return answer.manifest, map(self._archive.open, answer.manifest.payloads)
+        key, manifest = self._archive.addressed(answer.table, answer.manifest, len(answer.payloads), answer.suffix)
+        files = [pa.OSFile(str(each)) if isinstance(each, Path) else pa.BufferReader(each) for each in answer.payloads]
+        if not self._run.dry_run:
+            self._archiving.append(self._writers.submit(self._archive.keep, key, manifest, answer.payloads))
+        return manifest, files
 
-    def load(
-        self,
-        table: Table,
-        answer: Manifest,
-        then: Callable[[], None] | None = None,
-        excused: Container[date] = (),
-    ) -> Loaded:
-        """`then` is called once what passed is published.
+    def narrowed(self, table: Table, manifest: Manifest) -> Manifest:
+        """To the days that it can still win: no newer answer of this run has rows for them, and no hold covers it."""
+        newest, reviews = self._newest_with_rows[table], self._repair(table).reviews
 
-        For `excused` days a newer answer is sound, so a fault in this one is passed over.
-        """
-        with self._turn:
-            checker = DayChecker(table, answer)
-            if any(account in self._day(table, day).accounts for day, account in checker.scopes):
-                self.publish(table)
-            self._waiting_since.setdefault(table, time.monotonic())
-            for day, account in checker.scopes:
-                self._day(table, day).accounts.add(account)
-            filled = set()
-            try:
-                self._read(checker, self._decode(table, answer) if answer.format else ())
-                for day, account, entry in checker.entries():
-                    self._day(table, day).offer(account, entry)
-                    filled |= {(day, account)} if entry.rows else set()
-            except StorageDown:
-                raise
-            except Problem as problem:
-                rejection = problem if isinstance(problem, Rejected) else Rejected(Check.ROW_COUNT, str(problem))
-                checker.rejected = {day: rejection for day, _ in checker.scopes}
-            self._report(checker, excused)
-            if then:
-                self._after_publishing.setdefault(table, []).append(then)
-            return Loaded(set(checker.rejected), filled)
+        def can_win(day: date, scope: Scope) -> bool:
+            review = reviews.get(day, {}).get(scope.account)
+            is_held = review and review.holds(scope.version, scope.input_hash)
+            return scope.version >= newest.get((day, scope.account), "") and not is_held
 
-    def publish_if_waiting(self) -> None:
-        with self._turn:
-            overdue = time.monotonic() - PUBLISH_EVERY_SECONDS
-            if tables := [table for table, since in self._waiting_since.items() if since <= overdue]:
-                self.publish_early(tables, finished=False)
+        scopes = [replace(scope, days=[day for day in scope.days if can_win(day, scope)]) for scope in manifest.scopes]
+        return replace(manifest, scopes=scopes)
 
-    def publish_early(self, tables: Sequence[Table], finished: bool) -> None:
-        self.publish(*tables)
-        for table in tables:
-            self.on_early(table, finished)
+    def check(self, table: Table, manifest: Manifest, streams: Iterable[Stream]) -> None:
+        """The days that pass wait to be published. The others are reported."""
+        checker = DayChecker(table, manifest)
+        if any(account in self._day(table, day).accounts for day, account in checker.scopes):
+            self.publish([table], keep_tickets=True)
+        for day, account in checker.scopes:
+            self._day(table, day).accounts.add(account)
+        try:
+            self._read(checker, streams)
+            for day, account, entry in checker.entries():
+                self._day(table, day).offer(account, entry)
+                self._run.answered[table].add(account)
+                for newest in (self._newest_sound, *[self._newest_with_rows] * bool(entry.rows)):
+                    newest[table][day, account] = max(entry.version, newest[table].get((day, account), ""))
+        except StorageDown:
+            raise
+        except Problem as problem:
+            rejection = problem if isinstance(problem, Rejected) else Rejected(Check.ROW_COUNT, str(problem))
+            checker.rejected = {day: rejection for day, _ in checker.scopes}
+        self._report(checker)
 
-    def publish(self, *tables: Table) -> None:
+    def overdue(self) -> list[Table]:
+        return [table for table, at in self._waiting_since.items() if at <= time.monotonic() - PUBLISH_EVERY_SECONDS]
+
+    def publish(self, tables: Collection[Table] | None = None, keep_tickets: bool = False) -> None:
         """These tables, or all."""
-        with self._turn:
-            chosen = set(tables or self._waiting_since)
-            chosen_days = [self._pending.pop(key) for key in list(self._pending) if key[0] in chosen]
-            for table in chosen:
+        archiving, self._archiving = self._archiving, []
+        for archived in archiving:
+            archived.result()
+        for table in list(self._waiting_since | self._run.repairs) if tables is None else tables:
+            self._publish_table(table)
+            if not keep_tickets:
+                list(self._writers.map(self._lake.storage.delete, self._tickets.pop(table, ())))
                 self._waiting_since.pop(table, None)
-                self._in_memory.pop(table, None)
-            journals: dict[Table, Journal] = {}
-            for pending, changes in zip(chosen_days, self._publishers.map(self._publish, chosen_days), strict=True):
-                if changes:
-                    journals.setdefault(pending.table, {})[pending.day] = changes
-            for table, journal in journals.items():
-                self.archive.keep_changes(table, journal)
-            callbacks = [callback for table in chosen for callback in self._after_publishing.pop(table, ())]
-            list(self._publishers.map(lambda callback: callback(), callbacks))
+        if tables is None:
+            self._newest_sound.clear()
+            self._newest_with_rows.clear()
+
+    def _publish_table(self, table: Table) -> None:
+        group, repair = self._run.group, self._repair(table)
+        for day in repair.reviews:  # an acceptance needs no new answer
+            self._day(table, day)
+        days = [self._pending.pop(key) for key in list(self._pending) if key[0] is table]
+        self._in_memory.pop(table, None)
+        continuity = Continuity(self._lake, table, group.witnesses(table), group.context.thresholds)
+        results = self._writers.map(lambda pending: self._publish_day(pending, continuity, repair), days)
+        published = {pending.day: result for pending, result in zip(days, results, strict=True) if result}
+        self._run.note_published(table, published)
+        if self._run.dry_run:
+            return
+        if changes := {day: result.changes for day, result in published.items() if result.changes}:
+            self._archive.keep_changes(table, changes)
+        if holds := {day: result.holds for day, result in published.items() if result.holds}:
+            self._archive.keep_reviews(table, holds)
+
+    def _publish_day(self, pending: PendingDay, continuity: Continuity, repair: Repair) -> Published | None:
+        try:
+            is_reviewed = pending.day in repair.reviews and pending.day not in repair.damaged
+            return pending.publish(continuity, repair, self._run.dry_run) if pending.offers or is_reviewed else None
+        except StorageDown:
+            raise
+        except OSError as error:
+            raise no_room(self._run.scratch, error) from None
+        except Problem as problem:
+            for account in pending.offers:
+                self._run.report(Severity.FAILED, problem, pending.table, account, [pending.day])
+            return None
+        finally:
+            pending.discard()
+
+    def _repair(self, table: Table) -> Repair:
+        return self._run.repairs.get(table, Repair({}, {}, {}))
 
     def _day(self, table: Table, day: date) -> PendingDay:
         if (table, day) not in self._pending:
-            self._pending[table, day] = PendingDay(self.lake, table, day, self.scratch)
+            self._pending[table, day] = PendingDay(self._lake, table, day, self._run.scratch)
         return self._pending[table, day]
 
     def _read(self, checker: DayChecker, streams: Iterable[Stream]) -> None:
@@ -162,7 +175,7 @@ class Loader:
             raise
 
     def _gather(self, checker: DayChecker, stream: Stream) -> None:
-        for pieces in map(checker.sort, stream):
+        for pieces in map(checker.check, stream):
             if self._stopped:
                 return
             with self._memory:
@@ -188,41 +201,23 @@ class Loader:
             try:
                 pending.spill(pieces)
             except OSError as error:
-                raise no_room(self.scratch, error) from None
+                raise no_room(self._run.scratch, error) from None
 
-    def _publish(self, pending: PendingDay) -> History:
-        table, day = pending.table, pending.day
-        try:
-            if not pending.offers:
-                return {}
-            changes = pending.publish(self.repairs.get(table, Repair({}, {})))
-            self.touched.setdefault(table, set()).add(day)
-            return changes
-        except StorageDown:
-            raise
-        except OSError as error:
-            raise no_room(self.scratch, error) from None
-        except Problem as problem:
-            for account in pending.offers:
-                self.report(Severity.FAILED, problem, table, account, [day], getattr(problem, "check", None))
-            return {}
-        finally:
-            pending.discard()
-
-    def _report(self, checker: DayChecker, excused: Container[date]) -> None:
-        table, answer = checker.table, checker.answer
-        spoilt: dict[tuple[str, Check, str], list[date]] = {}
-        for day, account in checker.scopes:
-            if (rejection := checker.rejected.get(day)) and day not in excused:
+    def _report(self, checker: DayChecker) -> None:
+        table, origin = checker.table, checker.manifest.origin
+        spoilt: dict[tuple[str, Check | None, str], list[date]] = {}
+        for (day, account), scope in checker.scopes.items():
+            is_outdone = self._newest_sound[table].get((day, account), "") > scope.version
+            if (rejection := checker.rejected.get(day)) and not is_outdone:
                 spoilt.setdefault((account, rejection.check, str(rejection)), []).append(day)
         for (account, check, cause), days in spoilt.items():
             message = (
-                f"{answer.origin}{f' (account {account})' if account else ''} fails the {check} check: {cause}. "
+                f"{origin}{f' (account {account})' if account else ''} fails the {check} check: {cause}. "
                 "What was stored stays. Sync again once the vendor has sent a sound one."
             )
             # The archive keeps unsound answers too. A rebuild passes over them, as the first load did.
-            severity = Severity.WARNING if table in self.repairs else Severity.FAILED
-            self.report(severity, message, table, account, days, check)
+            severity = Severity.WARNING if table in self._run.repairs else Severity.FAILED
+            self._run.report(severity, FailedCheck(message, check), table, account, days)
         if checker.unknown_columns:
             names = ", ".join(sorted(checker.unknown_columns))
-            self.report(Severity.WARNING, f"Unknown columns are kept as JSON in `extra`: {names}.", table)
+            self._run.report(Severity.WARNING, f"Unknown columns are kept as JSON in `extra`: {names}.", table)

@@ -1,73 +1,77 @@
-"""Restores tables from the archive alone."""
+"""Where the answers of a rebuild come from: the archive alone."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import date
 
 from msgspec.structs import replace
 
 from ad_assets.days import CURRENT
+from ad_assets.engine.events import Answer, Event, Progress, Publish
 from ad_assets.engine.pending import Repair
-from ad_assets.engine.publisher import Loader
+from ad_assets.engine.planner import in_order
+from ad_assets.engine.run import Run
 from ad_assets.engine.source import Source
-from ad_assets.engine.stages import stages
+from ad_assets.engine.stages import run_stages
 from ad_assets.errors import Problem
+from ad_assets.lake.archive import Manifest
 from ad_assets.lake.dayfile import Damaged, DayFile
-from ad_assets.lake.findings import Severity
+from ad_assets.lake.findings import Finding, Severity
 from ad_assets.lake.lake import Lake
 from ad_assets.lake.table import Table
 
 
-def rebuild(source: Source, tables: Sequence[Table], first: date, last: date, loader: Loader) -> None:
+def rebuild(run: Run, source: Source, tables: Sequence[Table], first: date, last: date) -> None:
     """Nothing is deleted: what the archive holds is offered again, under the usual rule."""
-    for table in (table for stage in stages(tables) for table in stage):
-        loader.progress(f"{table.name}: rebuilding")
-        span = (first, last) if table.partitioned else (CURRENT, CURRENT)
-        repair = loader.repairs[table] = Repair(loader.archive.changes(table), _damaged(loader.lake, table, *span))
-        unread = _replay_archive(table, *span, loader)
-        days = [day for day in source.context.days() if first <= day <= last]
-        source.replay(table, days, loader)
-        loader.publish()
-        _report_losses(table, unread, repair, loader)
+
+    def answers() -> Iterator[Event]:
+        for table in (table for some in in_order(tables) for table in some):
+            yield Progress(f"{table.name}: rebuilding")
+            try:
+                yield from archived_answers(run, source, table, first, last)
+            except Problem as problem:
+                yield Finding.of(Severity.FAILED, problem)
+
+    in_use = [table for table in tables if table in source.tables or source.lake.files(table)]
+    run_stages(run, in_use, answers(), recount=True)
 
 
-def _damaged(lake: Lake, table: Table, first: date, last: date) -> dict[date, Damaged]:
+def archived_answers(run: Run, source: Source, table: Table, first: date, last: date) -> Iterator[Event]:
+    """Newest first, so that an answer which can no longer win is not even read."""
+    archive, days = source.context.archive, [day for day in source.context.days() if first <= day <= last]
+    first, last = (first, last) if table.partitioned else (CURRENT, CURRENT)
+    reviews = {day: of_day for day, of_day in archive.reviews(table).items() if first <= day <= last}
+    repair = run.repairs[table] = Repair(
+        archive.changes(table), reviews, damaged_files(source.lake, table, first, last)
+    )
+    found = archive.manifests(table, first, last)
+    yield from (Finding.of(Severity.FAILED, each, table) for each in found if isinstance(each, Problem))
+    manifests = [each for each in found if isinstance(each, Manifest)]
+    earlier = len(run.findings)
+    for manifest in sorted(manifests, key=lambda m: (max(s.version for s in m.scopes), m.accepted), reverse=True):
+        scopes = [replace(scope, days=[day for day in scope.days if first <= day <= last]) for scope in manifest.scopes]
+        yield Answer(table, replace(manifest, scopes=scopes))
+    unread = {(day, finding.account) for finding in run.findings[earlier:] if finding.check for day in finding.days}
+    yield from source.replay(table, days)
+    yield Publish()
+    del run.repairs[table]
+    yield from losses(source.lake, table, unread, repair)
+
+
+def damaged_files(lake: Lake, table: Table, first: date, last: date) -> dict[date, Damaged]:
     found: dict[date, Damaged] = {}
     lake.of_files(table, [day for day in lake.files(table) if first <= day <= last], DayFile.verify, found)
     return found
 
 
-def _replay_archive(table: Table, first: date, last: date, loader: Loader) -> set[tuple[date, str]]:
-    """Newest first, so that an answer which can no longer win is not even read.
-
-    Returns the days and accounts for which it met an answer that it could not read.
-    """
-    scopes = []
-    for answer in loader.archive.answers(table, first, last):
-        if isinstance(answer, Problem):
-            loader.report(Severity.FAILED, answer, table)
-        else:
-            scopes += [(scope.version, answer.accepted, answer, scope) for scope in answer.scopes]
-    decided: set[tuple[date, str]] = set()
-    unread: set[tuple[date, str]] = set()
-    for _, _, answer, scope in sorted(scopes, key=lambda each: each[:2], reverse=True):
-        days = [day for day in scope.days if first <= day <= last and (day, scope.account) not in decided]
-        if days:
-            loaded = loader.load(table, replace(answer, scopes=[replace(scope, days=days)]))
-            decided |= loaded.filled
-            unread |= {(day, scope.account) for day in loaded.rejected}
-    return unread
-
-
-def _report_losses(table: Table, unread: set[tuple[date, str]], repair: Repair, loader: Loader) -> None:
+def losses(lake: Lake, table: Table, unread: set[tuple[date, str]], repair: Repair) -> Iterator[Finding]:
     """The archive also keeps answers that never were sound. The history tells whether one had counted."""
-    ledgers = loader.lake.ledgers(table, {day for day, _ in unread}, damaged={}) if unread else {}
+    ledgers = lake.ledgers(table, {day for day, _ in unread}, damaged={}) if unread else {}
     for day, account in sorted(unread):
         entry = ledgers.get(day, {}).get(account)
         history = repair.history.get(day, {}).get(account)
         if entry is None or (history and history[-1].totals != entry.totals):
             message = "The archive has no sound copy of the newest answer. Fetch it with `sync --from --to`."
-            loader.report(Severity.FAILED, message, table, account, [day])
+            yield Finding.of(Severity.FAILED, message, table, account, [day])
     for day, damage in repair.damaged.items():
-        cure = "Put a backup there, or delete it."
-        message = f"{damage.where} is damaged and the archive cannot restore it. {cure}"
-        loader.report(Severity.FAILED, message, table, days=[day])
+        message = f"{damage.where} is damaged and the archive cannot restore it. Put a backup there, or delete it."
+        yield Finding.of(Severity.FAILED, message, table, days=[day])

@@ -1,99 +1,112 @@
-"""One run of one source: plan, fetch, publish, and leave notes for the next."""
+"""The one path of all data: plan, fetch, archive, decode, check, publish, replicate, record.
 
-from collections.abc import Callable, Iterable, Sequence
-from datetime import date
-from functools import partial
-from pathlib import Path
-from tempfile import NamedTemporaryFile
+`sync`, `import` and `rebuild` differ only in where their answers come from.
+"""
 
-from ad_assets.days import now
-from ad_assets.engine.planner import SyncRequest, plan, survey
-from ad_assets.engine.publisher import Loader
-from ad_assets.engine.source import ImportOptions, Source, WorkItem
-from ad_assets.errors import BadUsage, Problem
-from ad_assets.lake.archive import Manifest, Scope, Stream
-from ad_assets.lake.findings import Severity, update_notes
-from ad_assets.lake.storage import StorageDown
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import pyarrow as pa
+
+from ad_assets.engine.events import Answer, Event, Finished, Progress, Publish
+from ad_assets.engine.importing import IMPORTED, decode_import
+from ad_assets.engine.publisher import Publisher
+from ad_assets.engine.run import Run
+from ad_assets.engine.source import Source
+from ad_assets.errors import Problem
+from ad_assets.lake.archive import Manifest, Stream
+from ad_assets.lake.findings import Finding, Severity
 from ad_assets.lake.table import Table
 
-IMPORTED = "import"
+
+def run_stages(run: Run, tables: Sequence[Table], events: Iterable[Event], recount: bool = False) -> None:
+    """Takes each answer as far as Postgres. `run` then holds how that went, for the caller to record.
+
+    `events` is lazy: planning and fetching happen as it is read. With `recount`, Postgres's rows are counted too.
+    """
+    with Publisher(run) as publisher, _Forwarder(run) as forwarder, _closing(events) as coming:
+        for event in coming:
+            match event:
+                case Answer(table=table):
+                    manifest, payloads = publisher.archive(event)
+                    manifest = publisher.narrowed(table, manifest)
+                    if any(scope.days for scope in manifest.scopes):
+                        streams = _decode(run, table, manifest, payloads) if event.rows is None else event.rows
+                        publisher.check(table, manifest, streams)
+                case Finished(table=table):
+                    publisher.publish([table])
+                    forwarder.forward(table, finished=True)
+                case Publish():
+                    publisher.publish()
+                case Finding():
+                    run.findings.append(event)
+                case Progress():
+                    run.observer.progress(event.text)
+            for table in publisher.overdue():
+                publisher.publish([table])
+                forwarder.forward(table, finished=False)
+        publisher.publish()
+    _replicate(run, tables, recount)
 
 
-def loader_for(source: Source, scratch: Path, progress: Callable[[str], None]) -> Loader:
-    return Loader(source.lake, partial(_decode, source, scratch), scratch, progress)
+def _decode(run: Run, table: Table, manifest: Manifest, payloads: Iterable[pa.NativeFile]) -> Iterator[Stream]:
+    if manifest.format:
+        source = run.group
+        assert isinstance(source, Source)
+        if manifest.format == IMPORTED:
+            yield from decode_import(source, table, manifest, payloads, run.scratch)
+        else:
+            yield from source.decode(table, manifest, payloads)
 
 
-def _decode(source: Source, scratch: Path, table: Table, answer: Manifest) -> Iterable[Stream]:
-    if answer.format != IMPORTED:
-        yield from source.decode(table, answer)
+def _replicate(run: Run, tables: Sequence[Table], recount: bool) -> None:
+    """Its failure is the run's, and no day's: the lake is published already."""
+    if run.postgres is None or run.dry_run:
         return
-    with NamedTemporaryFile(dir=scratch) as copy:
-        source.context.archive.open(answer.payloads[0]).download(copy.name, buffer_size=8 << 20)
-        options = ImportOptions(**answer.facts["options"])
-        yield from ([rows] for rows in source.read_file(table, Path(copy.name), answer.facts["name"], options)[1])
-
-
-def refresh(source: Source, request: SyncRequest, loader: Loader) -> list[WorkItem]:
-    """Returns what it tried. The loader holds how that went."""
-    unreachable = None
+    run.observer.progress(f"{run.group.name}: copying to Postgres")
     try:
-        source.discover_once()
+        tables = list(dict.fromkeys([*tables, *run.touched]))
+        run.findings += run.postgres.replicate(tables, run.group.view_schemas(), recount)
     except Problem as problem:
-        unreachable = problem
-        loader.report(Severity.FAILED, problem)
-    else:
-        _check_accounts(source, request)
-    tried: list[WorkItem] = []
-    for tables in stages(request.tables):
-        with source.lake.listed(tables):
-            work = [item for table in tables for item in plan(source, table, request)]
-        tried += work
-        try:
-            if unreachable:
-                raise unreachable
-            source.fetch(work, loader)
-            loader.publish()
-        except StorageDown:
-            raise
-        except Problem as problem:
-            for item in work:
-                loader.report(Severity.FAILED, problem, item.table, item.account, item.days)
-        for table in tables:
-            if request.accept_empty:
-                _accept_empty(source, table, request, loader)
-            days: dict[str, set[date]] = {item.account: set(item.days) for item in work if item.table is table}
-            update_notes(source.lake, table, days, loader.findings)
-    source.review(loader)
-    return tried
+        run.report(Severity.FAILED, problem)
 
 
-def stages(tables: Sequence[Table]) -> list[list[Table]]:
-    """Each table comes after those that it is made from."""
-    waiting, ordered = list(tables), []
-    while waiting:
-        names = {table.name for table in waiting}
-        ordered.append([table for table in waiting if names.isdisjoint(table.inputs)])
-        waiting = [table for table in waiting if table not in ordered[-1]]
-    return ordered
+@contextmanager
+def _closing(events: Iterable[Event]) -> Iterator[Iterable[Event]]:
+    """So that a source stops its threads at once when a stage fails."""
+    try:
+        yield events
+    finally:
+        getattr(events, "close", lambda: None)()
 
 
-def _check_accounts(source: Source, request: SyncRequest) -> None:
-    tables = [table for table in request.tables if table.account and request.accounts]
-    known = source.account_ids(tables)
-    if tables and (unknown := set(request.accounts) - known) and all(map(str.isdecimal, known)):
-        raise BadUsage(
-            f"{', '.join(sorted(unknown))} is not among the accounts that have these tables switched on: "
-            f"{', '.join(sorted(known)) or 'there are none'}."
-        )
+class _Forwarder:
+    """Takes a published table on to Postgres and the observer while other answers are still awaited.
 
+    Its errors are dropped: the end of the run does all that is left undone, and so meets them again.
+    """
 
-def _accept_empty(source: Source, table: Table, request: SyncRequest, loader: Loader) -> None:
-    """The acceptance is an answer of its own, so that `rebuild` comes to the same result."""
-    scopes = [
-        Scope(cell.account, [cell.day], cell.entry.newest_empty, cell.entry.settings_hash)
-        for cell in survey(source, table, request.days)
-        if cell.entry and cell.entry.held and request.covers(table, cell.account)
-    ]
-    if scopes:
-        loader.load(table, loader.archive.keep(table, Manifest(scopes=scopes, fetched_at=now(), accepted=True)))
-        loader.publish()
+    def __init__(self, run: Run) -> None:
+        self._run, self._worker, self._cancelled = run, ThreadPoolExecutor(1, "forward"), threading.Event()
+
+    def __enter__(self) -> "_Forwarder":
+        return self
+
+    def __exit__(self, error: object, *_: object) -> None:
+        if error:
+            self._cancelled.set()
+        self._worker.shutdown(wait=not error, cancel_futures=True)
+
+    def forward(self, table: Table, finished: bool) -> None:
+        if not self._run.dry_run:
+            self._worker.submit(self._forward, table, finished)
+
+    def _forward(self, table: Table, finished: bool) -> None:
+        run = self._run
+        # Postgres comes first, since a materialization may set off a user's asset that reads it.
+        findings = run.postgres.replicate([table], (), cancelled=self._cancelled) if run.postgres else ()
+        run.findings.extend(finding for finding in findings if finding.severity is Severity.WARNING)
+        if finished:
+            run.observer.finished_early(run.outcomes(table), self._cancelled)

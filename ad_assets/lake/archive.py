@@ -2,7 +2,7 @@
 
 import re
 import uuid
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 from pathlib import Path
@@ -14,7 +14,7 @@ import pyarrow as pa
 from ad_assets.days import now
 from ad_assets.errors import Problem
 from ad_assets.lake.lake import folder
-from ad_assets.lake.ledger import Change
+from ad_assets.lake.ledger import Change, Review
 from ad_assets.lake.storage import Storage
 from ad_assets.lake.table import Table
 from ad_assets.threads import side_by_side
@@ -24,52 +24,64 @@ Stream = Iterable[pa.Table]
 
 _MANIFEST = ".manifest.json"
 Journal = dict[date, dict[str, list[Change]]]
+Reviews = dict[date, dict[str, Review]]
 
 
 class Scope(msgspec.Struct, omit_defaults=True):
-    """An answer's word that it holds all of one account's rows for these days."""
+    """The days for which an answer holds all of one account's rows."""
 
     account: str
     days: list[date]
     version: str
-    settings_hash: str = msgspec.field(default="", name="shape")
+    input_hash: str = msgspec.field(default="", name="shape")
     open_from: date = date.max
     """The first day that had not ended."""
 
 
 class Manifest(msgspec.Struct, omit_defaults=True, kw_only=True):
+    """What is known of an answer besides its payloads: all that it takes to decode and rank it again."""
+
     scopes: list[Scope] = msgspec.field(name="claims")
     fetched_at: datetime
     origin: str = ""
+    """The archive sets it. A source does so only for an answer that stays with the vendor, and is not archived."""
     payloads: list[str] = []
     format: str = ""
     """Tells the source which of its decoders reads the payloads. An answer without one has no rows."""
     facts: dict[str, Any] = {}
     """The request, and whatever else the decoder needs: currency, time zone."""
     asked: tuple[date, date] | None = None
-    """Rows dated outside this range spoil the answer. Other rows that it does not claim are passed over."""
+    """Rows dated outside this range spoil the answer. Other rows outside its scopes are passed over."""
     rows: int | None = None
     """How many rows the vendor says that it sent."""
     misshapen: dict[date, str] = {}
     """Days with rows that the payload's format could not hold, and what was wrong with them."""
     accepted: bool = False
     """Where it has no rows, it removes the stored ones."""
+    flaw: str = ""
+    """Why the source itself doubts the figures."""
+    checked: bool = False
+    """The archive sets it. It is false for answers from before format 2."""
 
 
 @dataclass
 class Archive:
+    """The part of the lake under `raw/`."""
+
     storage: Storage
 
-    def keep(self, table: Table, answer: Manifest, payloads: Sequence[Path | bytes] = (), suffix: str = "") -> Manifest:
-        days = [day for scope in answer.scopes for day in scope.days]
-        stem = f"raw/{folder(table)}/{answer.fetched_at:%Y-%m-%d}/{min(days)}_{max(days)}_{uuid.uuid4().hex[:16]}"
-        keys = [f"{stem}{f'.{number}' if number else ''}{suffix}" for number in range(len(payloads))]
-        for key, payload in zip(keys, payloads, strict=True):
-            self.storage.put(key, payload)
-        origin = answer.origin or (keys[0] if keys else stem + _MANIFEST)
-        answer = msgspec.structs.replace(answer, origin=origin, payloads=keys)
-        self.storage.put(stem + _MANIFEST, msgspec.json.encode(answer))
-        return answer
+    def addressed(self, table: Table, manifest: Manifest, payloads: int, suffix: str) -> tuple[str, Manifest]:
+        """A new manifest's key, and the manifest with the keys of its payloads."""
+        days = [day for scope in manifest.scopes for day in scope.days]
+        stem = f"raw/{folder(table)}/{manifest.fetched_at:%Y-%m-%d}/{min(days)}_{max(days)}_{uuid.uuid4().hex[:16]}"
+        keys = [f"{stem}{f'.{number}' if number else ''}{suffix}" for number in range(payloads)]
+        origin = keys[0] if keys else stem + _MANIFEST
+        return stem + _MANIFEST, msgspec.structs.replace(manifest, origin=origin, payloads=keys, checked=True)
+
+    def keep(self, key: str, manifest: Manifest, payloads: Sequence[Path | bytes]) -> None:
+        for payload_key, payload in zip(manifest.payloads, payloads, strict=True):
+            self.storage.put(payload_key, payload)
+        self.storage.put(key, msgspec.json.encode(manifest))
 
     def open(self, key: str) -> pa.NativeFile:
         opened = self.storage.open(key)
@@ -77,8 +89,8 @@ class Archive:
             raise Problem(f"{self.storage.url}/{key} is gone from the archive. Restore it from a backup.")
         return opened.file
 
-    def answers(self, table: Table, first: date, last: date) -> list[Manifest | Problem]:
-        """The manifests that touch this range."""
+    def manifests(self, table: Table, first: date, last: date) -> list[Manifest | Problem]:
+        """Those that touch this range."""
         keys = [
             listed.key
             for listed in self.storage.list(f"raw/{folder(table)}/")
@@ -88,27 +100,42 @@ class Archive:
         ]
         return self._read(keys, Manifest)
 
-    def keep_displaced(self, table: Table, day: date, tag: str, content: Path) -> str:
-        """A day's file that is about to be replaced by something doubtful."""
+    def keep_displaced(self, table: Table, day: date, tag: str, content: Path) -> None:
+        """A damaged file that is about to be replaced."""
         key = f"raw/{folder(table)}/displaced/{day}_{re.sub(r'[^0-9a-f]', '', tag)}.parquet"
         self.storage.put(key, content)
-        return key
 
     def keep_changes(self, table: Table, changes: Journal) -> None:
         """A second copy of the footers' history, so that it outlives a deleted table."""
-        key = f"raw/{folder(table)}/changes/{now():%Y-%m-%dT%H%M%S}_{uuid.uuid4().hex[:8]}.json"
-        self.storage.put(key, msgspec.json.encode(changes))
+        self._append(table, "changes", changes)
 
     def changes(self, table: Table) -> Journal:
         merged: Journal = {}
-        keys = [listed.key for listed in self.storage.list(f"raw/{folder(table)}/changes/")]
-        for journal in self._read(keys, Journal):
-            for day, history in ({} if isinstance(journal, Problem) else journal).items():
-                for account, changes in history.items():
-                    known = merged.setdefault(day, {}).setdefault(account, [])
-                    known.extend(changes)
-                    known.sort(key=lambda change: change.at)
+        for day, account, changes in self._appended(table, "changes", Journal):
+            known = merged.setdefault(day, {}).setdefault(account, [])
+            known.extend(changes)
+            known.sort(key=lambda change: change.at)
         return merged
+
+    def keep_reviews(self, table: Table, reviews: Reviews) -> None:
+        self._append(table, "reviews", reviews)
+
+    def reviews(self, table: Table) -> Reviews:
+        merged: Reviews = {}
+        for day, account, review in self._appended(table, "reviews", Reviews):
+            of_day = merged.setdefault(day, {})
+            of_day[account] = of_day.get(account, Review()).merged(review)
+        return merged
+
+    def _append(self, table: Table, log: str, content: Journal | Reviews) -> None:
+        key = f"raw/{folder(table)}/{log}/{now():%Y-%m-%dT%H%M%S}_{uuid.uuid4().hex[:8]}.json"
+        self.storage.put(key, msgspec.json.encode(content))
+
+    def _appended(self, table: Table, log: str, of_type: Any) -> Iterator[tuple[date, str, Any]]:
+        keys = [listed.key for listed in self.storage.list(f"raw/{folder(table)}/{log}/")]
+        for content in self._read(keys, of_type):
+            for day, by_account in ({} if isinstance(content, Problem) else content).items():
+                yield from ((day, *item) for item in by_account.items())
 
     def _read(self, keys: list[str], of_type: Any) -> list[Any]:
         def read(key: str) -> Any:

@@ -7,19 +7,21 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ad_assets.errors import Problem
+from ad_assets.lake.findings import FailedCheck
 from ad_assets.lake.table import ENCODED_TEXT, EXTRA, Check, Column, ColumnType, Table
 
 EXACT_IN_A_DOUBLE = 1e9
 """Below this, a double holds any amount to six places."""
 
 
-class Rejected(Problem):
+class Rejected(FailedCheck):
     """An answer, or one day of it, fails a check."""
 
+    check: Check
+
     def __init__(self, check: Check, message: str, row: int = 0) -> None:
-        super().__init__(message)
-        self.check, self.row = check, row
+        super().__init__(message, check)
+        self.row = row
 
 
 def stamp(rows: pa.Table, values: Mapping[str, object]) -> pa.Table:
@@ -40,6 +42,10 @@ def conform(table: Table, rows: pa.Table) -> pa.Table:
         raise Rejected(Check.HEADER, f"the required column {', '.join(missing)} is missing")
     declared = {name for name in names if name in table.by_name and name != EXTRA.name}
     columns = {name: convert(table.by_name[name], rows[name]) for name in names if name in declared}
+    for name in table.totals:
+        if table.by_name[name].required and columns[name].null_count:
+            row = pc.index(columns[name].is_null(), True).as_py()
+            raise Rejected(Check.HEADER, f"{name} is empty, where an amount is required", row)
     if unknown := [name for name in names if name not in declared]:
         columns[EXTRA.name] = convert(EXTRA, _as_json(rows.select(unknown)))
     return pa.table(columns)

@@ -17,19 +17,23 @@ from ad_assets.lake.ledger import History, Ledger
 from ad_assets.lake.storage import Opened, RandomAccess
 from ad_assets.lake.table import ENCODED_TEXT, Table
 
-FORMAT = 1
+FORMAT = 2
 _FORMAT_KEY, _LEDGER_KEY, _HISTORY_KEY = b"ad_assets.format", b"ad_assets.ledger", b"ad_assets.history"
 _CHECKSUMS_KEY = b"ad_assets.checksums"
 _BATCH_ROWS, _VERIFIED_AT_ONCE = 1 << 16, 16 << 20
 
 
 class Damaged(Problem):
+    """A day's file cannot be read as it was written."""
+
     def __init__(self, where: str, cause: object) -> None:
         super().__init__(f"{where} is damaged ({cause}). Run `ad-assets rebuild` to restore it.")
         self.where = where
 
 
 class DayFile:
+    """A stored day, open for reading. Every byte that it returns has passed its checksum."""
+
     def __init__(self, table: Table, opened: Opened, where: str) -> None:
         self.table, self.tag, self.where = table, opened.tag, where
         self.size = opened.file.size()
@@ -63,11 +67,13 @@ class DayFile:
         """The rows of these accounts. A column that was declared after the file was written is left out."""
         stored = [name for name in self._metadata.schema.names if name in self.table.by_name]
         wanted = [name for name in stored if columns is None or name in (*columns, self.table.account)]
+        declared = pa.schema(map(self.table.file_schema.field, wanted))
         with self._explained():
             reader = self._reader(wanted)
             for group in range(reader.num_row_groups):
                 for batch in reader.iter_batches(_BATCH_ROWS, [group], wanted, use_threads=False):
-                    rows = pa.Table.from_batches([batch])
+                    # A column's type may have widened since.
+                    rows = pa.Table.from_batches([batch]).cast(declared)
                     yield rows if accounts is None else of_accounts(self.table, rows, accounts)
 
     def head(self, rows: int, columns: list[str]) -> list[dict]:
@@ -100,6 +106,8 @@ def of_accounts(table: Table, rows: pa.Table, accounts: Collection[str]) -> pa.T
 
 
 class DayWriter:
+    """Writes a day's file in scratch space."""
+
     def __init__(self, table: Table, path: Path) -> None:
         self.path, self.rows = path, 0
         self._schema = table.file_schema

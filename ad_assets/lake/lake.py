@@ -45,8 +45,12 @@ class _Seen(threading.local):
 
 
 class Lake:
+    """The tables' files and the working state, in a folder or on S3."""
+
     def __init__(self, storage: Storage, local: Path) -> None:
         self.storage = storage
+        self.read_only = False
+        """A reader keeps what it learns to itself."""
         self.scratch = local / "scratch"
         self.requests_at_once = WORKERS + 1 if isinstance(storage, Folder) else REQUESTS_AT_ONCE
         self._cache = LedgerCache(local / "ledgers.sqlite")
@@ -100,19 +104,24 @@ class Lake:
         return {day: taken for day, taken in found.items() if taken is not None}
 
     def ledgers(
-        self, table: Table, days: Collection[date] | None = None, damaged: dict[date, Damaged] | None = None
+        self,
+        table: Table,
+        days: Collection[date] | None = None,
+        damaged: dict[date, Damaged] | None = None,
+        files: Mapping[date, Listed] | None = None,
     ) -> dict[date, Ledger]:
-        return self._ledgers(table, self._tags(table, days), damaged)
+        """A caller that has listed the table's files can pass them."""
+        return self._ledgers(table, _tags(self.files(table) if files is None else files, days), damaged)
 
     def summaries(self, table: Table, days: Collection[date] | None = None) -> dict[date, LedgerSummary]:
         """Of the files that are not damaged."""
-        tags = self._tags(table, days)
+        tags = _tags(self.files(table), days)
 
-        def distil(unknown: list[date]) -> dict[date, LedgerSummary]:
+        def summarize(unknown: list[date]) -> dict[date, LedgerSummary]:
             ledgers = self._ledgers(table, {day: tags[day] for day in unknown}, damaged={})
             return {day: LedgerSummary.of(ledger) for day, ledger in ledgers.items()}
 
-        return self.derived(table, "gist", LedgerSummary, tags, distil)
+        return self.derived(table, "summary", LedgerSummary, tags, summarize)
 
     def derived(
         self,
@@ -137,10 +146,6 @@ class Lake:
 
         return self.derived(table, "ledger", Ledger, tags, read)
 
-    def _tags(self, table: Table, days: Collection[date] | None) -> dict[date, str]:
-        files = self.files(table)
-        return {day: files[day].tag for day in (files if days is None else days) if day in files}
-
     def state(self, name: str, of_type: type[T]) -> dict[str, T]:
         """A document of the working state: a mapping that is never the only copy of a figure."""
         return _decoded(self._once(self._document, name)[0], of_type)
@@ -150,7 +155,7 @@ class Lake:
         (self._seen.answers or {}).pop((self._document, name), None)
         content, tag = self._document(name)
         before = _decoded(content, of_type)
-        if (after := change(dict(before))) != before:
+        if (after := change(dict(before))) != before and not self.read_only:
             self.storage.put(f"state/{name}.json", msgspec.json.encode(after), expect=tag)
 
     def _once(self, read: Callable[[str], T], name: str) -> T:
@@ -170,6 +175,10 @@ class Lake:
     def _document(self, name: str) -> tuple[bytes, str]:
         opened = self.storage.open(f"state/{name}.json")
         return (opened.file.read(), opened.tag) if opened else (b"{}", ABSENT)
+
+
+def _tags(files: Mapping[date, Listed], days: Collection[date] | None) -> dict[date, str]:
+    return {day: files[day].tag for day in (files if days is None else days) if day in files}
 
 
 def _decoded(content: bytes, of_type: Any) -> dict[str, Any]:

@@ -4,6 +4,7 @@ import hashlib
 from datetime import UTC, datetime
 from decimal import Decimal
 from enum import IntEnum
+from typing import TypeVar
 
 import msgspec
 from msgspec.structs import replace
@@ -32,17 +33,66 @@ def version(rank: Rank, generated_at: datetime, *tie_breakers: datetime | int) -
     return "/".join((str(rank.value), *parts))
 
 
+def made_at(version: str) -> datetime:
+    return datetime.fromisoformat(version.split("/")[1])
+
+
 def fingerprint(*parts: object) -> str:
     return hashlib.sha256(msgspec.json.encode(parts, order="deterministic")).hexdigest()[:16]
 
 
-class Entry(msgspec.Struct, omit_defaults=True, gc=False, kw_only=True):
-    """One account's answer for one day."""
+class Hold(msgspec.Struct, gc=False, kw_only=True):
+    """A newer answer that was too implausible to replace the stored one."""
 
     version: str
     origin: str
-    settings_hash: str = msgspec.field(name="shape")
-    """A fingerprint of the settings under which it was asked for."""
+    input_hash: str
+    amount: Decimal
+    reason: str
+    kept: str
+    """The version of the answer that stayed."""
+
+
+class Acceptance(msgspec.Struct, gc=False):
+    """The user's word that an answer's figures are right."""
+
+    version: str
+    amount: Decimal
+
+
+class Review(msgspec.Struct, omit_defaults=True, gc=False):
+    """What was decided about an account's day. The answers alone do not tell it, so it is archived too."""
+
+    hold: Hold | None = None
+    accepted: Acceptance | None = None
+
+    def merged(self, other: "Review") -> "Review":
+        return Review(_newest(self.hold, other.hold), _newest(self.accepted, other.accepted))
+
+    def accepts(self, version: str) -> bool:
+        return self.accepted is not None and version <= self.accepted.version
+
+    def holds(self, version: str, input_hash: str) -> bool:
+        """A delivery that was repaired has the version of the held one, and other files."""
+        if self.hold is None or self.accepts(version) or not self.hold.kept < version <= self.hold.version:
+            return False
+        return version < self.hold.version or input_hash == self.hold.input_hash
+
+
+Versioned = TypeVar("Versioned", Hold, Acceptance)
+
+
+def _newest(one: Versioned | None, other: Versioned | None) -> Versioned | None:
+    return other if one is None or (other and other.version >= one.version) else one
+
+
+class Entry(msgspec.Struct, omit_defaults=True, gc=False, kw_only=True):
+    """One account's answer for one day. docs/storage.md describes the fields."""
+
+    version: str
+    origin: str
+    input_hash: str = msgspec.field(name="shape")
+    """Of what the answer was made from: the settings, a delivery's files, or a model's inputs."""
     fetched_at: datetime
     """When the vendor was last asked, whether or not that answer won."""
     rows: int = 0
@@ -56,15 +106,37 @@ class Entry(msgspec.Struct, omit_defaults=True, gc=False, kw_only=True):
     """The version of the newest empty answer that was accepted. No older rows come back."""
     first_stored_at: datetime | None = None
     changed_at: datetime | None = None
-    warning: str = ""
+    checked: bool = False
+    """False for answers from before format 2, which lack the evidence below and are not doubted."""
+    slices: dict[str, Decimal] = {}
+    """The money of a table that has `sliced_by`."""
+    confirmed: list[str] = []
+    """Slices without money that a later answer, which had some on other days, has shown to be really empty."""
+    confirmed_by: str = ""
+    """The origin of that answer."""
+    late: list[str] = []
+    """Slices whose money came only after a first answer for the whole day."""
+    flaw: str = ""
+    """Why the rows themselves are doubtful."""
+    hold: Hold | None = None
+    accepted: Acceptance | None = None
 
     @property
     def rank(self) -> Rank:
         return _RANKS[self.version[0]]
 
     @property
-    def held(self) -> bool:
-        return self.rows > 0 and self.newest_empty > self.version
+    def made_at(self) -> datetime:
+        return made_at(self.version)
+
+    @property
+    def emptied(self) -> bool:
+        """The newest answer has no rows, and these older ones stay."""
+        return self.rows > 0 and self.newest_empty > (self.hold or self).version
+
+    def amounts(self, column: str) -> dict[str, Decimal]:
+        """The money by slice, without zeros. A table that has no slices of its own has one for each currency."""
+        return self.slices or {code: amount for code, sums in self.totals.items() if (amount := sums.get(column))}
 
 
 Ledger = dict[str, Entry]
@@ -92,11 +164,19 @@ def decide(stored: Entry | None, offered: Entry) -> Entry:
     both = (offered, stored)
     candidates = [e for e in both if e.rows and e.version > accepted] or [e for e in both if not e.rows]
     winner = max(candidates, key=lambda entry: entry.version)
+    outdone = stored.hold and (
+        stored.hold.version <= accepted or (winner is offered and stored.hold.version <= winner.version)
+    )
     return replace(
         winner,
         fetched_at=max(stored.fetched_at, offered.fetched_at),
         newest_empty=max(stored.newest_empty, offered.newest_empty),
         accepted_empty=accepted,
+        confirmed=sorted({name for entry in both for name in entry.confirmed}),
+        confirmed_by=winner.confirmed_by or offered.confirmed_by or stored.confirmed_by,
+        late=stored.late,
+        hold=None if outdone else stored.hold,
+        accepted=stored.accepted,
     )
 
 

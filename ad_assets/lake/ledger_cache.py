@@ -9,13 +9,15 @@ from typing import NamedTuple
 
 
 class Remembered(NamedTuple):
+    """What was derived for a day, and the tag under which it holds."""
+
     day: date
     tag: str
     content: bytes
 
 
 class LedgerCache:
-    """It is only a cache, so all goes on without it."""
+    """A cache in SQLite, without which all goes on."""
 
     def __init__(self, path: Path) -> None:
         self._path = path

@@ -8,6 +8,8 @@ import pyarrow as pa
 
 
 class ColumnType(Enum):
+    """A column's type, in Arrow and in SQL."""
+
     TEXT = (pa.string(), "text")
     COUNT = (pa.int64(), "bigint")
     MONEY = (pa.decimal128(18, 6), "numeric(18,6)")
@@ -26,6 +28,8 @@ ENCODED_TEXT = pa.dictionary(pa.int32(), pa.string())
 
 
 class Check(StrEnum):
+    """A test that an answer undergoes. Dagster shows each for each day."""
+
     HEADER = "header"
     ROW_COUNT = "row_count"
     CONTINUITY = "continuity"
@@ -33,11 +37,14 @@ class Check(StrEnum):
 
     @property
     def blocks(self) -> bool:
+        """An answer that fails it is an error, and not a matter of doubt."""
         return self in (Check.HEADER, Check.ROW_COUNT)
 
 
 @dataclass(frozen=True)
 class Column:
+    """The declaration of a column."""
+
     name: str
     kind: ColumnType
     description: str
@@ -51,6 +58,8 @@ EXTRA = Column("extra", ColumnType.TEXT, "Columns that the vendor sent and this 
 
 @dataclass(frozen=True, eq=False)
 class Table:
+    """The declaration of a table."""
+
     name: str
     """`source.table`: the asset key, the lake folder and the SQL name."""
     description: str
@@ -61,10 +70,13 @@ class Table:
     totals: tuple[str, ...] = ()
     """The money columns whose sums the ledger keeps, and whose changes are restatements."""
     currency: str = "currency"
-    watched: tuple[str, ...] = ()
-    """Columns that mark slices of a day which should not lose most of their first total."""
+    sliced_by: tuple[str, ...] = ()
+    """Columns that cut an account's money into slices, such as app and network, each of which is checked alone."""
     checks: tuple[Check, ...] = (Check.HEADER, Check.ROW_COUNT, Check.CONTINUITY)
     inputs: tuple[str, ...] = ()
+    """The names of the tables that it is made from."""
+    sql: str = ""
+    """With a query, the table is a view of its inputs and has no files."""
 
     @property
     def source(self) -> str:
@@ -77,6 +89,12 @@ class Table:
     @cached_property
     def by_name(self) -> dict[str, Column]:
         return {column.name: column for column in self.columns}
+
+    @cached_property
+    def money(self) -> str | None:
+        """The column that `continuity` and `matches_summary` judge: the first total that is required."""
+        judged = Check.CONTINUITY in self.checks
+        return next((name for name in self.totals if judged and self.by_name[name].required), None)
 
     @property
     def partitioned(self) -> bool:

@@ -2,8 +2,7 @@
 WITH
 feeds AS (
     SELECT date,
-        -- A profile may lack an ad product. But with no delivery at all, AppsFlyer's cost is unknown.
-        bool_and(state = 'stored' OR (state = 'unavailable' AND table_name LIKE 'amazon.%')) AS all_stored,
+        bool_and(state IN ('stored', 'ended', 'unavailable')) AS all_stored,
         bool_or(rows IS NOT NULL AND table_name <> 'adx.revenue') AS has_spend,
         bool_or(rows IS NOT NULL AND table_name = 'adx.revenue') AS has_revenue,
         bool_or(rows IS NOT NULL AND table_name LIKE 'amazon.%') AS has_sales

@@ -5,8 +5,8 @@ from datetime import date
 
 import pyarrow as pa
 
-from ad_assets.engine.planner import survey
 from ad_assets.engine.source import Source
+from ad_assets.engine.survey import Survey
 from ad_assets.lake.lake import Lake
 from ad_assets.lake.table import ColumnType, Table
 
@@ -33,7 +33,7 @@ def frame(rows: Iterable[tuple], schema: pa.Schema) -> pa.Table:
 
 def coverage_rows(source: Source, table: Table, days: Sequence[date]) -> Iterator[tuple]:
     """In the order of the columns of `ads.coverage`."""
-    for cell in survey(source, table, days):
+    for cell in Survey(source, table).statuses(days):
         stored = (cell.entry.rows, cell.entry.changed_at, cell.entry.first_stored_at) if cell.entry else (None,) * 3
         yield cell.day, table.name, cell.account, cell.state.value, *stored, cell.settled
 

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from ad_assets.days import DAY, now
 from ad_assets.engine.calls import Transient, patiently
-from ad_assets.engine.source import Context
+from ad_assets.engine.group import Context
 from ad_assets.errors import Problem
 from ad_assets.lake.ledger import fingerprint
 from ad_assets.models.rate_files import RATES, read_ecb_zip, read_rates_csv

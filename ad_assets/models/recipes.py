@@ -8,8 +8,8 @@ from importlib.resources import files
 
 import pyarrow as pa
 
-from ad_assets.engine.planner import outlines
 from ad_assets.engine.source import Source
+from ad_assets.engine.survey import Survey
 from ad_assets.lake.dayfile import Damaged
 from ad_assets.lake.lake import Lake
 from ad_assets.lake.ledger import fingerprint
@@ -118,7 +118,7 @@ class Recipes:
                 yield day, (currency, currency == self.currency or self._rates.fingerprints(day))
         elif table is COVERAGE:
             for covered, owner in self._owners.items():
-                for day, outline in outlines(owner, covered, days).items():
+                for day, outline in Survey(owner, covered).summaries(days).items():
                     yield day, (covered.name, outline.fingerprint)
         elif table is RESTATEMENTS:
             for watched in self._restatable():
@@ -148,8 +148,8 @@ class Recipes:
         behind = {
             day
             for table, ledgers in made.items()
-            for day, settings_hash in self.input_hashes(table, days).items()
-            if day not in ledgers or ledgers[day][""].settings_hash != settings_hash
+            for day, input_hash in self.input_hashes(table, days).items()
+            if day not in ledgers or ledgers[day][""].input_hash != input_hash
         }
         return ((day, day in made[SPEND], day in made[REVENUE], day not in behind) for day in days)
 

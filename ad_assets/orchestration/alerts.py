@@ -13,8 +13,8 @@ import requests
 
 from ad_assets.credentials import scrub
 from ad_assets.days import describe, now
-from ad_assets.engine.planner import open_cells
-from ad_assets.engine.policy import State
+from ad_assets.engine.states import State
+from ad_assets.engine.survey import Survey
 from ad_assets.errors import Problem
 from ad_assets.lake.ledger import fingerprint
 from ad_assets.orchestration.instance import keys_under_way
@@ -115,8 +115,8 @@ def _troubled_days(
     for source in project.vendors:
         busy = keys_under_way(instance, source)
         for table in source.tables:
-            for cell in open_cells(source, table):
-                if cell.state is not State.HELD and not cell.about_to_expire:
+            for cell in Survey(source, table).open_statuses():
+                if cell.state not in (State.HELD, State.EXPIRING):
                     continue
                 problem = _HELD if cell.state is State.HELD else _EXPIRING
                 key = f"{problem} {table.name} {cell.day} {cell.account}"

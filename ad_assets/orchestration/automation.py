@@ -6,8 +6,8 @@ from datetime import UTC, datetime, timedelta
 import dagster as dg
 
 from ad_assets.days import now, today
+from ad_assets.engine.group import TableGroup
 from ad_assets.engine.planner import SyncRequest
-from ad_assets.engine.source import Source
 from ad_assets.orchestration.instance import fail_dead_runs, keys_under_way
 from ad_assets.orchestration.names import ONLY_DUE_TAG, asset_key, named
 from ad_assets.orchestration.recording import open_event_log
@@ -21,7 +21,7 @@ TRIES_A_DAY = 7
 _WATCH_SECONDS, _HEAL_SECONDS = 30, 300
 
 
-def sensor(settings: Settings, source: Source, job: dg.JobDefinition) -> dg.SensorDefinition:
+def sensor(settings: Settings, source: TableGroup, job: dg.JobDefinition) -> dg.SensorDefinition:
     """It heals the gaps of a source that has schedules, and does all that is due for any other."""
     heals = bool(source.schedules())
 
@@ -45,7 +45,7 @@ def sensor(settings: Settings, source: Source, job: dg.JobDefinition) -> dg.Sens
     return tick
 
 
-def schedules(settings: Settings, source: Source, job: dg.JobDefinition) -> Iterator[dg.ScheduleDefinition]:
+def schedules(settings: Settings, source: TableGroup, job: dg.JobDefinition) -> Iterator[dg.ScheduleDefinition]:
     """Hourly, because each account's day closes in its own time zone."""
 
     def schedule(name: str, minute: int, tables: list[str]) -> dg.ScheduleDefinition:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 import dagster as dg
 
-from ad_assets.engine.source import Source
+from ad_assets.engine.group import TableGroup
 from ad_assets.orchestration.alerts import alert_sensors
 from ad_assets.orchestration.automation import schedules, sensor
 from ad_assets.orchestration.metadata import asset_spec, check_specs
@@ -34,7 +34,7 @@ def build_definitions(settings: Settings) -> dg.Definitions:
     )
 
 
-def assets(settings: Settings, source: Source, listener: Listener | None = None) -> dg.AssetsDefinition:
+def assets(settings: Settings, source: TableGroup, listener: Listener | None = None) -> dg.AssetsDefinition:
     """One step for all of a source's tables and accounts, so that their waits overlap."""
     days = dg.DailyPartitionsDefinition(str(settings.start_date), end_offset=1)
     kinds = {"parquet", *(["postgres"] if settings.postgres else [])}
@@ -57,7 +57,7 @@ def assets(settings: Settings, source: Source, listener: Listener | None = None)
     return sync
 
 
-def job(source: Source, step: dg.AssetsDefinition, parts: Mapping[str, object]) -> dg.JobDefinition:
+def job(source: TableGroup, step: dg.AssetsDefinition, parts: Mapping[str, object]) -> dg.JobDefinition:
     """It knows only its own assets: Dagster starts no run without partitions below assets that have them."""
     unresolved = dg.define_asset_job(
         named(source.name),

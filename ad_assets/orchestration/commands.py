@@ -1,7 +1,7 @@
 """What `sync`, `import` and `rebuild` do in Dagster, without its UI or daemon."""
 
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -9,16 +9,14 @@ from typing import Any
 import dagster as dg
 
 from ad_assets.days import CURRENT
+from ad_assets.engine.group import TableGroup
 from ad_assets.engine.outcomes import outcomes
 from ad_assets.engine.planner import SyncRequest
-from ad_assets.engine.publisher import Loader
-from ad_assets.engine.source import Source
-from ad_assets.engine.stages import loader_for
+from ad_assets.engine.run import Run
 from ad_assets.errors import Problem
 from ad_assets.interrupts import is_interrupt
 from ad_assets.lake.findings import Finding, Severity
 from ad_assets.lake.scratch import scratch_folder
-from ad_assets.lake.table import Table
 from ad_assets.orchestration.build import assets, job
 from ad_assets.orchestration.instance import fail_if_open
 from ad_assets.orchestration.names import ONLY_DUE_TAG, named
@@ -30,10 +28,14 @@ from ad_assets.project import Project
 
 
 def sync(
-    instance: dg.DagsterInstance, project: Project, source: Source, request: SyncRequest, listener: Listener
+    instance: dg.DagsterInstance, project: Project, source: TableGroup, request: SyncRequest, listener: Listener
 ) -> None:
     """One run, unless nothing is due."""
-    config: dict[str, object] = {"profiles": list(request.accounts), "accept_empty": request.accept_empty}
+    config: dict[str, object] = {
+        "profiles": list(request.accounts),
+        "accept_empty": request.accept_empty,
+        "accept_figures": request.accept_figures,
+    }
     if request.days is not None:
         config |= {"first_day": str(request.days[0]), "last_day": str(request.days[-1])}
     elif not request.accounts:
@@ -60,35 +62,27 @@ def sync(
 def load_and_record(
     instance: dg.DagsterInstance,
     project: Project,
-    source: Source,
-    tables: Sequence[Table],
+    source: TableGroup,
     listener: Listener,
-    work: Callable[[Loader], None],
-    recount: bool = False,
+    work: Callable[[Run], None],
 ) -> None:
-    """For work that asks no vendor. A run only records what came of it."""
-    with (
-        scratch_folder(project.lake.scratch, uuid.uuid4().hex) as scratch,
-        loader_for(source, scratch, listener.progress) as loader,
-    ):
+    """For work that asks no vendor. A Dagster run only records what came of it."""
+    with project.run(source, listener) as run:
         try:
-            work(loader)
-            loader.publish()
+            work(run)
         except Problem as problem:
-            loader.report(Severity.FAILED, problem)
-        in_use = [table for table in tables if table in source.tables or project.lake.files(table)]
-        project.replicate(source, in_use, loader, recount)
-    listener.findings += loader.findings
+            run.report(Severity.FAILED, problem)
+    listener.findings += run.findings
     partitions = {CURRENT, *source.context.days()}
 
     @dg.op(out={})
     def record(context: dg.OpExecutionContext) -> Iterator[Any]:
-        for table, touched in loader.touched.items():
-            listener.finished(found := outcomes(source, table, touched, loader.findings))
+        for table, touched in run.touched.items():
+            listener.finished(found := outcomes(source, table, touched, run.findings))
             if table in source.tables:
                 yield from record_in_op(context, project.lake, table, [day for day in found if day.day in partitions])
 
-    if loader.touched:
+    if run.touched:
         recording = dg.GraphDefinition(named(source.name, "from_files"), node_defs=[record]).to_job()
         _execute(instance, project, listener, recording, {})
 

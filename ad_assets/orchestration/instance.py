@@ -12,7 +12,7 @@ from sqlalchemy.exc import OperationalError
 
 from ad_assets.credentials import scrub
 from ad_assets.days import now
-from ad_assets.engine.source import Source
+from ad_assets.engine.group import TableGroup
 from ad_assets.errors import Problem
 from ad_assets.lake.scratch import no_room, sweep
 from ad_assets.orchestration.names import asset_key, named
@@ -64,7 +64,7 @@ def fail_if_open(instance: dg.DagsterInstance, run_id: str, cause: str) -> None:
         instance.report_run_failed(run, f"{cause}. The next run takes up its work.")
 
 
-def keys_under_way(instance: dg.DagsterInstance, source: Source) -> set[dg.AssetKey]:
+def keys_under_way(instance: dg.DagsterInstance, source: TableGroup) -> set[dg.AssetKey]:
     own = set(map(asset_key, source.tables))
     busy: set[dg.AssetKey] = set()
     for record in instance.get_run_records(dg.RunsFilter(statuses=_UNDER_WAY)):

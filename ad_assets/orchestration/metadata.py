@@ -7,11 +7,10 @@ from datetime import date, timedelta
 
 import dagster as dg
 
-from ad_assets.engine.continuity import listed
 from ad_assets.engine.outcomes import Outcome
 from ad_assets.errors import Problem
 from ad_assets.lake.dayfile import DayFile
-from ad_assets.lake.findings import Severity
+from ad_assets.lake.findings import Severity, listed
 from ad_assets.lake.lake import Lake
 from ad_assets.lake.ledger import sum_totals
 from ad_assets.lake.table import Check, Table
@@ -84,7 +83,7 @@ def _day_metadata(outcome: Outcome) -> Metadata:
 
 
 def states_metadata(outcome: Outcome) -> Metadata:
-    states = Counter(cell.state for cell in outcome.cells)
+    states = Counter(status.state for status in outcome.statuses)
     texts = {
         "accounts" if outcome.table.account else "state": ", ".join(
             f"{count} {state}" if outcome.table.account else state for state, count in states.items()

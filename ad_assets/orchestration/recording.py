@@ -22,8 +22,8 @@ from dagster._core.events import AssetMaterializationPlannedData
 from dagster._core.storage.event_log import SqliteEventLogStorage
 
 from ad_assets.days import CURRENT
+from ad_assets.engine.group import TableGroup
 from ad_assets.engine.outcomes import Outcome, Verdict
-from ad_assets.engine.source import Source
 from ad_assets.lake.lake import Lake
 from ad_assets.lake.table import Table
 from ad_assets.orchestration.metadata import days_metadata, states_metadata
@@ -77,7 +77,7 @@ def record_in_op(context: dg.OpExecutionContext, lake: Lake, table: Table, days:
     yield from _evaluations(context.instance, context.run.run_id, table, days)
 
 
-def unrecorded(instance: dg.DagsterInstance, source: Source, table: Table) -> set[date]:
+def unrecorded(instance: dg.DagsterInstance, source: TableGroup, table: Table) -> set[date]:
     """Stored days that Dagster does not know, or on which its last word is a run that never got to them."""
     stored = source.lake.files(table).keys() & {CURRENT, *source.context.days()}
     if not stored:

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import dagster as dg
@@ -9,6 +10,7 @@ import dagster as dg
 from ad_assets.orchestration.names import named
 from ad_assets.project import Project, open_context, open_credentials, open_postgres
 from ad_assets.settings import Settings
+from ad_assets.sources.registry import open_source
 
 _CREDENTIALS, _LAKE, _POSTGRES = named("credentials"), named("lake"), named("postgres")
 
@@ -47,7 +49,7 @@ def resources(settings: Settings) -> dict[str, dg.ResourceDefinition]:
             "The copy in Postgres, if there is one.", lambda lake: open_postgres(settings, lake), _LAKE
         ),
         **{
-            named(name): resource(f"The `[{name}]` source.", section.source, _LAKE)
+            named(name): resource(f"The `[{name}]` source.", partial(open_source, name, section), _LAKE)
             for name, section in settings.sections.items()
         },
     }

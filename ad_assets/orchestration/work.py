@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 
 import dagster as dg
 
+from ad_assets.engine.group import TableGroup
 from ad_assets.engine.outcomes import Verdict, outcomes
-from ad_assets.engine.planner import Due, SyncRequest, open_cells
-from ad_assets.engine.policy import State
-from ad_assets.engine.source import Source
-from ad_assets.engine.stages import stages
+from ad_assets.engine.planner import SyncRequest, in_order
+from ad_assets.engine.states import Due
+from ad_assets.engine.survey import Survey
 from ad_assets.errors import Problem
 from ad_assets.lake.ledger import fingerprint
 from ad_assets.lake.table import Table
@@ -28,27 +28,28 @@ class Work:
     """The same for as long as the same work stays undone."""
 
 
-def work_to_do(instance: dg.DagsterInstance, project: Project, source: Source, request: SyncRequest) -> Work:
+def work_to_do(instance: dg.DagsterInstance, project: Project, source: TableGroup, request: SyncRequest) -> Work:
     with source.lake.listed(source.surveyed_tables()):
         return _work(instance, project, source, request)
 
 
-def _work(instance: dg.DagsterInstance, project: Project, source: Source, request: SyncRequest) -> Work:
+def _work(instance: dg.DagsterInstance, project: Project, source: TableGroup, request: SyncRequest) -> Work:
     work, behind = Work(), _behind_in_postgres(project, request.tables)
-    for table in (table for stage in stages(request.tables) for table in stage):
+    for table in (table for stage in in_order(request.tables) for table in stage):
         if not {each.name for each in work.tables}.isdisjoint(table.inputs):
             work.tables.append(table)  # it follows what it is made from
             continue
+        survey = Survey(source, table)
         due = [
             (
                 cell.due,
                 cell.day,
                 cell.account,
                 cell.entry and cell.entry.fetched_at,
-                cell.policy and cell.policy.on_offer(cell.day),
+                cell.fetchable and survey.policies[cell.account].on_offer(cell.day),
             )
-            for cell in open_cells(source, table)
-            if (cell.due or (cell.state is State.HELD and request.accept_empty)) and request.covers(table, cell.account)
+            for cell in survey.open_statuses()
+            if (cell.due and request.covers(table, cell.account)) or request.accepts(table, cell)
         ]
         lags = table in behind or (not due and _dagster_lags(instance, source, table))
         if due or lags:
@@ -58,15 +59,15 @@ def _work(instance: dg.DagsterInstance, project: Project, source: Source, reques
     return work
 
 
-def selection(source: Source, tables: Sequence[Table]) -> list[dg.AssetKey]:
+def selection(source: TableGroup, tables: Sequence[Table]) -> list[dg.AssetKey]:
     """With the daily tables under them, since Dagster fails a run without partitions that leaves one out."""
     names, daily = {table.name for table in tables}, {table.name for table in source.tables if table.partitioned}
-    for stage in reversed(stages(source.tables)):
+    for stage in reversed(in_order(source.tables)):
         names |= {name for table in stage if table.name in names for name in table.inputs} & daily
     return list(map(asset_key, sorted(names)))
 
 
-def _dagster_lags(instance: dg.DagsterInstance, source: Source, table: Table) -> bool:
+def _dagster_lags(instance: dg.DagsterInstance, source: TableGroup, table: Table) -> bool:
     found = outcomes(source, table, unrecorded(instance, source, table))
     return any(outcome.verdict is Verdict.STORED for outcome in found)
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ad_assets.days import between, now
-from ad_assets.engine.policy import State
+from ad_assets.engine.states import State
 from ad_assets.report.charts import Axis
 from ad_assets.report.figures import Figures
 from ad_assets.report.words import FILTERS

@@ -17,6 +17,7 @@ from ad_assets.lake.lake import Lake
 from ad_assets.lake.ledger import Rank, version
 from ad_assets.lake.storage import Folder
 from ad_assets.lake.table import EXTRA, Column, ColumnType, Table
+from ad_assets_tests.engine.answers import answer, load
 from ad_assets_tests.site import ago
 from ad_assets_tests.sources.appsflyer.deliveries import deliver, row
 
@@ -71,30 +72,23 @@ def test_answers_in_any_order_give_the_newest_valid_rows(monkeypatch, drawn, dat
     made = list(enumerate(drawn))
     with tempfile.TemporaryDirectory() as folder:
         lake = Lake(Folder(Path(folder, "lake")), Path(folder))
-        # Two runs at once, each publishing when it pleases.
-        runs = [loading.Loader(lake, lambda _, answer: [answer.facts["rows"]], Path(folder), print) for _ in range(2)]
+        runs = [[]]
         for age, (account, rank, accepted, by_day) in data.draw(st.permutations(made)):
             moment = datetime(2027, 1, 5, tzinfo=UTC) + timedelta(hours=age)
             rows = [
                 {"date": day, "account": account, "cost": cost} for day, amounts in by_day.items() for cost in amounts
             ]
             scope = Scope(account, list(by_day), version(rank, moment))
-            facts = {"rows": [pa.Table.from_pylist(rows)]}
-            run = data.draw(st.sampled_from(runs))
-            run.load(
-                TABLE,
-                Manifest(scopes=[scope], fetched_at=moment, format="test", facts=facts, accepted=accepted),
-            )
-            if data.draw(st.booleans()):
-                run.publish()
-        for run in runs:
-            with run:
-                run.publish()
+            manifest = Manifest(scopes=[scope], fetched_at=moment, accepted=accepted)
+            runs[-1].append(answer(TABLE, manifest, pa.Table.from_pylist(rows)))
+            runs += [[]] * data.draw(st.booleans())
+        for answers_of_a_run in runs:
+            load(lake, *answers_of_a_run)
 
         files = Path(folder, "lake/tables/test/costs")
         stored = ds.dataset(files, partitioning="hive").to_table().to_pylist() if files.exists() else []
         held = {
-            (day, account) for day, ledger in lake.ledgers(TABLE).items() for account, e in ledger.items() if e.held
+            (day, account) for day, ledger in lake.ledgers(TABLE).items() for account, e in ledger.items() if e.emptied
         }
         assert (sorted((r["date"], r["account"], r["cost"]) for r in stored), held) == expected(made)
 

@@ -3,8 +3,8 @@ from datetime import UTC, datetime, timedelta
 
 import time_machine
 
-from ad_assets.engine.planner import open_cells, survey
-from ad_assets.engine.policy import State
+from ad_assets.engine.states import State
+from ad_assets.engine.survey import Survey
 from ad_assets_tests.site import ONE_REPORT
 
 
@@ -29,7 +29,7 @@ def test_what_the_planner_remembers_is_what_it_would_find_afresh(site, sandbox):
             project = site.project
             for table in map(project.table, ("adx.revenue", "amazon.sp_campaigns")):
                 source = project.sources[table.source]
-                afresh = needing_work(survey(source, table))
-                assert needing_work(open_cells(source, table)) == afresh
+                afresh = needing_work(Survey(source, table).statuses())
+                assert needing_work(Survey(source, table).open_statuses()) == afresh
                 seen |= {state for _, _, state, _ in afresh}
-    assert seen >= {State.MISSING, State.STORED, State.HELD, State.OUTDATED}
+    assert seen >= {State.DUE, State.STORED, State.HELD, State.OUTDATED}

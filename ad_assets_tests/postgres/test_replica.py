@@ -15,7 +15,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ad_assets.days import now
-from ad_assets.engine.publisher import Loader
 from ad_assets.errors import Problem
 from ad_assets.lake.archive import Manifest, Scope
 from ad_assets.lake.findings import Severity
@@ -26,6 +25,7 @@ from ad_assets.lake.table import Column, ColumnType, Table
 from ad_assets.lake.views import ViewSchema
 from ad_assets.postgres import schema as postgres_schema
 from ad_assets.postgres.replica import Postgres
+from ad_assets_tests.engine.answers import answer, load
 from ad_assets_tests.postgres.copies import assert_level, query
 from ad_assets_tests.servers import POSTGRES_PASSWORD, free_port, wait_until
 
@@ -65,12 +65,8 @@ def publish(lake, day=FIRST, account="1", table=SALES, accepted=False, **columns
     arrays = {name: pa.array(values, table.by_name[name].kind.arrow) for name, values in columns.items()}
     rows = pa.table({"date": [day] * count, "account": [account] * count, **arrays})
     scope = Scope(account, [day], version(Rank.VENDOR, now()))
-    answer = Manifest(scopes=[scope], fetched_at=now(), format="rows" if count else "", accepted=accepted)
-    lake.scratch.mkdir(parents=True, exist_ok=True)
-    with Loader(lake, lambda *_: [[rows]], lake.scratch, print) as loader:
-        loader.load(table, answer)
-        loader.publish()
-    assert not loader.findings
+    manifest = Manifest(scopes=[scope], fetched_at=now(), accepted=accepted)
+    assert not load(lake, answer(table, manifest, rows)).findings
 
 
 def schema_of(account, label, table=SALES):

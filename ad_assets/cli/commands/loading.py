@@ -18,13 +18,20 @@ def sync(
     names: Names = None,
     first: First = None,
     last: Last = None,
-    profile: Annotated[list[str] | None, typer.Option(metavar="ID", help="Only this Amazon profile.")] = None,
-    accept_empty: Annotated[bool, typer.Option("--accept-empty", help="Let empty answers replace held days.")] = False,
+    account: Annotated[
+        list[str] | None, typer.Option("--account", "--profile", metavar="ID", help="Only this account.")
+    ] = None,
+    accept_empty: Annotated[
+        bool, typer.Option("--accept-empty", help="The vendor is right that held and doubtful days are empty.")
+    ] = False,
+    accept_figures: Annotated[
+        bool, typer.Option("--accept-figures", help="Its other figures for the named tables and days are right.")
+    ] = False,
 ) -> None:
     """Fetch what is due, or the given days again, and update ads.*."""
     from ad_assets.cli.sync import sync
 
-    raise typer.Exit(sync(names or [], as_day(first), as_day(last), profile or [], accept_empty))
+    raise typer.Exit(sync(names or [], as_day(first), as_day(last), account or [], accept_empty, accept_figures))
 
 
 def ui(port: Port = 3000) -> None:
@@ -38,7 +45,7 @@ def status(
     names: Names = None,
     check: Annotated[bool, typer.Option("--check", help="Exit 1 if any day needs attention.")] = False,
 ) -> None:
-    """Show which days are stored, missing, held, outdated and about to expire."""
+    """Show which days are stored, and which need attention."""
     from ad_assets.cli.status import status
 
     raise typer.Exit(int(status(names or []) and check))

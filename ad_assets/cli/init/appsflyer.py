@@ -4,8 +4,7 @@ from ad_assets.cli.init.draft import SettingsDraft
 from ad_assets.cli.init.flags import Flags
 from ad_assets.cli.init.interview import Interview, found
 from ad_assets.cli.output import say
-from ad_assets.errors import Problem
-from ad_assets.sources.appsflyer.deliveries import check_prefix
+from ad_assets.sources.appsflyer.source import NotYetDelivered
 
 
 def ask(interview: Interview, draft: SettingsDraft, flags: Flags) -> None:
@@ -14,12 +13,10 @@ def ask(interview: Interview, draft: SettingsDraft, flags: Flags) -> None:
             return
         section = {"source": draft.location(answer)}
         project = draft.project(appsflyer=section)
-        assert project.settings.appsflyer
-        check_prefix(project.context.storage(section["source"], project.settings.appsflyer.s3))
         for _, attempt in project.sources["appsflyer"].diagnose():
             try:
                 found(attempt())
-            except Problem as problem:  # a new connection has not delivered yet
+            except NotYetDelivered as problem:
                 say(problem, "warning", "yellow")
         draft.keep(appsflyer=section)
 

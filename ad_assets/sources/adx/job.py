@@ -4,17 +4,17 @@ import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import date
+from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
 
 from ad_assets.days import between, describe
 from ad_assets.engine.calls import JobFailed
+from ad_assets.engine.events import Answer
 from ad_assets.engine.jobs import Job, Ticket, VendorQueue
-from ad_assets.engine.publisher import Loader
 from ad_assets.engine.source import WorkItem
 from ad_assets.lake.archive import Manifest, Scope
 from ad_assets.lake.conform import Rejected
-from ad_assets.lake.findings import Severity
 from ad_assets.lake.ledger import Rank, version
 from ad_assets.lake.scratch import no_room
 from ad_assets.lake.table import Check
@@ -27,6 +27,8 @@ _TINY_UNITS = ("IDR", "VND")
 
 
 class AdxJob(Job[str]):
+    """Sets the stored report's dates, runs it, and writes its pages as CSV."""
+
     attempts = 5  # another run may change the stored report's dates between our patch and our run
 
     def __init__(
@@ -41,7 +43,7 @@ class AdxJob(Job[str]):
         super().__init__([item], series, span)
         self.lane = VendorQueue(series, in_flight=1)  # they share one stored report
         self.request = request
-        self._api, self._report, self._code, self._settings_hash = api, report, item.account, item.policy.settings_hash
+        self._api, self._report, self._code, self._input_hash = api, report, item.account, item.policy.input_hash
 
     def submit(self) -> str:
         return self._api.run(self._code, self.request["definition"], *self.span)
@@ -52,7 +54,7 @@ class AdxJob(Job[str]):
     def cancel(self, report_id: str) -> None:
         self._api.cancel(self._code, report_id)
 
-    def collect(self, result: str, ticket: Ticket, loader: Loader) -> Manifest:
+    def collect(self, result: str, ticket: Ticket, scratch: Path) -> Answer:
         pages = self._api.pages(self._code, result)
         first = next(pages)
         if first.date_ranges != [date_range(*self.span)] and (first.date_ranges or first.rows):
@@ -60,7 +62,7 @@ class AdxJob(Job[str]):
                 f"Google's report for network {self._code} covers other days than were asked for. Try again.",
                 Check.ROW_COUNT,
             )
-        path = loader.scratch / uuid.uuid4().hex
+        path = scratch / uuid.uuid4().hex
         try:
             with closing(CsvWriter(self._report, path)) as csv, ThreadPoolExecutor(1) as converter:
                 converting = converter.submit(csv.write, first.rows)
@@ -71,7 +73,7 @@ class AdxJob(Job[str]):
         except Rejected as rejection:
             raise Rejected(rejection.check, f"Network {self._code}: {rejection}. Try again later.") from None
         except OSError as error:
-            raise no_room(loader.scratch, error) from None
+            raise no_room(scratch, error) from None
 
         days, generated_at = between(*self.span), first.run_time or ticket.submitted_at
         if not first.total_row_count and not first.rows and not first.next_page_token:
@@ -79,33 +81,31 @@ class AdxJob(Job[str]):
                 f"Network {self._code} has no rows at all for {describe(days)}. "
                 "If it had traffic, give the service account a role and teams that may see it."
             )
-            loader.report(Severity.WARNING, message, self.table, self._code)
+            self.warnings.append(message)
+        flaw = ""
         if csv.typical_cpm > _IMPLAUSIBLE_CPM and self.request["currency"] not in _TINY_UNITS:
-            message = (
-                f"Network {self._code} earns {csv.typical_cpm:,.0f} {self.request['currency']} for a thousand "
-                "impressions. Compare with Ad Manager: if Google has sent micros, please report it."
-            )
-            loader.report(Severity.WARNING, message, self.table, self._code)
+            flaw = f"A thousand impressions earn {csv.typical_cpm:,.0f} {self.request['currency']}, as if in micros."
         open_from = generated_at.astimezone(ZoneInfo(self.request["time_zone"])).date()
         misshapen: dict[date, str] = {}
         for text, why in csv.misshapen.items():
             day = parse_date(text)
             misshapen |= dict.fromkeys([day] if day in days else days, why)
-        answer = Manifest(
+        manifest = Manifest(
             scopes=[
                 Scope(
                     self._code,
                     days,
                     version(Rank.VENDOR, generated_at, ticket.submitted_at),
-                    self._settings_hash,
+                    self._input_hash,
                     open_from,
                 )
             ],
-            fetched_at=ticket.submitted_at,
+            fetched_at=min(ticket.submitted_at, generated_at),  # in case our clock is fast
             format="csv",
             facts=self.request,
             asked=self.span,
             rows=first.total_row_count - csv.left_out,
             misshapen=misshapen,
+            flaw=flaw,
         )
-        return loader.archive.keep(self.table, answer, [path], ".csv.gz")
+        return Answer(self.table, manifest, [path], ".csv.gz")

@@ -1,3 +1,5 @@
+"""An Ad Manager network, as the API and the working state describe it."""
+
 import msgspec
 
 

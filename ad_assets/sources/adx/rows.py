@@ -15,7 +15,7 @@ import pyarrow.csv
 import pyarrow.json
 from isal import igzip
 
-from ad_assets.lake.conform import Rejected
+from ad_assets.lake.conform import Rejected, stamp
 from ad_assets.lake.table import ENCODED_TEXT, Check, ColumnType
 from ad_assets.sources.adx.tables import Report
 
@@ -26,6 +26,8 @@ _RARE_VALUES = {"boolValue", "bytesValue", "intListValue", "stringListValue", "d
 
 
 class CsvWriter:
+    """Writes pages of rows to a gzipped CSV file, and leaves out those of the wrong length."""
+
     def __init__(self, report: Report, path: Path) -> None:
         self.misshapen: dict[str, str] = {}
         """By the date as Google wrote it."""
@@ -156,3 +158,7 @@ def read_csv(report: Report, file: IO[bytes]) -> Iterator[pa.Table]:
             yield rows.drop_columns("date").append_column("date", pa.DictionaryArray.from_arrays(days.indices, dashed))
     except pa.ArrowInvalid as error:
         raise Rejected(Check.ROW_COUNT, f"the file is not sound CSV ({error})") from None
+
+
+def stamped(rows: pa.Table, network_code: str, currency: str, time_zone: str) -> pa.Table:
+    return stamp(rows, {"network_code": network_code, "currency": currency, "time_zone": time_zone})

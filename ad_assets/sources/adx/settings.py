@@ -5,12 +5,13 @@ from pydantic import Field, StringConstraints, ValidationInfo, field_validator
 
 from ad_assets.credentials import SecretReference
 from ad_assets.engine.jobs import ApiSettings
-from ad_assets.engine.source import Context, Source
 from ad_assets.sections import Section
 from ad_assets.sources.adx.fields import report_fields
 
 
 class AdxReportSettings(Section):
+    """A report of the user's own."""
+
     dimensions: list[str] = Field([], description="Ad Manager's names, such as `COUNTRY_CODE`. `DATE` is implied.")
     metrics: list[str] = Field(min_length=1, description="Such as `AD_EXCHANGE_REVENUE`.")
 
@@ -27,6 +28,8 @@ class AdxReportSettings(Section):
 
 
 class AdxSettings(ApiSettings):
+    """The `[adx]` section."""
+
     credentials: SecretReference = Field(description="A service account's JSON key.")
     network_codes: list[Annotated[str, StringConstraints(pattern=r"^[0-9]+$")]] = Field(
         min_length=1, description="The numbers in `admanager.google.com/<code>`."
@@ -38,6 +41,7 @@ class AdxSettings(ApiSettings):
     reports: dict[Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_]{0,49}$")], AdxReportSettings] = Field(
         {}, description="Further tables, by name."
     )
+    check_totals: bool = Field(True, description="Also fetch `adx.totals`, and check the revenue against it.")
     expanded_compatibility: bool = Field(False, description="Ad Manager's option that lets more fields go together.")
     endpoint: str = Field("https://admanager.googleapis.com", description="The API's base URL.")
 
@@ -47,8 +51,3 @@ class AdxSettings(ApiSettings):
         if "revenue" in reports:
             raise ValueError("adx.revenue is built in. Give your report another name")
         return reports
-
-    def source(self, context: Context) -> Source:
-        from ad_assets.sources.adx.source import Adx
-
-        return Adx(self, context)

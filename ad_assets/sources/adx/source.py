@@ -1,30 +1,31 @@
+"""The AdX source: one report for each network and table."""
+
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import date
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 from zoneinfo import ZoneInfo
 
 import pyarrow as pa
 
-from ad_assets.days import DAY
+from ad_assets.engine.events import Event
+from ad_assets.engine.group import Context
 from ad_assets.engine.jobs import Job, Tickets
 from ad_assets.engine.loop import ReportLoop
 from ad_assets.engine.payloads import unzipped
-from ad_assets.engine.policy import FetchPolicy, RollingPolicy
-from ad_assets.engine.publisher import Loader
-from ad_assets.engine.source import Context, ImportOptions, Source, WorkItem
+from ad_assets.engine.policy import FetchPolicy
+from ad_assets.engine.source import ImportOptions, Source, WorkItem
+from ad_assets.engine.witnesses import Witness
 from ad_assets.errors import Problem
 from ad_assets.lake.archive import Manifest, Stream
-from ad_assets.lake.conform import stamp
-from ad_assets.lake.findings import Severity
 from ad_assets.lake.ledger import fingerprint
 from ad_assets.lake.table import Table
 from ad_assets.sources.adx.network import Network
-from ad_assets.sources.adx.rows import read_csv
+from ad_assets.sources.adx.policy import AdxPolicy
+from ad_assets.sources.adx.rows import read_csv, stamped
 from ad_assets.sources.adx.settings import AdxSettings
-from ad_assets.sources.adx.tables import Report, own_report, revenue_report
+from ad_assets.sources.adx.tables import Report, app_report, own_report, revenue_report, totals_report
 
 if TYPE_CHECKING:
     from ad_assets.sources.adx.client import AdManager
@@ -34,35 +35,20 @@ _LONGEST_REPORT_DAYS = 366
 _NETWORKS = "adx/networks"
 
 
-@dataclass
-class AdxPolicy(RollingPolicy):
-    retention_days: int = 3 * 365
-    delay: timedelta = timedelta(hours=4)
-    lookback_days: int = 7
-
-    def last_reread(self, day: date) -> date:
-        daily = min(self.reporting_day, day + self.lookback_days * DAY)
-        month_end = _third_of_next_month(day)
-        return max(daily, month_end) if month_end <= self.reporting_day else daily
-
-    def settled(self, day: date) -> bool:
-        return self.reporting_day >= max(_third_of_next_month(day), day + self.lookback_days * DAY)
-
-
-def _third_of_next_month(day: date) -> date:
-    """Google has finalized the month by then."""
-    return date(day.year + day.month // 12, day.month % 12 + 1, 3)
-
-
 class Adx(Source):
-    name = "adx"
+    """Ad Exchange revenue from Google Ad Manager."""
+
+    name, label = "adx", "AdX"
 
     def __init__(self, settings: AdxSettings, context: Context) -> None:
         super().__init__(context)
         self.settings = settings
-        reports = [revenue_report(), *(own_report(name, own) for name, own in settings.reports.items())]
-        self._reports = {report.table: report for report in reports}
-        self.tables = list(self._reports)
+        own = [own_report(name, report) for name, report in settings.reports.items()]
+        built_in = [(totals_report(), settings.check_totals), (revenue_report(), True), (app_report(), context.by_app)]
+        built_in = [(report, on) for report, on in built_in if report.table.short_name not in settings.reports]
+        self._reports = {report.table: report for report in (*(report for report, _ in built_in), *own)}
+        self._same_money = [report.table for report, on in built_in if on]
+        self.tables = sorted([*self._same_money, *(report.table for report in own)], key=lambda table: table.name)
         self._found: dict[str, Network | Problem] = {}
 
     @cached_property
@@ -71,6 +57,12 @@ class Adx(Source):
 
         return AdManager(self.settings, self.context.credentials)
 
+    def declared_tables(self) -> list[Table]:
+        return sorted(self._reports, key=lambda table: table.name)
+
+    def witnesses(self, table: Table) -> list[Witness]:
+        return [Witness(other) for other in self._same_money if other is not table and table in self._same_money]
+
     def discover(self) -> None:
         """Only a network's time zone is needed to plan, so one that is known is not asked."""
         for code in set(self.settings.network_codes) - self.lake.state(_NETWORKS, Network).keys():
@@ -78,12 +70,12 @@ class Adx(Source):
 
     def policies(self, table: Table) -> Iterator[FetchPolicy]:
         networks = self.lake.state(_NETWORKS, Network)
-        settings_hash = fingerprint(self._definition(self._reports[table]))
+        input_hash = fingerprint(self._definition(self._reports[table]))
         for code in dict.fromkeys(self.settings.network_codes):
             zone = ZoneInfo(self._zone(networks[code].time_zone if code in networks else "UTC"))
-            yield AdxPolicy(code, settings_hash, zone, lookback_days=self.settings.lookback_days)
+            yield AdxPolicy(code, input_hash, zone, lookback_days=self.settings.lookback_days)
 
-    def fetch(self, work: Sequence[WorkItem], loader: Loader) -> None:
+    def fetch(self, work: Sequence[WorkItem], scratch: Path) -> Iterator[Event]:
         from ad_assets.sources.adx.job import AdxJob
 
         tickets = Tickets(self.lake, self.name)
@@ -91,7 +83,7 @@ class Adx(Source):
         for item in work:
             network, report = self._network(item.account), self._reports[item.table]
             if isinstance(network, Problem):
-                loader.report(Severity.FAILED, network, item.table, item.account, item.days)
+                yield item.failed(network)
                 continue
             request = {
                 "definition": self._definition(report) | {"currencyCode": network.currency_code},
@@ -101,45 +93,33 @@ class Adx(Source):
             series = fingerprint(item.table.name, item.account, request)
             for span in tickets.spans(series, [item], _LONGEST_REPORT_DAYS):
                 jobs.append(AdxJob(self.api, report, item, series, span, request))
-        ReportLoop(self.name, self.settings, tickets, loader).run(jobs)
+        yield from ReportLoop(self.name, self.settings, tickets, scratch).run(jobs)
 
-    def replay(self, table: Table, days: list[date], loader: Loader) -> None:
+    def replay(self, table: Table, days: list[date]) -> list[Event]:
         """The networks' zones, if they were lost with the state. Without them, days would end at UTC's midnight."""
         if set(self.settings.network_codes) <= self.lake.state(_NETWORKS, Network).keys():
-            return
-        answers = [each for each in loader.archive.answers(table, date.min, date.max) if isinstance(each, Manifest)]
+            return []
+        manifests = [
+            each for each in self.context.archive.manifests(table, date.min, date.max) if isinstance(each, Manifest)
+        ]
         newest = {
-            (code := answer.scopes[0].account): Network(code, answer.facts["time_zone"], answer.facts["currency"])
-            for answer in sorted(answers, key=lambda answer: answer.fetched_at)
-            if answer.facts.get("definition", {}).get("timeZoneSource") == "PUBLISHER"
+            (code := manifest.scopes[0].account): Network(code, manifest.facts["time_zone"], manifest.facts["currency"])
+            for manifest in sorted(manifests, key=lambda manifest: manifest.fetched_at)
+            if manifest.facts.get("definition", {}).get("timeZoneSource") == "PUBLISHER"
         }
         self.lake.update_state(_NETWORKS, Network, lambda known: newest | known)
+        return []
 
-    def decode(self, table: Table, answer: Manifest) -> Iterator[Stream]:
-        facts = answer.facts
-        with unzipped(self.context.archive.open(answer.payloads[0])) as file:
+    def decode(self, table: Table, manifest: Manifest, payloads: Iterable[pa.NativeFile]) -> Iterator[Stream]:
+        (payload,), facts = payloads, manifest.facts
+        with unzipped(payload) as file:
             for rows in read_csv(self._reports[table], file):
-                yield [_stamped(rows, answer.scopes[0].account, facts["currency"], facts["time_zone"])]
+                yield [stamped(rows, manifest.scopes[0].account, facts["currency"], facts["time_zone"])]
 
     def read_file(self, table: Table, path: Path, name: str, options: ImportOptions) -> tuple[str, list[pa.Table]]:
-        from ad_assets.sources.adx.exports import ExportField, read_export
-        from ad_assets.spreadsheet import Hints
+        from ad_assets.sources.adx.imports import read_file
 
-        fields = self._reports[table].fields
-        only_network = self.settings.network_codes[0] if len(self.settings.network_codes) == 1 else None
-        export = read_export(
-            path,
-            [ExportField(f.name, f.ui_label, f.data_format, table.by_name[c].required) for c, f in fields.items()],
-            name=name,
-            account=options.account or None,
-            only_network=only_network,
-            currency=options.currency,
-            time_zone=options.time_zone,
-            hints=Hints(cast(Any, options.date_order), cast(Any, options.decimal_mark)),
-        )
-        columns = {field.name: column for column, field in fields.items()}
-        rows = export.rows.rename_columns([columns.get(name, name) for name in export.rows.column_names])
-        return export.account, [_stamped(rows, export.account, export.currency, export.time_zone)]
+        return read_file(self._reports[table], self.settings.network_codes, path, name, options)
 
     def diagnose(self) -> Iterable[tuple[str, Callable[[], str]]]:
         def describe(code: str) -> str:
@@ -168,7 +148,3 @@ class Adx(Source):
 
     def _zone(self, of_network: str) -> str:
         return of_network if self.settings.time_zone == "PUBLISHER" else _EXCHANGE_ZONE
-
-
-def _stamped(rows: pa.Table, network_code: str, currency: str, time_zone: str) -> pa.Table:
-    return stamp(rows, {"network_code": network_code, "currency": currency, "time_zone": time_zone})

@@ -1,4 +1,4 @@
-"""`adx.revenue`, and the tables of the user's own reports."""
+"""The built-in tables, and those of the user's own reports."""
 
 import re
 from dataclasses import dataclass
@@ -18,6 +18,8 @@ _LONGEST_COLUMN_NAME = 63  # Postgres's limit
 
 @dataclass(frozen=True)
 class Report:
+    """A table, and the Ad Manager fields that fill it."""
+
     table: Table
     fields: dict[str, ReportField]
     """By column, in the order of a row's values."""
@@ -36,6 +38,18 @@ def revenue_report() -> Report:
     metrics = {name: f"AD_EXCHANGE_{name.upper()}" for name in ("clicks", "impressions", "revenue")}
     description = "Google's estimate of Ad Exchange revenue, by site, device category and ad unit."
     return _report("revenue", description, dimensions, metrics)
+
+
+def totals_report() -> Report:
+    description = "Ad Exchange revenue by day alone: Google's own total, which `adx.revenue` is checked against."
+    return _report("totals", description, {}, {"revenue": "AD_EXCHANGE_REVENUE"})
+
+
+def app_report() -> Report:
+    dimensions = {"app_id": "MOBILE_APP_ID", "site": "SITE", "country_code": "COUNTRY_CODE"}
+    metrics = {name: f"AD_EXCHANGE_{name.upper()}" for name in ("impressions", "revenue")}
+    description = "The same money as `adx.revenue`, by app, site and country. It is fetched when `[apps]` is set."
+    return _report("app_revenue", description, dimensions, metrics)
 
 
 def own_report(name: str, settings: AdxReportSettings) -> Report:

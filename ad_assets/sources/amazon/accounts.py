@@ -3,7 +3,7 @@
 from functools import cached_property
 from itertools import product
 
-from ad_assets.engine.source import Context
+from ad_assets.engine.group import Context
 from ad_assets.errors import Problem
 from ad_assets.sources.amazon.client import Login
 from ad_assets.sources.amazon.profiles import Profile, list_profiles, merged, stored_profiles

@@ -1,6 +1,7 @@
 """Snapshots through the Exports API, and the listing of portfolios."""
 
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
@@ -9,8 +10,8 @@ from isal import igzip
 
 from ad_assets.days import CURRENT, now
 from ad_assets.engine.calls import JobFailed, NotEnabled, paged
+from ad_assets.engine.events import Answer
 from ad_assets.engine.jobs import Job, Ticket, VendorQueue
-from ad_assets.engine.publisher import Loader
 from ad_assets.engine.source import WorkItem
 from ad_assets.lake.archive import Manifest, Scope
 from ad_assets.lake.ledger import Rank, fingerprint, version
@@ -68,10 +69,10 @@ class ExportJob(Job[_Export]):
             )
         return export if export.status == "COMPLETED" and export.url else None
 
-    def collect(self, result: _Export, ticket: Ticket, loader: Loader) -> Manifest:
-        path = self._login.transport.download(str(result.url), loader.scratch)
+    def collect(self, result: _Export, ticket: Ticket, scratch: Path) -> Answer:
+        path = self._login.transport.download(str(result.url), scratch)
         taken_at = (result.generated_at or ticket.submitted_at).astimezone(UTC)
-        answer = Manifest(
+        manifest = Manifest(
             # Under the day on which it was really taken, even if midnight passed after it was ordered.
             scopes=[
                 Scope(
@@ -87,7 +88,7 @@ class ExportJob(Job[_Export]):
                 "stamp": {"date": str(taken_at.date()), "taken_at": taken_at.isoformat()},
             },
         )
-        return loader.archive.keep(self.table, answer, [path], ".json.gz")
+        return Answer(self.table, manifest, [path], ".json.gz")
 
     def _call(self, method: str, path: str, body: object = None) -> _Export:
         profile, media_type = self._profile, self._entity.media_type
@@ -108,7 +109,7 @@ class PortfoliosJob(Job[bool]):
     def poll(self, report_id: str) -> bool:
         return True
 
-    def collect(self, result: bool, ticket: Ticket, loader: Loader) -> Manifest:
+    def collect(self, result: bool, ticket: Ticket, scratch: Path) -> Answer:
         profile_id, region = self._profile.profile_id, self._profile.region
 
         def fetch(token: str | None) -> tuple[_Portfolios, str | None]:
@@ -119,11 +120,11 @@ class PortfoliosJob(Job[bool]):
 
         pages = list(paged(f"profile {profile_id}'s portfolios", fetch))
         records = msgspec.json.encode([record for page in pages for record in page.portfolios])
-        answer = Manifest(
+        manifest = Manifest(
             scopes=[Scope(profile_id, [CURRENT], version(Rank.VENDOR, now()))],
             fetched_at=now(),
             format="entities",
             facts={"stamp": {}},
             rows=pages[0].total_results,
         )
-        return loader.archive.keep(self.table, answer, [igzip.compress(records)], ".json.gz")
+        return Answer(self.table, manifest, [igzip.compress(records)], ".json.gz")

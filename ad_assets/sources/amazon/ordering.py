@@ -9,10 +9,10 @@ from typing import cast
 
 from ad_assets.days import today
 from ad_assets.engine.jobs import Job, Tickets
-from ad_assets.engine.publisher import Loader
 from ad_assets.engine.source import WorkItem
 from ad_assets.errors import Problem
-from ad_assets.lake.findings import Severity
+from ad_assets.lake.findings import Finding, Severity
+from ad_assets.lake.lake import Lake
 from ad_assets.lake.ledger import fingerprint
 from ad_assets.lake.table import Table
 from ad_assets.sources.amazon import v1, v3
@@ -28,10 +28,11 @@ _EXPORTS = {entity.table: entity for entity in SNAPSHOTS.values()}
 
 
 class Orders:
-    def __init__(self, accounts: Accounts, learnt: Learnt, tickets: Tickets, loader: Loader) -> None:
-        self._accounts, self._learnt, self._tickets, self._loader = accounts, learnt, tickets, loader
+    def __init__(self, accounts: Accounts, learnt: Learnt, tickets: Tickets, lake: Lake) -> None:
+        self._accounts, self._learnt, self._tickets, self._lake = accounts, learnt, tickets, lake
         self._settings = accounts.settings
         self._quotas: dict[str, Quota] = {}
+        self.findings: list[Finding] = []
         self.cut_short: dict[Table, date] = {}
         """The oldest day that v3 turned out to serve, where that is later than was thought."""
 
@@ -42,7 +43,7 @@ class Orders:
             try:
                 login, profile = self._accounts.reach(item.account)
             except Problem as problem:
-                self._loader.report(Severity.FAILED, problem, item.table, item.account, item.days)
+                self.findings.append(item.failed(problem))
                 continue
             if item.table is PORTFOLIOS.table:
                 dated.append((date.min, PortfoliosJob(login, profile, item)))
@@ -62,18 +63,16 @@ class Orders:
     def _v3_jobs(self, item: WorkItem) -> Iterator[Job]:
         login, profile = self._accounts.reach(item.account)
         report, columns = report_types()[item.table.short_name], self._columns(item.table)
-        series = fingerprint("v3", item.table.name, item.account, item.policy.settings_hash)
-        warn, too_old = partial(self._warn, item.table), partial(self._too_old, item.table)
+        series = fingerprint("v3", item.table.name, item.account, item.policy.input_hash)
+        too_old = partial(self._too_old, item.table)
         for span in self._tickets.spans(series, [item], v3.LONGEST_REPORT_DAYS):
-            yield v3.V3Job(login, profile, report, item, series, span, columns, warn, too_old)
+            yield v3.V3Job(login, profile, report, item, series, span, columns, too_old)
 
     def _v1_jobs(self, work: list[WorkItem]) -> Iterator[Job]:
         """For one login. Each account is asked for in one region only, since a global one spans them all."""
         login = self._accounts.reach(work[0].account)[0]
         profiles = {item.account: self._accounts.reach(item.account)[1] for item in work}
-        quota = Quota(
-            self._loader.lake, login.client_id, self._settings.v1_reports_per_day, self._settings.poll_seconds
-        )
+        quota = Quota(self._lake, login.client_id, self._settings.v1_reports_per_day, self._settings.poll_seconds)
         api = V1(login, self._quotas.setdefault(login.client_id, quota))
         known: dict[str, Marketplace] = {}
         problem = Problem(
@@ -98,7 +97,7 @@ class Orders:
             series = fingerprint("v1", login.reference, key, self._columns(table))
             for span in self._tickets.spans(series, [item for item, _, _ in members], v1.LONGEST_REPORT_DAYS):
                 report = report_types()[table.short_name]
-                yield v1.V1Job(api, members, report, series, span, self._columns(table), partial(self._warn, table))
+                yield v1.V1Job(api, members, report, series, span, self._columns(table))
 
     def _without_v1(self, item: WorkItem, problem: Problem) -> None:
         """While v3 lives, a login without v1 merely has less history."""
@@ -110,15 +109,13 @@ class Orders:
                 f"Days that v3 no longer keeps are not fetched for profile {item.account}. {problem}",
             )
         else:
-            self._loader.report(
-                Severity.FAILED, f"Profile {item.account}: {problem}", item.table, item.account, item.days
-            )
+            self.findings.append(item.failed(f"Profile {item.account}: {problem}"))
 
     def _columns(self, table: Table) -> list[str]:
         return report_types()[table.short_name].requested(self._settings.columns.get(table.short_name))
 
     def _warn(self, table: Table, message: str) -> None:
-        self._loader.report(Severity.WARNING, message, table)
+        self.findings.append(Finding.of(Severity.WARNING, message, table))
 
     def _too_old(self, table: Table, oldest: date) -> None:
         self.cut_short[table] = max(oldest, self.cut_short.get(table, oldest))

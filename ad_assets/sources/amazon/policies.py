@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 
 from ad_assets.days import DAY, today
-from ad_assets.engine.policy import FetchPolicy, RollingPolicy, State
+from ad_assets.engine.policy import FetchPolicy, RollingPolicy
+from ad_assets.engine.states import State
 from ad_assets.lake.lake import Lake
 from ad_assets.lake.ledger import Entry, Rank
 
@@ -46,8 +47,8 @@ class ReportPolicy(ProfilePolicy):
         succeeds_v3 = self.v3_retention_days is None and not self.settled(day)
         return Rank.VENDOR if self.by_v3(day) or succeeds_v3 else Rank.STAND_IN
 
-    def last_reread(self, day: date) -> date:
-        end = min(self.reporting_day, day + self.lookback_days * DAY)
+    def last_reread(self, day: date, up_to: date) -> date:
+        end = min(up_to, day + self.lookback_days * DAY)
         monday = end - end.weekday() * DAY
         return max(min(end, day + _DAILY_REREAD), monday)
 
@@ -80,8 +81,8 @@ class PortfolioPolicy(ProfilePolicy):
     def absence(self, day: date) -> State | None:
         return None if self.last_day == date.max else State.UNAVAILABLE
 
-    def last_reread(self, day: date) -> date:
-        return self.reporting_day
+    def last_reread(self, day: date, up_to: date) -> date:
+        return up_to
 
     def expires(self, day: date) -> date:
         return date.max

@@ -5,7 +5,6 @@ from pydantic import AfterValidator, Field, StringConstraints, field_validator
 
 from ad_assets.credentials import SecretReference
 from ad_assets.engine.jobs import ApiSettings
-from ad_assets.engine.source import Context, Source
 from ad_assets.sections import Section
 from ad_assets.sources.amazon.catalogue import report_types, snake_case
 
@@ -81,8 +80,3 @@ class AmazonSettings(ApiSettings):
         own = self.profiles.get(profile_id, ProfileSettings())
         reports = self.reports if own.reports is None else own.reports
         return (reports, self.snapshots if own.snapshots is None else own.snapshots) if own.enabled else None
-
-    def source(self, context: Context) -> Source:
-        from ad_assets.sources.amazon.source import Amazon
-
-        return Amazon(self, context)

@@ -9,16 +9,18 @@ import msgspec
 import pyarrow as pa
 
 from ad_assets.days import CURRENT, now, today
+from ad_assets.engine.events import Answer, Event, Publish
+from ad_assets.engine.group import Context
 from ad_assets.engine.jobs import Tickets
 from ad_assets.engine.loop import ReportLoop
 from ad_assets.engine.payloads import unzipped
 from ad_assets.engine.policy import FetchPolicy
-from ad_assets.engine.publisher import Loader
-from ad_assets.engine.source import Context, ImportOptions, Source, WorkItem
+from ad_assets.engine.source import ImportOptions, Source, WorkItem
+from ad_assets.engine.witnesses import Witness
 from ad_assets.errors import BadUsage
 from ad_assets.lake.archive import Manifest, Scope, Stream
 from ad_assets.lake.conform import stamp
-from ad_assets.lake.findings import Severity
+from ad_assets.lake.findings import Finding, Severity
 from ad_assets.lake.ledger import Rank, fingerprint, version
 from ad_assets.lake.table import Table
 from ad_assets.lake.views import ViewSchema
@@ -43,10 +45,17 @@ from ad_assets.sources.amazon.v1_fields import v1_fields
 from ad_assets.sources.amazon.views import view_schemas
 
 _ENTITIES = {entity.table: entity for entity in (PORTFOLIOS, *SNAPSHOTS.values())}
+_SAME_COST = (
+    ("sp_campaigns", "sp_ad_groups", "sp_placements", "sp_targeting", "sp_advertised_products"),
+    ("sb_campaigns", "sb_ad_groups", "sb_ads", "sb_placements"),
+    ("sd_campaigns", "sd_ad_groups", "sd_targeting", "sd_advertised_products"),
+)
 
 
 class Amazon(Source):
-    name = "amazon"
+    """Profiles, portfolios, reports and snapshots from Amazon Ads."""
+
+    name, label = "amazon", "Amazon"
 
     def __init__(self, settings: AmazonSettings, context: Context) -> None:
         super().__init__(context)
@@ -79,7 +88,7 @@ class Amazon(Source):
         profiles = self.accounts.profiles
         if table is PROFILES:
             changed = list(profiles.values()) != self.accounts.stored or bool(self.accounts.failures)
-            yield ListingPolicy(settings_hash=self._listing_hash, changed=changed)
+            yield ListingPolicy(input_hash=self._listing_hash, changed=changed)
             return
         for profile in profiles.values():
             if profile.account_type != "agency" and table in self._tables_of(profile.profile_id):
@@ -87,31 +96,38 @@ class Amazon(Source):
         # Until a login has answered once, it stands for its profiles, so that no day passes for complete.
         for login in self.accounts.unheard_of():
             if table in self._tables_of(""):
-                yield self._policy(table, Profile(profile_id=login, currency="", time_zone="UTC"))
+                policy = self._policy(table, Profile(profile_id=login, currency="", time_zone="UTC"))
+                yield replace(policy, placeholder=True)
 
-    def fetch(self, work: Sequence[WorkItem], loader: Loader) -> None:
-        self._store_profiles(loader, asked=any(item.table is PROFILES for item in work))
+    def witnesses(self, table: Table) -> list[Witness]:
+        alike = next((names for names in _SAME_COST if table.short_name in names), ())
+        others = (report_types()[name].table for name in alike if name != table.short_name)
+        return [Witness(other) for other in others if other in self.tables]
+
+    def fetch(self, work: Sequence[WorkItem], scratch: Path) -> Iterator[Event]:
+        yield from self._listing(asked=any(item.table is PROFILES for item in work))
         work = [item for item in work if item.table is not PROFILES]
         while work:
             tickets = Tickets(self.lake, self.name)
-            orders = Orders(self.accounts, self._learnt, tickets, loader)
-            ReportLoop(self.name, self.settings, tickets, loader).run(orders.jobs(work))
+            orders = Orders(self.accounts, self._learnt, tickets, self.lake)
+            yield from ReportLoop(self.name, self.settings, tickets, scratch).run(orders.jobs(work))
+            yield from orders.findings
             work = list(self._left_to_v1(work, orders.cut_short))
 
-    def replay(self, table: Table, days: list[date], loader: Loader) -> None:
+    def replay(self, table: Table, days: list[date]) -> Iterator[Event]:
         if table is PROFILES:  # it may just have come back
-            loader.publish()
+            yield Publish()
             self.accounts = Accounts(self.settings, self.context)
-            listings = (each for each in loader.archive.answers(table, CURRENT, CURRENT) if isinstance(each, Manifest))
+            listings = (m for m in self.context.archive.manifests(table, CURRENT, CURRENT) if isinstance(m, Manifest))
             self.accounts.remember([place for listing in listings for place in listing.facts["answered"]])
 
-    def decode(self, table: Table, answer: Manifest) -> Iterator[Stream]:
-        if table is PROFILES:
-            yield [profile_rows(self.context.archive.open(answer.payloads[0]).read())]
-            return
-        for key in answer.payloads:
-            with unzipped(self.context.archive.open(key)) as file:
-                yield from (self._rows(table, answer, records) for records in pieces(file))
+    def decode(self, table: Table, manifest: Manifest, payloads: Iterable[pa.NativeFile]) -> Iterator[Stream]:
+        for payload in payloads:
+            if table is PROFILES:
+                yield [profile_rows(payload.read())]
+                continue
+            with unzipped(payload) as file:
+                yield from (self._rows(table, manifest, records) for records in pieces(file))
 
     def read_file(self, table: Table, path: Path, name: str, options: ImportOptions) -> tuple[str, Iterable[pa.Table]]:
         if not table.partitioned:
@@ -166,18 +182,18 @@ class Amazon(Source):
             uses_v1=has_v1 and api != "v3" and not (uses_v3 and self._learnt.get(f"no v1 {account}")),
         )
 
-    def _store_profiles(self, loader: Loader, asked: bool) -> None:
+    def _listing(self, asked: bool) -> Iterator[Event]:
         """Also when other tables alone are asked for: the planner knows the profiles from here."""
         profiles = list(self.accounts.profiles.values())
         for problem in self.accounts.failures.values() if asked else ():
-            loader.report(Severity.FAILED, problem, PROFILES, days=[CURRENT])
+            yield Finding.of(Severity.FAILED, problem, PROFILES, days=[CURRENT])
         if self.accounts.answered and (asked or profiles != self.accounts.stored):
             scope = Scope("", [CURRENT], version(Rank.VENDOR, now()), self._listing_hash)
-            answer = Manifest(
+            manifest = Manifest(
                 scopes=[scope], fetched_at=now(), format="profiles", facts={"answered": self.accounts.answered}
             )
-            loader.load(PROFILES, loader.archive.keep(PROFILES, answer, [msgspec.json.encode(profiles)], ".json"))
-            loader.publish()
+            yield Answer(PROFILES, manifest, [msgspec.json.encode(profiles)], ".json")
+            yield Publish()
             self.accounts.stored = profiles
         self.accounts.remember(self.accounts.answered)
 
@@ -195,12 +211,12 @@ class Amazon(Source):
                 if days:
                     yield replace(item, policy=policy, days=days)
 
-    def _rows(self, table: Table, answer: Manifest, records: Records) -> Iterator[pa.Table]:
-        profile_id = answer.scopes[0].account
+    def _rows(self, table: Table, manifest: Manifest, records: Records) -> Iterator[pa.Table]:
+        profile_id = manifest.scopes[0].account
         if table in _ENTITIES:
             for rows in _ENTITIES[table].rows(records):
-                yield stamp(rows, {"profile_id": profile_id, **answer.facts["stamp"]})
-        elif answer.format == "v1":
-            yield from v1_rows(report_types()[table.short_name], records, answer.facts)
+                yield stamp(rows, {"profile_id": profile_id, **manifest.facts["stamp"]})
+        elif manifest.format == "v1":
+            yield from v1_rows(report_types()[table.short_name], records, manifest.facts)
         else:
-            yield from v3_rows(report_types()[table.short_name], records, profile_id, answer.facts)
+            yield from v3_rows(report_types()[table.short_name], records, profile_id, manifest.facts)

@@ -1,7 +1,6 @@
 """One Reporting API v1 report. It covers advertiser accounts rather than profiles."""
 
 import re
-from collections.abc import Callable
 from datetime import UTC, date, datetime
 from functools import partial
 from pathlib import Path
@@ -11,8 +10,8 @@ from zoneinfo import ZoneInfo
 import msgspec
 
 from ad_assets.engine.calls import JobFailed, Postponed, Throttled, Transient
+from ad_assets.engine.events import Answer
 from ad_assets.engine.jobs import Job, Ticket, VendorQueue
-from ad_assets.engine.publisher import Loader
 from ad_assets.engine.source import WorkItem
 from ad_assets.errors import Problem
 from ad_assets.lake.archive import Manifest, Scope
@@ -58,11 +57,10 @@ class V1Job(Job[_Report]):
         series: str,
         span: tuple[date, date],
         columns: list[str],
-        warn: Callable[[str], None],
     ) -> None:
         super().__init__([item for item, _, _ in members], series, span)
         self.lane = VendorQueue(f"v1 {api.login.client_id}", in_flight=1)
-        self._api, self._report, self._warn = api, report, warn
+        self._api, self._report = api, report
         self._members = [member for member in members if member[0].account in self.days]
         self._essential = set(query_fields(report, report.requested([])))
         self._parts: list[Path] = []
@@ -107,7 +105,7 @@ class V1Job(Job[_Report]):
     def cancel(self, report_id: str) -> None:
         self._api.call(dict, self._region, "delete/reports", {"reportIds": [report_id]})
 
-    def collect(self, result: _Report, ticket: Ticket, loader: Loader) -> Manifest:
+    def collect(self, result: _Report, ticket: Ticket, scratch: Path) -> Answer:
         for warning in result.warnings or ():
             said = f"Reporting v1 warns of {warning.get('field')}: {', '.join(warning.get('warningCodes', ()))}."
             if warning.get("field") in self._essential and re.search("NO_PERMISSION|DATE_LIMITED", said):
@@ -115,15 +113,13 @@ class V1Job(Job[_Report]):
                     f"{said} The figures of profile {', '.join(self.days)} would be incomplete. "
                     "Check the login's rights."
                 )
-            self._warn(said)
+            self.warnings.append(said)
         parts = result.completed_report_parts or []
         while len(self._parts) < len(parts):
             if self._parts:  # a link may live for only two minutes
                 again = self._api.login.transport.settings.patiently(partial(self.poll, ticket.id))
                 parts = (again or result).completed_report_parts or parts
-            self._parts.append(
-                self._api.login.transport.download(parts[len(self._parts)].get("url", ""), loader.scratch)
-            )
+            self._parts.append(self._api.login.transport.download(parts[len(self._parts)].get("url", ""), scratch))
         generated_at = result.completed_date_time or ticket.submitted_at
         # A resumed report may have been ordered for fewer accounts than are wanted now.
         members = [member for member in self._members if member[2].account in self.request["accounts"]]
@@ -132,7 +128,7 @@ class V1Job(Job[_Report]):
                 item.account,
                 days,
                 version(rank, generated_at, ticket.submitted_at),
-                item.policy.settings_hash,
+                item.policy.input_hash,
                 ticket.submitted_at.astimezone(ZoneInfo(profile.time_zone)).date(),
             )
             for item, profile, _ in members
@@ -149,14 +145,14 @@ class V1Job(Job[_Report]):
             "profiles": profiles,
             "entities": sorted(self._api.entities),
         }
-        answer = Manifest(
+        manifest = Manifest(
             scopes=scopes,
             fetched_at=ticket.submitted_at,
             format="v1",
             facts=facts | self.request,
             asked=self.span,
         )
-        return loader.archive.keep(self.table, answer, self._parts, ".json.gz")
+        return Answer(self.table, manifest, self._parts, ".json.gz")
 
     def _body(self) -> dict[str, Any]:
         product = {
@@ -178,7 +174,7 @@ class V1Job(Job[_Report]):
         refused = set(re.findall(r"\w+\.\w+", errors)).intersection(self.request["fields"]) - self._essential
         if refused:
             self.request["fields"] = [field for field in self.request["fields"] if field not in refused]
-            self._warn(f"Reporting v1 refuses the field {', '.join(sorted(refused))}, which is left null.")
+            self.warnings.append(f"Reporting v1 refuses the field {', '.join(sorted(refused))}, which is left null.")
         return bool(refused)
 
     def _only_report(self, outcome: _MultiStatus) -> _Report:

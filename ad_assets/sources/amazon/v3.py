@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from datetime import UTC, date, datetime
+from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 from zoneinfo import ZoneInfo
@@ -11,8 +12,8 @@ import msgspec
 
 from ad_assets.days import between
 from ad_assets.engine.calls import JobFailed, Throttled
+from ad_assets.engine.events import Answer
 from ad_assets.engine.jobs import Job, Ticket, VendorQueue
-from ad_assets.engine.publisher import Loader
 from ad_assets.engine.source import WorkItem
 from ad_assets.lake.archive import Manifest, Scope
 from ad_assets.lake.ledger import Rank, version
@@ -48,19 +49,18 @@ class V3Job(Job[Status]):
         series: str,
         span: tuple[date, date],
         columns: list[str],
-        warn: Callable[[str], None],
         too_old: Callable[[date], None],
     ) -> None:
         super().__init__([item], series, span)
         self.lane = VendorQueue(f"v3 {login.reference} {profile.region}", _IN_FLIGHT)
         self.request = {"start": str(span[0]), "columns": columns}
-        self._login, self._profile, self._report, self._settings_hash = (
+        self._login, self._profile, self._report, self._input_hash = (
             login,
             profile,
             report,
-            item.policy.settings_hash,
+            item.policy.input_hash,
         )
-        self._warn, self._too_old = warn, too_old
+        self._too_old = too_old
 
     def submit(self) -> str | None:
         while (start := self.request["start"]) <= str(self.span[1]):
@@ -91,8 +91,8 @@ class V3Job(Job[Status]):
     def cancel(self, report_id: str) -> None:
         self._call(dict, "DELETE", f"{_PATH}/{quote(report_id, safe='')}")
 
-    def collect(self, result: Status, ticket: Ticket, loader: Loader) -> Manifest:
-        path = self._login.transport.download(str(result.url), loader.scratch)
+    def collect(self, result: Status, ticket: Ticket, scratch: Path) -> Answer:
+        path = self._login.transport.download(str(result.url), scratch)
         span = date.fromisoformat(self.request["start"]), self.span[1]
         generated_at = result.generated_at or ticket.submitted_at
         # A report holds only what was known when it was ordered, and a duplicate was ordered before we asked.
@@ -103,8 +103,8 @@ class V3Job(Job[Status]):
         )
         open_from = ordered_at.astimezone(ZoneInfo(self._profile.time_zone)).date()
         newness = version(Rank.VENDOR, generated_at, ticket.submitted_at)
-        answer = Manifest(
-            scopes=[Scope(self._profile.profile_id, between(*span), newness, self._settings_hash, open_from)],
+        manifest = Manifest(
+            scopes=[Scope(self._profile.profile_id, between(*span), newness, self._input_hash, open_from)],
             fetched_at=ordered_at,
             format="v3",
             facts=self._profile.facts
@@ -112,7 +112,7 @@ class V3Job(Job[Status]):
             | {"api": "v3", "run_date": str(generated_at.astimezone(UTC).date()), "report_id": ticket.id},
             asked=span,
         )
-        return loader.archive.keep(self.table, answer, [path], ".json.gz")
+        return Answer(self.table, manifest, [path], ".json.gz")
 
     def _configuration(self) -> dict[str, Any]:
         return {
@@ -148,7 +148,7 @@ class V3Job(Job[Status]):
         if not refused or refused & set(self._report.requested([])):
             return False
         self.request["columns"] = [name for name in self.request["columns"] if name not in refused]
-        self._warn(f"Amazon refuses the column {', '.join(sorted(refused))}, which is left null.")
+        self.warnings.append(f"Amazon refuses the column {', '.join(sorted(refused))}, which is left null.")
         return True
 
     def _status(self, report_id: str) -> Status:

@@ -1,7 +1,7 @@
 """Finds the complete deliveries, in both of AppsFlyer's layouts."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time
@@ -32,15 +32,22 @@ _LEGACY = {
 _ROOTS = ("cost_etl/v1", *_LOCKER)
 _DT = r"dt=(?P<dt>\d{4}-\d\d-\d\d)"
 _LAYOUTS = (
-    re.compile(rf"(?P<report>{'|'.join(_LOCKER)})/{_DT}/v=(?P<number>\d{{1,6}})(?=/)"),
-    re.compile(rf"cost_etl/v1/{_DT}/b=(?P<number>\d{{1,6}})/(?P<report>{'|'.join(_LEGACY)})(?=/)"),
+    re.compile(rf"(.*/)?(?P<report>{'|'.join(_LOCKER)})/{_DT}/v=(?P<number>\d{{1,6}})(?=/)"),
+    re.compile(rf"(.*/)?cost_etl/v1/{_DT}/b=(?P<number>\d{{1,6}})/(?P<report>{'|'.join(_LEGACY)})(?=/)"),
 )
 _MARKER = "_SUCCESS"
+_DEEPEST, _MOST_FOLDERS = 3, 500
+_CURE = "Set [appsflyer] source to the folder that holds cost_etl/v1/ or t=cost_etl_geo/ and its siblings."
 _RECENT_OFFSETS, _REPROCESSED_OFFSETS = range(7), (14, 29, 88)
 
 
 @dataclass(eq=False)
 class Delivery:
+    """One report's folder for one delivery, complete with its marker."""
+
+    storage: Storage
+    origin: str
+    """Its name in the tables and in the index."""
     table: Table
     folder: str
     dt: date
@@ -67,29 +74,46 @@ def window(table: str, dt: date) -> list[date]:
     return [dt - offset * DAY for offset in offsets]
 
 
-def find(storage: Storage, months: Iterable[str]) -> list[Delivery]:
+def reprocessed(dt: date) -> list[date]:
+    return [dt - offset * DAY for offset in _REPROCESSED_OFFSETS]
+
+
+def find(places: Sequence[Storage], months: Sequence[str]) -> list[Delivery]:
     """Those of these months ("2027-01", or "" for all), newest first."""
-    prefixes = [f"{root}/dt={month}" for month in months for root in _ROOTS]
-    found = _complete(file for files in side_by_side(storage.list, prefixes).values() for file in files)
+    found = []
+    for storage in places:
+        prefixes = [f"{root}/dt={month}" for root in _roots(storage) for month in months]
+        files = (file for files in side_by_side(storage.list, prefixes).values() for file in files)
+        found += _complete(storage, files, "" if storage is places[0] else f"{storage.url}/")
     return sorted(found, key=lambda delivery: delivery.version, reverse=True)
 
 
-def check_prefix(storage: Storage) -> None:
-    """A place that is empty may be waiting for its first delivery. One that holds other things is wrong."""
-    names = storage.names()
-    if names is None or (names and {root.partition("/")[0] for root in _ROOTS}.isdisjoint(names)):
-        found = "does not exist" if names is None else f"is the wrong prefix: it holds {', '.join(names[:5])}"
-        raise Problem(
-            f"{storage.url} {found}. Set [appsflyer] source to the folder that directly holds "
-            "cost_etl/v1/ or t=cost_etl_geo/ and its siblings."
-        )
+def unchanged(delivery: Delivery) -> bool:
+    again = _complete(delivery.storage, delivery.storage.list(f"{delivery.folder}/"))
+    return [each.contents for each in again] == [delivery.contents]
 
 
-def unchanged(storage: Storage, delivery: Delivery) -> bool:
-    return [again.contents for again in _complete(storage.list(f"{delivery.folder}/"))] == [delivery.contents]
+def _roots(storage: Storage) -> list[str]:
+    """The folders that hold `dt=` folders. After a move to Data Locker they lie at different depths."""
+    folders, roots, top = [""], [], storage.names()
+    for _ in range(_DEEPEST + 1):
+        if len(folders) > _MOST_FOLDERS:
+            raise Problem(f"{storage.url} has over {_MOST_FOLDERS} folders to search. {_CURE}")
+        inside = {folder: names or () for folder, names in side_by_side(storage.names, folders).items()}
+        roots += [folder + root for folder in folders for root in _ROOTS if root.partition("/")[0] in inside[folder]]
+        folders = [f"{folder}{name}/" for folder in folders for name in inside[folder] if _may_hold_reports(name)]
+    # A place that is empty may be waiting for its first delivery. One that holds other things is wrong.
+    if top is None or (top and not roots):
+        found = "does not exist" if top is None else f"is the wrong prefix: it holds {', '.join(top[:5])}"
+        raise Problem(f"{storage.url} {found}. {_CURE}")
+    return roots
 
 
-def _complete(files: Iterable[Listed]) -> list[Delivery]:
+def _may_hold_reports(name: str) -> bool:
+    return name != "cost_etl" and not re.search(r"[=.]", name)
+
+
+def _complete(storage: Storage, files: Iterable[Listed], origin_prefix: str = "") -> list[Delivery]:
     parts: dict[str, list[Listed]] = {}
     found = []
     for file in files:
@@ -101,9 +125,8 @@ def _complete(files: Iterable[Listed]) -> list[Delivery]:
         if name == f"/{_MARKER}":
             table = (_LOCKER | _LEGACY)[place["report"]]
             with suppress(ValueError):  # no such date, so not a folder of AppsFlyer's
-                found.append(
-                    Delivery(table, folder, date.fromisoformat(place["dt"]), int(place["number"]), file, own_parts)
-                )
+                dt, number = date.fromisoformat(place["dt"]), int(place["number"])
+                found.append(Delivery(storage, origin_prefix + folder, table, folder, dt, number, file, own_parts))
         elif not re.search(r"/[_.]|_\$folder\$$", name):  # scratch folders, checksums and Spark's notes
             own_parts.append(file)
     return found

@@ -1,43 +1,61 @@
 """Reads a delivery's Parquet parts as streams."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import date
+from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
+from xxhash import xxh3_128_hexdigest
 
 from ad_assets.engine.checks import dates_of
 from ad_assets.lake.archive import Stream
 from ad_assets.lake.conform import Rejected, stamp
+from ad_assets.lake.ledger import fingerprint
 from ad_assets.lake.storage import Changed, Storage
 from ad_assets.lake.table import ENCODED_TEXT, Check, Table
 from ad_assets.sources.appsflyer.tables import OTHER_SPELLINGS
 
-_BATCH_ROWS = 1 << 18
+_BATCH_ROWS, _END_BYTES = 1 << 18, 1 << 16
 _PATH_PIECES = {"t", "dt", "b", "v"}  # a copy through a warehouse has them as columns
 
 
-def days_in(storage: Storage, table: Table, key: str, tag: str) -> set[date]:
+class Contents(NamedTuple):
+    """What a look at a part's footer and at two of its columns tells."""
+
+    rows_by_day: Counter[date]
+    zones: set[str | None]
+    identity: str
+    """The same for a copy under another name."""
+
+
+def contents(storage: Storage, table: Table, key: str, tag: str) -> Contents:
     with _explained(key):
-        reader = _open(storage, key, tag)
-        column = [name for name in reader.schema_arrow.names if _column_name(name) == "date"][:1]
-        if not column and reader.metadata.num_rows:
+        file = _opened(storage, key, tag)
+        reader, rows_by_day, zones = _reader(file), Counter[date](), set[str | None]()
+        names = {_column_name(name): name for name in reversed(reader.schema_arrow.names)}
+        if "date" not in names and reader.metadata.num_rows:
             raise Rejected(Check.HEADER, "the required column date is missing")
-        return {
-            day
-            for batch in reader.iter_batches(1 << 20, columns=column, use_threads=False)
-            for day in dates_of(table, pa.table({"date": batch.column(0)}))[1]
-        }
+        wanted = [names[name] for name in ("date", "timezone") if name in names]
+        for batch in reader.iter_batches(1 << 20, columns=wanted, use_threads=False):
+            codes, days = dates_of(table, pa.table({"date": batch.column(0)}))
+            rows_by_day.update(dict(zip(days, np.bincount(codes).tolist(), strict=True)))
+            zones.update(batch.column(1).unique().to_pylist() if len(wanted) > 1 else [None])
+        size = file.size()
+        ends = (file.read_at(min(size, _END_BYTES), start) for start in (0, max(size - _END_BYTES, 0)))
+        return Contents(rows_by_day, zones, fingerprint(size, _app_in_path(key), *map(xxh3_128_hexdigest, ends)))
 
 
 def streams(storage: Storage, key: str, tag: str, delivery: str) -> Iterator[Stream]:
     """One for each row group, so that even a single large part is read side by side."""
     with _explained(key):
-        metadata = _open(storage, key, tag).metadata
-    app = re.search(r"/app_id=([^/]+)/", key)
+        metadata = pq.read_metadata(_opened(storage, key, tag))
+    app = _app_in_path(key)
 
     def read(group: int) -> Iterator[pa.Table]:
         received = 0
@@ -46,11 +64,13 @@ def streams(storage: Storage, key: str, tag: str, delivery: str) -> Iterator[Str
             nonlocal received
             received += batch.num_rows
             rows = _tidy(batch)
-            by_path = {"app_id": app[1]} if app and "app_id" not in rows.column_names else {}
+            by_path = {"app_id": app} if app and "app_id" not in rows.column_names else {}
             return stamp(rows, {"delivery": delivery, **by_path})
 
         with _explained(key):
-            batches = _open(storage, key, tag, metadata).iter_batches(_BATCH_ROWS, [group], use_threads=False)
+            batches = _reader(_opened(storage, key, tag), metadata).iter_batches(
+                _BATCH_ROWS, [group], use_threads=False
+            )
             yield from map(labelled, batches)  # unlike a loop, it holds on to no batch
             if received != (announced := metadata.row_group(group).num_rows):
                 raise Rejected(Check.ROW_COUNT, f"its footer announces {announced} rows and {received} came")
@@ -58,16 +78,25 @@ def streams(storage: Storage, key: str, tag: str, delivery: str) -> Iterator[Str
     return map(read, range(metadata.num_row_groups))
 
 
-def _open(storage: Storage, key: str, tag: str, metadata: pq.FileMetaData | None = None) -> pq.ParquetFile:
+def _app_in_path(key: str) -> str | None:
+    found = re.search(r"/app_id=([^/]+)/", key)
+    return found[1] if found else None
+
+
+def _opened(storage: Storage, key: str, tag: str) -> pa.NativeFile:
     opened = storage.open(key)
     if opened is None or opened.tag != tag:
         raise Changed(key)
-    metadata = metadata or pq.read_metadata(opened.file)
+    return opened.file
+
+
+def _reader(file: pa.NativeFile, metadata: pq.FileMetaData | None = None) -> pq.ParquetFile:
+    metadata = metadata or pq.read_metadata(file)
     return pq.ParquetFile(
-        opened.file,
+        file,
         metadata=metadata,
         read_dictionary=range(metadata.num_columns),
-        pre_buffer=isinstance(opened.file, pa.PythonFile),  # few large requests to S3
+        pre_buffer=isinstance(file, pa.PythonFile),  # few large requests to S3
         buffer_size=1 << 18,
         page_checksum_verification=True,
     )

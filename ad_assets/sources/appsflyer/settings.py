@@ -1,15 +1,20 @@
-from typing import Literal
+"""The `[appsflyer]` section."""
+
+from typing import Annotated, Literal
 
 from pydantic import Field
 
-from ad_assets.engine.source import Context, Source, SourceSettings
+from ad_assets.engine.source import SourceSettings
 from ad_assets.sections import Place, S3Settings
 
 
 class AppsFlyerSettings(SourceSettings):
-    location: Place = Field(
+    """Where the deliveries arrive, and which of their reports is counted."""
+
+    location: Place | Annotated[list[Place], Field(min_length=1)] = Field(
         alias="source",
-        description="The folder or `s3://` prefix that holds `cost_etl/v1/`, `t=cost_etl_*/` or both. Only read.",
+        description="The folder or `s3://` prefix that holds the deliveries, at most three folders down, or a list of "
+        "such places. Only read.",
     )
     s3: S3Settings | None = Field(None, description="The keys of `[s3]`, for a bucket in another account.")
     spend_report: Literal["cost_channel", "cost_geo", "cost_summary"] = Field(
@@ -21,7 +26,6 @@ class AppsFlyerSettings(SourceSettings):
         description="Left out of `ads.spend` on days for which Amazon's own figures are stored. Any letter case.",
     )
 
-    def source(self, context: Context) -> Source:
-        from ad_assets.sources.appsflyer.source import AppsFlyer
-
-        return AppsFlyer(self, context)
+    @property
+    def locations(self) -> list[str]:
+        return [self.location] if isinstance(self.location, str) else self.location

@@ -1,55 +1,74 @@
+"""The AppsFlyer source: each day comes from the newest sound delivery that has rows for it."""
+
 import math
+import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import date
-from functools import cached_property
+from functools import cached_property, partial
+from pathlib import Path
 
-from ad_assets.days import DAY, between, now, today
+import pyarrow as pa
+
+from ad_assets.days import DAY, between, describe, now, today
+from ad_assets.engine.events import Answer, Event, Progress, Publish
+from ad_assets.engine.group import Context
 from ad_assets.engine.policy import FetchPolicy
-from ad_assets.engine.publisher import Loader
-from ad_assets.engine.source import Context, Source, WorkItem
+from ad_assets.engine.source import Source, WorkItem
+from ad_assets.engine.witnesses import Witness
 from ad_assets.errors import Problem
 from ad_assets.lake.archive import Manifest, Scope, Stream
-from ad_assets.lake.conform import Rejected
-from ad_assets.lake.findings import Severity
+from ad_assets.lake.findings import Finding, Severity
 from ad_assets.lake.ledger import Entry
 from ad_assets.lake.storage import Changed, Storage
-from ad_assets.lake.table import Check, Table
+from ad_assets.lake.table import Table
 from ad_assets.sources.appsflyer import deliveries, parts
 from ad_assets.sources.appsflyer.deliveries import Delivery
 from ad_assets.sources.appsflyer.index import Indexed, stored_index, update_index
 from ad_assets.sources.appsflyer.policy import DeliveryPolicy
 from ad_assets.sources.appsflyer.settings import AppsFlyerSettings
-from ad_assets.sources.appsflyer.summary import compare_with_summary
-from ad_assets.sources.appsflyer.tables import TABLES
+from ad_assets.sources.appsflyer.tables import CHANNEL, GEO, SUMMARY, TABLES
 
 _TICK_SECONDS = 20
 _RECENT = 10 * DAY
 _SECONDS_FOR_EACH_OLD_MONTH = 30
+_WITHOUT_GEO_COST = re.compile(r"/ (twitter|x ?ads|x)(_int)? /", re.IGNORECASE)
+_WITNESSES = {
+    CHANNEL: [Witness(SUMMARY, same_delivery=True)],
+    GEO: [Witness(SUMMARY, same_delivery=True, excused=_WITHOUT_GEO_COST)],
+    SUMMARY: [Witness(CHANNEL, same_delivery=True, excused=_WITHOUT_GEO_COST), Witness(GEO, same_delivery=True)],
+}
 
 
 class AppsFlyer(Source):
-    name = "appsflyer"
+    """Cost ETL's deliveries. They stay in AppsFlyer's bucket, which is their archive."""
+
+    name, label = "appsflyer", "AppsFlyer"
     tables = TABLES
 
     def __init__(self, settings: AppsFlyerSettings, context: Context) -> None:
         super().__init__(context)
         self.settings = settings
-        self._found: list[Delivery] = []
+        self._found: dict[str, Delivery] = {}
+        """By origin, the newest first."""
 
     @cached_property
     def _index(self) -> dict[str, Indexed]:
         return stored_index(self.lake)
 
     @cached_property
-    def bucket(self) -> Storage:
-        return self.context.storage(self.settings.location, self.settings.s3)
+    def places(self) -> list[Storage]:
+        return [self.context.storage(location, self.settings.s3) for location in self.settings.locations]
 
     def schedules(self) -> dict[str, Sequence[Table]]:
         return {}
 
+    def witnesses(self, table: Table) -> Sequence[Witness]:
+        return _WITNESSES.get(table, ())
+
     def discover(self) -> None:
-        self._found = self._look(self._months(self.context.start_date - DAY), math.inf)
+        found = self._look(self._months(self.context.start_date - DAY), math.inf)
+        self._found = {delivery.origin: delivery for delivery in found}
 
     def discover_recent(self) -> None:
         """The recent folders, and one older month in turn: AppsFlyer may rewrite any folder."""
@@ -59,92 +78,87 @@ class AppsFlyer(Source):
         self._look(recent + ([older[turn % len(older)]] if older else []), _TICK_SECONDS)
 
     def policies(self, table: Table) -> Iterator[FetchPolicy]:
-        yield DeliveryPolicy(delivery for delivery in self._index.values() if delivery.table == table.name)
+        own = (delivery for delivery in self._index.values() if delivery.table == table.name)
+        yield DeliveryPolicy(own, is_required=table.short_name == self.settings.spend_report)
 
-    def fetch(self, work: Sequence[WorkItem], loader: Loader) -> None:
+    def fetch(self, work: Sequence[WorkItem], scratch: Path) -> Iterator[Event]:
         for item in work:
-            self._load_newest(item, loader)
-            loader.publish()
+            yield from self._answers(item.table, item.days)
+            yield Publish()
 
-    def replay(self, table: Table, days: list[date], loader: Loader) -> None:
-        """AppsFlyer's bucket is its own archive."""
+    def replay(self, table: Table, days: list[date]) -> Iterator[Event]:
         self.discover_once()
-        self._load_newest(WorkItem(table, FetchPolicy(), days), loader)
+        return self._answers(table, days)
 
-    def decode(self, table: Table, answer: Manifest) -> Iterator[Stream]:
-        delivery: Delivery = answer.facts["delivery"]
-        if len(delivery.parts) < (most := self._index[delivery.folder].most_parts):
-            raise Rejected(Check.ROW_COUNT, f"only {len(delivery.parts)} of its {most} parts are left")
+    def decode(self, table: Table, manifest: Manifest, payloads: Iterable[pa.NativeFile]) -> Iterator[Stream]:
+        delivery = self._found[manifest.origin]
         for part in delivery.parts:
-            yield from parts.streams(self.bucket, part.key, part.tag, delivery.folder)
-        if not deliveries.unchanged(self.bucket, delivery):
-            raise Changed(delivery.folder)
-
-    def review(self, loader: Loader) -> None:
-        compare_with_summary(loader)
+            if part.key not in self._index[delivery.origin].copies:
+                yield from parts.streams(delivery.storage, part.key, part.tag, delivery.origin)
+        if not deliveries.unchanged(delivery):
+            raise Changed(delivery.origin)
 
     def diagnose(self) -> Iterable[tuple[str, Callable[[], str]]]:
-        def newest() -> str:
-            found = deliveries.find(self.bucket, [""])
-            if not found:
-                deliveries.check_prefix(self.bucket)
-                raise Problem(
-                    f"{self.bucket.url} is empty: it holds no complete delivery, one with a _SUCCESS file. "
+        def newest(location: str) -> str:
+            storage = self.context.storage(location, self.settings.s3)
+            if not (found := deliveries.find([storage], [""])):
+                raise NotYetDelivered(
+                    f"{storage.url} is empty: it holds no complete delivery, one with a _SUCCESS file. "
                     "Check the Cost ETL connection in AppsFlyer, and that this is its prefix."
                 )
             return f"{len(found)} complete deliveries, the newest {found[0].folder}"
 
-        return [(f"AppsFlyer {self.settings.location}", newest)]
+        return [(f"AppsFlyer {location}", partial(newest, location)) for location in self.settings.locations]
 
     def _look(self, months: list[str], seconds: float) -> list[Delivery]:
-        found = deliveries.find(self.bucket, months)
-        if not found:
-            deliveries.check_prefix(self.bucket)
-        self._index = update_index(self.lake, self.bucket, found, months, seconds)
+        found = deliveries.find(self.places, months)
+        self._index = update_index(self.lake, found, months, seconds)
         return found
 
     def _months(self, first: date) -> list[str]:
         return sorted({f"{day:%Y-%m}" for day in between(first, today() + DAY)})
 
-    def _load_newest(self, item: WorkItem, loader: Loader) -> None:
-        """Each day comes from the newest sound delivery that has rows for it."""
-        stored = self.lake.ledgers(item.table, item.days, damaged={})
-        open_days = set(item.days)
-        found_empty: set[date] = set()
-        for delivery in (each for each in self._found if each.table is item.table):
-            indexed = self._index[delivery.folder]
-            days, window = indexed.days, indexed.window
-            # A delivery that is older than a day's stored rows cannot win it.
-            open_days -= {
-                day for day in open_days.intersection(days) if day in stored and _beats(stored[day][""], indexed)
-            }
-            with_rows = open_days.intersection(days)
-            without = open_days.intersection(window) - with_rows - found_empty
-            if not with_rows and not without:
-                continue
-            loader.progress(f"{item.table.name}: reading {delivery.folder}")
-            if not days:
-                loader.report(Severity.WARNING, f"{delivery.folder} is complete but has no rows.", item.table)
-            # With no rows at all, "no spend" cannot be told from "not delivered": such days stay partial.
-            open_from = delivery.dt if days else date.min
-            scope = Scope("", sorted(with_rows | without), delivery.version, delivery.contents, open_from)
-            answer = Manifest(
-                scopes=[scope],
-                fetched_at=delivery.marked_at,
-                origin=delivery.folder,
-                format="parquet" if with_rows else "",
-                facts={"delivery": delivery},
-            )
-            loaded = loader.load(item.table, answer, excused=found_empty)
-            open_days -= with_rows - loaded.rejected
-            found_empty |= without - loaded.rejected
-            loader.publish_if_waiting()
+    def _answers(self, table: Table, days: list[date]) -> Iterator[Event]:
+        """Every delivery that could win a day. The engine reads an older one only if the newer are unsound."""
+        stored = {day: ledger[""] for day, ledger in self.lake.ledgers(table, days, damaged={}).items()}
+        wanted, unmentioned = set(days), set(days)
+        for delivery in (each for each in self._found.values() if each.table is table):
+            indexed = self._index[delivery.origin]
+            with_rows = {day for day in wanted.intersection(indexed.days) if not _beats(stored.get(day), indexed)}
+            newest_for = unmentioned.intersection(indexed.window + indexed.days)
+            unmentioned -= newest_for
+            if newest_for:
+                yield Progress(f"{table.name}: reading {delivery.origin}")
+                yield from (Finding.of(Severity.WARNING, each, table) for each in _oddities(delivery.origin, indexed))
+            if spoken_for := with_rows | newest_for.difference(indexed.days):
+                scope = Scope("", sorted(spoken_for), delivery.version, delivery.contents, indexed.open_from)
+                manifest = Manifest(
+                    scopes=[scope],
+                    fetched_at=delivery.marked_at,
+                    origin=delivery.origin,
+                    format="parquet" if indexed.days else "",
+                    checked=True,
+                )
+                yield Answer(table, manifest)
 
 
-def _beats(entry: Entry, delivery: Indexed) -> bool:
-    disturbed = (
-        delivery.version == entry.version and delivery.contents != entry.settings_hash and now() < delivery.at_rest_from
-    )
-    return delivery.version <= entry.accepted_empty or (
-        entry.rows > 0 and (delivery.version < entry.version or disturbed)
-    )
+class NotYetDelivered(Problem):
+    """The place is empty, as that of a new connection is."""
+
+
+def _oddities(origin: str, delivery: Indexed) -> Iterator[str]:
+    if not delivery.days:
+        yield f"{origin} is complete but has no rows."
+    if delivery.strays:
+        yield f"{origin} has a few stray rows for {describe(delivery.strays)}, outside its window. They are left out."
+    for key in delivery.copies:
+        yield f"{key} is a copy of another part, and is left out. Delete it."
+
+
+def _beats(entry: Entry | None, delivery: Indexed) -> bool:
+    """Whether what is stored stays, whatever the delivery holds."""
+    if entry is None:
+        return False
+    is_rewritten = delivery.version == entry.version and delivery.contents != entry.input_hash
+    is_beaten = delivery.version < entry.version or (is_rewritten and now() < delivery.at_rest_from)
+    return delivery.version <= entry.accepted_empty or (entry.rows > 0 and is_beaten)

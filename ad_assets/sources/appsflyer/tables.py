@@ -51,13 +51,14 @@ _DESCRIPTIONS = {
         **dict.fromkeys(
             ("impressions", "clicks", "installs", "re_attributions", "re_engagements"), "AppsFlyer's count."
         ),
-        **dict.fromkeys(("reported_impressions", "reported_clicks", "reported_conversions"), "The network's count."),
+        **dict.fromkeys(("reported_impressions", "reported_clicks"), "The network's count."),
         **dict.fromkeys(
             ("video_25p_views", "video_50p_views", "video_75p_views", "video_completions"),
             "The network's count.",
         ),
     },
     ColumnType.RATIO: {
+        "reported_conversions": "The network's count, which may hold fractions.",
         **dict.fromkeys(("impression_diff", "click_diff", "install_diff"), "The network's count against AppsFlyer's."),
         **dict.fromkeys(
             ("ctr", "cvr", "cvvr", "reported_cvr", "ecpm", "ecpc", "cpi", "ccvr"), "A ratio: never sum it."
@@ -81,7 +82,7 @@ def _table(name: str, description: str, checks: tuple[Check, ...] = tuple(Check)
         description,
         _COLUMNS,
         totals=("cost",),
-        watched=("app_id", "media_source"),
+        sliced_by=("app_id", "media_source"),
         checks=checks,
     )
 

@@ -5,7 +5,7 @@ from datetime import UTC, date, datetime
 import pytest
 import time_machine
 
-from ad_assets.engine.policy import State
+from ad_assets.engine.states import State
 from ad_assets_tests.site import ago
 
 

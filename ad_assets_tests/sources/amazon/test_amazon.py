@@ -6,7 +6,7 @@ from datetime import date
 import pytest
 
 from ad_assets.days import CURRENT, between, today
-from ad_assets.engine.policy import State
+from ad_assets.engine.states import State
 from ad_assets.sandbox import World
 from ad_assets_tests.servers import wait_until
 from ad_assets_tests.site import MAIN_FIGURES, NOON, ONE_REPORT, ago

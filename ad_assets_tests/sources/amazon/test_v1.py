@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 import pytest
 
 from ad_assets.days import between
-from ad_assets.engine.policy import State
+from ad_assets.engine.states import State
 from ad_assets.sandbox import Quota, World
 from ad_assets_tests.site import MAIN_FIGURES, ONE_REPORT, ago
 

@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from ad_assets.engine import publisher
-from ad_assets.engine.policy import State
+from ad_assets.engine.states import State
 from ad_assets_tests.site import ago
 from ad_assets_tests.sources.appsflyer import deliveries
 from ad_assets_tests.sources.appsflyer.deliveries import row

@@ -1,0 +1,103 @@
+"""The one function that decides the state of a table, day and account. It reads nothing, not even the clock."""
+
+from datetime import date
+from decimal import Decimal
+from typing import NamedTuple
+
+from ad_assets.days import DAY
+from ad_assets.engine.policy import GRACE, FetchPolicy
+from ad_assets.engine.states import DayStatus, Doubt, Due, State
+from ad_assets.lake.findings import Finding, listed
+from ad_assets.lake.ledger import Entry
+from ad_assets.lake.table import Check
+
+_EXPIRING_WITHIN = 7 * DAY
+
+
+class Account(NamedTuple):
+    """What is known of an account in one table, whatever the day."""
+
+    id: str
+    policy: FetchPolicy | None
+    """None once the settings have switched it off."""
+    has_answers: bool = False
+    has_rows: bool = False
+    refusal: Finding | None = None
+    recheck_refusal: bool = False
+
+
+def decide_state(
+    account: Account,
+    day: date,
+    today: date,
+    entry: Entry | None = None,
+    doubts: tuple[Doubt, ...] = (),
+    failure: Finding | None = None,
+) -> DayStatus:
+    """The first rule that applies wins."""
+    policy, refusal = account.policy, account.refusal
+    absence = policy.absence(day) if policy else State.ENDED
+    stored = _judge(day, account.id, entry, doubts) if entry else None
+    if policy is None or absence is State.ENDED:
+        # Switching off ends the wait. It does not vouch for rows that are in doubt.
+        if stored and entry and (stored.state is State.STORED or (stored.state is State.DOUBTFUL and entry.rows)):
+            return stored._replace(settled=stored.state.complete)
+        return DayStatus(day, account.id, State.ENDED, entry, settled=True)
+
+    fetchable = not absence and not (entry and entry.rank > policy.rank(day))
+
+    def status(state: State, due: Due | None = None, reason: str = "") -> DayStatus:
+        return DayStatus(day, account.id, state, entry, due, fetchable, reason=reason)
+
+    def as_stored(stored: DayStatus, due: bool) -> DayStatus:
+        settled = stored.state.complete and not due and policy.settled(day)
+        return stored._replace(due=Due.REREAD if due else None, fetchable=fetchable, settled=settled)
+
+    expiring = fetchable and not entry and policy.expires(day) - today <= _EXPIRING_WITHIN
+    outdone = failure and ((entry and entry.fetched_at > failure.at) or (refusal and refusal.at > failure.at))
+    if failure and fetchable and not outdone:
+        return status(State.EXPIRING if expiring else State.FAILED, Due.GAP, failure.message)
+
+    if absence is State.UNAVAILABLE or (refusal and absence is not State.PENDING):
+        recheck = fetchable and account.recheck_refusal and policy.ripe(day)
+        if stored and entry and not entry.partial:
+            return as_stored(stored, recheck and policy.stale(day, entry))
+        state = State.LOST if account.has_rows else State.UNAVAILABLE
+        return status(state, Due.REREAD if recheck else None, refusal.message if refusal else "")
+
+    if stored is None or entry is None:
+        if absence or not policy.ripe(day):
+            return status(absence or State.PENDING)
+        just_due = account.has_answers and today - day < GRACE
+        return status(State.EXPIRING if expiring else State.DUE if just_due else State.MISSING, Due.GAP)
+
+    if not fetchable:
+        return as_stored(stored, due=False)
+    if stored.state is not State.HELD and policy.outdated(day, entry):
+        return status(policy.when_outdated, Due.GAP)
+    stale = policy.stale(day, entry)
+    if stored.state in (State.HELD, State.DOUBTFUL):
+        return as_stored(stored, stale or entry.fetched_at < policy.last_close)
+    if stale and policy.overdue(day, entry):
+        return status(State.OVERDUE, Due.REREAD)
+    return as_stored(stored, stale)
+
+
+def _judge(day: date, account: str, entry: Entry, doubts: tuple[Doubt, ...]) -> DayStatus:
+    """By what is stored alone."""
+    if entry.emptied:
+        had = ", ".join(f"{amount:,.2f} {code}" for code, sums in entry.totals.items() if (amount := _first(sums)))
+        reason = f"A newer answer has no rows, where the stored one has {had or f'{entry.rows:,}'}."
+        state, doubts = State.HELD, (Doubt(Check.CONTINUITY, "", reason),)
+    elif entry.hold:
+        state, doubts = State.HELD, (Doubt(Check.CONTINUITY, "", entry.hold.reason),)
+    elif not all(doubt.expected_late for doubt in doubts):
+        state = State.DOUBTFUL
+    else:
+        state = State.PARTIAL if entry.partial or doubts else State.STORED
+    reason = listed([doubt.reason for doubt in doubts], " ")
+    return DayStatus(day, account, state, entry, reason=reason, doubts=doubts if state.needs_attention else ())
+
+
+def _first(sums: dict[str, Decimal | None]) -> Decimal | None:
+    return next(iter(sums.values()), None)

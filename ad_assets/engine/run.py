@@ -1,0 +1,73 @@
+"""What one run of one source, or of the models, has found and done so far."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from pathlib import Path
+from threading import Event
+from typing import TYPE_CHECKING
+
+from ad_assets.engine.group import TableGroup
+from ad_assets.engine.outcomes import Outcome, outcomes
+from ad_assets.engine.pending import Published, Repair
+from ad_assets.lake.findings import Finding, Severity
+from ad_assets.lake.ledger import digests
+from ad_assets.lake.table import Table
+
+if TYPE_CHECKING:
+    from ad_assets.postgres.replica import Postgres
+
+
+class Observer:
+    """Hears how a run is going. This one does nothing about it."""
+
+    def progress(self, text: str) -> None:
+        pass
+
+    def published(self, table: Table, days: dict[date, Published]) -> None:
+        """Each day's ledger before and after, as soon as the lake has them."""
+
+    def finished_early(self, days: Sequence[Outcome], cancelled: Event) -> None:
+        """A table is whole in the lake and in Postgres while others are awaited. This is called on another thread."""
+
+
+@dataclass
+class Run:
+    """The means and the results of one run."""
+
+    group: TableGroup
+    scratch: Path
+    postgres: "Postgres | None" = None
+    observer: Observer = field(default_factory=Observer)
+    dry_run: bool = False
+    """All is decoded, checked and decided, and nothing is written."""
+    findings: list[Finding] = field(default_factory=list)
+    touched: dict[Table, set[date]] = field(default_factory=lambda: defaultdict(set))
+    """The days that were tried, or for which an answer passed, whether or not it won."""
+    changed: dict[Table, set[date]] = field(default_factory=lambda: defaultdict(set))
+    """Those whose rows are new or other than before."""
+    answered: dict[Table, set[str]] = field(default_factory=lambda: defaultdict(set))
+    """The accounts for which an answer passed."""
+    repairs: dict[Table, Repair] = field(default_factory=dict)
+    """For the tables that are being restored from the archive."""
+
+    def report(
+        self,
+        severity: Severity,
+        message: object,
+        table: Table | None = None,
+        account: str = "",
+        days: Iterable[date] = (),
+    ) -> None:
+        self.findings.append(Finding.of(severity, message, table, account, days))
+
+    def note_published(self, table: Table, days: dict[date, Published]) -> None:
+        if days:
+            self.touched[table].update(days)
+            self.changed[table].update(d for d, each in days.items() if digests(each.before) != digests(each.after))
+            self.observer.published(table, days)
+
+    def outcomes(self, table: Table, days: Collection[date] | None = None) -> list[Outcome]:
+        """Of these days, or of those that were touched."""
+        return outcomes(self.group, table, self.touched[table] if days is None else days, self.findings)

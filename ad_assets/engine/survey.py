@@ -1,0 +1,109 @@
+"""Gathers what the lake knows of a table, and has each day's state decided."""
+
+from collections.abc import Iterator, Sequence
+from datetime import date
+from typing import NamedTuple
+
+from ad_assets.days import CURRENT, DAY, now, today
+from ad_assets.engine.evidence import Evidence, gather
+from ad_assets.engine.group import TableGroup
+from ad_assets.engine.policy import FetchPolicy
+from ad_assets.engine.precedence import Account, decide_state
+from ad_assets.engine.states import DayStatus, State
+from ad_assets.lake.dayfile import Damaged
+from ad_assets.lake.findings import Finding, Severity, notes
+from ad_assets.lake.ledger import fingerprint
+from ad_assets.lake.table import Table
+
+_RECHECK_REFUSAL_AFTER = DAY
+
+
+class DaySummary(NamedTuple):
+    """As much of a day's statuses as tells whether they are worth a closer look."""
+
+    fingerprint: str
+    """Changes with what `ads.coverage` shows."""
+    states: frozenset[State]
+    is_stored: bool
+    is_open: bool
+    """Some account is due, or needs attention."""
+
+    @classmethod
+    def of(cls, statuses: Sequence[DayStatus]) -> "DaySummary":
+        facts = {
+            each.account: (each.state, each.settled, each.reason, (e := each.entry) and (e.rows, e.fetched_at))
+            for each in statuses
+        }
+        return cls(
+            fingerprint(facts),
+            frozenset(each.state for each in statuses),
+            any(each.entry for each in statuses),
+            any(each.due or each.state.needs_attention for each in statuses),
+        )
+
+
+class Survey:
+    """The states of one table's days, as of the moment at which it was made."""
+
+    def __init__(self, group: TableGroup, table: Table) -> None:
+        self.table, self._lake, self._context, self._today = table, group.lake, group.context, today()
+        witnesses = group.witnesses(table)
+        with self._lake.listed([table, *(witness.table for witness in witnesses)]):
+            self._files, self._notes = self._lake.files(table), notes(self._lake, table)
+            self._evidence: Evidence = gather(self._lake, table, witnesses, group.context.thresholds)
+            switched_on = group.policies(table) if table in group.tables else ()
+            self.policies: dict[str, FetchPolicy] = {policy.account: policy for policy in switched_on}
+        self._accounts = [self._account(name) for name in self.policies | self._evidence.accounts]
+
+    def statuses(self, days: Sequence[date] | None = None) -> Iterator[DayStatus]:
+        """By account, then by day. Without days, those since `start_date`."""
+        days = self._days(days)
+        damaged: dict[date, Damaged] = {}
+        ledgers = self._lake.ledgers(self.table, days, damaged, self._files)
+        for day, damage in damaged.items():
+            yield DayStatus(day, "", State.FAILED, reason=str(damage))
+        for account in self._accounts:
+            found = self._notes.get(account.id, [])
+            failures = {day: note for note in found if note.severity is Severity.FAILED for day in note.days}
+            first = date.min if account.policy else self._evidence.accounts[account.id].first_day
+            for day in days:
+                if day >= first and day not in damaged:
+                    entry = ledgers[day].get(account.id) if day in ledgers else None
+                    doubts = self._evidence.doubts.get(day, {}).get(account.id, ())
+                    yield decide_state(account, day, self._today, entry, doubts, failures.get(day))
+
+    def summaries(self, days: Sequence[date] | None = None) -> dict[date, DaySummary]:
+        """Years of days for dozens of accounts are a million statuses, of which a run or a tick finds few changed."""
+
+        def summarize(some: Sequence[date]) -> dict[date, DaySummary]:
+            by_day: dict[date, list[DayStatus]] = {day: [] for day in some}
+            for status in self.statuses(some):
+                by_day[status.day].append(status)
+            return {day: DaySummary.of(statuses) for day, statuses in by_day.items()}
+
+        days, keys = self._days(days), [policy.cache_key for policy in self.policies.values()]
+        if not all(keys):
+            return summarize(days)
+        accounts = [account._replace(policy=None) for account in self._accounts]
+        common, doubts = fingerprint(keys, accounts, self._notes, self._evidence.accounts), self._evidence.doubts
+        tags = {
+            day: f"{common} {day in self._files and self._files[day].tag} {day in doubts and fingerprint(doubts[day])}"
+            for day in days
+        }
+        return self._lake.derived(self.table, "states", DaySummary, tags, summarize)
+
+    def open_statuses(self) -> Iterator[DayStatus]:
+        """At least those that are due or need attention."""
+        if not self.table.partitioned or not self.table.account:
+            return self.statuses()
+        return self.statuses([day for day, summary in self.summaries().items() if summary.is_open])
+
+    def _days(self, days: Sequence[date] | None) -> Sequence[date]:
+        return [CURRENT] if not self.table.partitioned else self._context.days() if days is None else days
+
+    def _account(self, name: str) -> Account:
+        stored = self._evidence.accounts.get(name)
+        refusals = (note for note in self._notes.get(name, []) if note.severity is Severity.UNAVAILABLE)
+        refusal: Finding | None = max(refusals, key=lambda note: note.at, default=None)
+        recheck = refusal is not None and now() - refusal.at > _RECHECK_REFUSAL_AFTER
+        return Account(name, self.policies.get(name), bool(stored), bool(stored and stored.has_rows), refusal, recheck)
