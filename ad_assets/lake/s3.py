@@ -72,11 +72,14 @@ class Bucket:
                 if not item["Key"].endswith("/")
             ]
 
-    def names(self) -> Sequence[str]:
-        with self._explained("", "ListBucket"):
-            page = self._client.list_objects_v2(Bucket=self._bucket, Prefix=self._prefix, Delimiter="/")
+    def names(self, folder: str = "") -> Sequence[str] | None:
+        """At most a thousand. A bucket knows no empty folder but its root."""
+        prefix = self._prefix + folder
+        with self._explained(folder, "ListBucket"):
+            page = self._client.list_objects_v2(Bucket=self._bucket, Prefix=prefix, Delimiter="/")
         keys = [item.get("Prefix") or item["Key"] for item in page.get("CommonPrefixes", []) + page.get("Contents", [])]
-        return [name for key in keys if (name := key.removeprefix(self._prefix).rstrip("/"))]
+        names = [name for key in keys if (name := key.removeprefix(prefix).rstrip("/"))]
+        return names if keys or not folder else None
 
     def open(self, key: str) -> Opened | None:
         # Without the right to list, S3 answers 403 for a file that is merely absent.

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from ad_assets.lake.storage import StorageDown
+from ad_assets.lake.storage import StorageDown, cure_for
 
 
 @contextmanager
@@ -40,7 +40,8 @@ def sweep(root: Path) -> list[str]:
 
 
 def no_room(folder: Path, error: Exception) -> StorageDown:
-    return StorageDown(f"Cannot write in {folder}: {error}. Free some space there, or move `home`.")
+    cure = cure_for(error, "Free some space there, or move `home`")
+    return StorageDown(f"Cannot write in {folder}: {error}. {cure}.")
 
 
 def _remove(folder: Path) -> None:

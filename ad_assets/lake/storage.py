@@ -50,8 +50,8 @@ class Storage(Protocol):
     def list(self, prefix: str) -> list[Listed]:
         """Every file whose key starts with the prefix, which may end in the middle of a name."""
 
-    def names(self) -> Sequence[str] | None:
-        """What lies directly in it, or None if it does not exist."""
+    def names(self, folder: str = "") -> Sequence[str] | None:
+        """What lies directly in a folder, such as "a/b/". None if there is no such folder."""
 
     def open(self, key: str) -> Opened | None: ...
 
@@ -84,6 +84,10 @@ class RandomAccess(io.RawIOBase):
         return self._read(start, end) if end > start else b""
 
 
+def cure_for(error: Exception, otherwise: str) -> str:
+    return "Raise the limit of open files (ulimit -n)" if "Too many open files" in str(error) else otherwise
+
+
 def _tag(stat: os.stat_result) -> str:
     return f"{stat.st_mtime_ns:x}-{stat.st_size:x}"
 
@@ -100,9 +104,10 @@ class Folder:
         with self._explained():
             return sorted(self._walk(prefix[: prefix.rfind("/") + 1], prefix))
 
-    def names(self) -> Sequence[str] | None:
+    def names(self, folder: str = "") -> Sequence[str] | None:
         with self._explained():
-            return sorted(path.name for path in self.root.glob("[!.]*")) if self.root.is_dir() else None
+            place = self.root / folder
+            return sorted(p.name for p in place.iterdir() if not p.name.startswith(".")) if place.is_dir() else None
 
     def open(self, key: str) -> Opened | None:
         with self._explained():
@@ -160,4 +165,5 @@ class Folder:
         try:
             yield
         except OSError as error:
-            raise StorageDown(f"{self.root}: {error}. Check the folder's rights and free space.") from None
+            cure = cure_for(error, "Check the folder's rights and free space")
+            raise StorageDown(f"{self.root}: {error}. {cure}.") from None
