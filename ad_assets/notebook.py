@@ -18,12 +18,12 @@ def read(name: str, start: date | str | None, end: date | str | None) -> pd.Data
     table, first, last = project.table(name), _day(start or date.min), _day(end or date.max)
     if first > last:
         raise BadUsage(f"The start, {first}, is after the end, {last}. Swap them.")
-    days = [day for day in project.lake.files(table) if first <= day <= last] if table.partitioned else None
+    span = f"date BETWEEN DATE '{first}' AND DATE '{last}'" if table.partitioned else "true"
     columns = ", ".join(f'"{c.name}"::{_FOR_PANDAS.get(c.kind, c.kind.sql)} AS "{c.name}"' for c in table.columns)
     rows = sql(
         project.lake,
-        f'SELECT {columns} FROM "{table.source}"."{table.short_name}"',
-        {name: View(table, days)},
+        f'SELECT {columns} FROM "{table.source}"."{table.short_name}" WHERE {span}',
+        {name: View(each) for name, each in project.tables.items()},
     )
     # A count with nulls would otherwise turn into floats.
     return rows.to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get)

@@ -1,6 +1,7 @@
 """The `ad-assets` command. Results go to standard output, and messages to standard error."""
 
 import gc
+import io
 import logging
 import os
 import signal
@@ -12,6 +13,8 @@ def main() -> None:
     gc.set_threshold(50_000)  # by default, Dagster's import alone sets off hundreds of collections
     from ad_assets.cli.app import app
 
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # an ASCII terminal cannot show "Crème"
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if logging.lastResort:  # SQLAlchemy logs the traceback of an interrupt that comes while it closes a connection
         logging.lastResort.addFilter(lambda record: not (record.exc_info and record.exc_info[0] is KeyboardInterrupt))

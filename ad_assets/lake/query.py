@@ -3,12 +3,14 @@
 import re
 import threading
 import uuid
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager
 from datetime import UTC, date, datetime
 from functools import lru_cache, partial
 from io import RawIOBase
-from typing import Any, NamedTuple
+from itertools import chain, islice
+from typing import Any, NamedTuple, TypeVar
 
 import duckdb
 import pyarrow as pa
@@ -21,10 +23,14 @@ from ad_assets.lake.storage import Changed, Folder, RandomAccess
 from ad_assets.lake.table import Table
 from ad_assets.threads import REQUESTS_AT_ONCE
 
+T = TypeVar("T")
 _OPEN_FILES = 64
+_ROWS_IN_A_BATCH = 10_000
 
 
 class View(NamedTuple):
+    """A table as a query sees it: whole, or only these days."""
+
     table: Table
     days: Iterable[date] | None = None
 
@@ -57,6 +63,9 @@ class _Snapshot(AbstractFileSystem):
         file = self._file(path)
         return RandomAccess(partial(self._noting, file.read), file.size)
 
+    def close(self) -> None:
+        self._cached_file.cache_clear()  # it refers back to us, so its files would stay open until a collection
+
     def _file(self, path: str) -> DayFile:
         key = self._strip_protocol(path)
         with self._locks.setdefault(key, threading.Lock()):
@@ -76,6 +85,55 @@ class _Snapshot(AbstractFileSystem):
             raise
 
 
+class _Session:
+    """DuckDB for one query. It works on a thread of its own: on the main one, it would turn a Ctrl-C into an error."""
+
+    def __init__(self, lake: Lake) -> None:
+        self._lake, self._snapshot = lake, _Snapshot(lake)
+        self._pool, self._in_use = ThreadPoolExecutor(1, "query"), threading.Lock()
+        config: dict[str, Any] = {
+            "autoinstall_known_extensions": False,
+            "temp_directory": str(lake.scratch / f"duckdb-{uuid.uuid4().hex}"),
+            **({} if isinstance(lake.storage, Folder) else {"threads": REQUESTS_AT_ONCE}),
+        }
+        self.db = duckdb.connect(config=config)
+
+    def run(self, call: Callable[[], T]) -> T:
+        def work() -> T:
+            with self._in_use:  # a Ctrl-C within `submit` leaves no future to wait for
+                return call()
+
+        try:
+            return self._pool.submit(work).result()
+        except (duckdb.Error, pa.ArrowException, OSError) as error:  # a stream's errors come through Arrow
+            raise self._snapshot.problem or _explain(error) from None
+
+    def define(self, query: str, views: Mapping[str, View]) -> None:
+        """Only the views that the query names, so that the others' folders need not be listed."""
+        self.db.register_filesystem(self._snapshot)
+        self.db.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false; SET enable_external_file_cache = false")
+        words = set(re.findall(r"\w+", query.lower()))
+        named = _with_inputs([name for name in views if name.partition(".")[2] in words], views)
+        for name in named:
+            self._define(name, views[name])
+        if not words.isdisjoint({"show", "information_schema", "duckdb_views", "duckdb_columns"}):
+            for name in views.keys() - named:
+                self._define(name, View(views[name].table, ()))
+
+    def close(self) -> None:
+        self._pool.shutdown(wait=False)
+        while not self._in_use.acquire(timeout=0.05):
+            self.db.interrupt()  # it is lost between two statements
+        self.db.close()
+        self._snapshot.close()
+        self._in_use.release()  # work that has not begun finds the connection closed
+
+    def _define(self, name: str, view: View) -> None:
+        schema, _, short_name = name.partition(".")
+        rows = _select(self._lake, self._snapshot, view)
+        self.db.execute(f'CREATE SCHEMA IF NOT EXISTS "{schema}"; CREATE VIEW "{schema}"."{short_name}" AS {rows}')
+
+
 @retry_on_change
 def sql(
     lake: Lake,
@@ -84,56 +142,57 @@ def sql(
     parameters: Mapping[str, object] | None = None,
     frames: Mapping[str, pa.Table] | None = None,
 ) -> pa.Table:
-    """Views are named `schema.name`. Frames are tables in memory."""
-    words = set(re.findall(r"\w+", query.lower()))
-    lists_tables = not words.isdisjoint({"show", "information_schema", "duckdb_views", "duckdb_columns"})
-    config: dict[str, Any] = {
-        "autoinstall_known_extensions": False,
-        "temp_directory": str(lake.scratch / f"duckdb-{uuid.uuid4().hex}"),
-        **({} if isinstance(lake.storage, Folder) else {"threads": REQUESTS_AT_ONCE}),
-    }
-    snapshot = _Snapshot(lake)
+    """Views are named `schema.name`. A table that is a query needs its inputs among them. Frames are in memory."""
 
-    def run(db: duckdb.DuckDBPyConnection) -> pa.Table:
-        db.register_filesystem(snapshot)
-        db.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false; SET enable_external_file_cache = false")
-        for name, view in views.items():
-            schema, _, short_name = name.partition(".")
-            if short_name in words or lists_tables:  # the others' folders need not be listed
-                rows = _select(lake, snapshot, view if short_name in words else View(view.table, ()))
-                db.execute(f'CREATE SCHEMA IF NOT EXISTS "{schema}"; CREATE VIEW "{schema}"."{short_name}" AS {rows}')
+    def answer() -> pa.Table:
+        session.define(query, views)
         for name, frame in (frames or {}).items():
-            db.register(name, frame)
+            session.db.register(name, frame)
         used = {name: value for name, value in (parameters or {}).items() if f"${name}" in query}
-        result = db.sql(query, params=used or None)
+        result = session.db.sql(query, params=used or None)
         return pa.table({}) if result is None else result.to_arrow_table()
 
-    try:
-        return _run_and_close(run, duckdb.connect(config=config))
-    except duckdb.Error as error:
-        raise snapshot.problem or _explain(error) from None
+    with closing(_Session(lake)) as session:
+        return session.run(answer)
 
 
-def _run_and_close(run: Callable[[duckdb.DuckDBPyConnection], pa.Table], db: duckdb.DuckDBPyConnection) -> pa.Table:
-    """On a thread of its own: on the one that gets signals, DuckDB would turn a Ctrl-C into an error."""
-    pool, in_use = ThreadPoolExecutor(1, "query"), threading.Lock()
+@contextmanager
+def stream(lake: Lake, query: str, views: Mapping[str, View]) -> Iterator[tuple[pa.Schema, Iterator[pa.RecordBatch]]]:
+    """The result's schema and rows, in little memory. Once rows have come, a file that changes raises `Changed`."""
 
-    def work() -> pa.Table:
-        with in_use:  # a Ctrl-C within `submit` leaves no future to wait for
-            return run(db)
+    def start(session: _Session) -> pa.RecordBatchReader:
+        session.define(query, views)
+        result = session.db.sql(query)
+        return pa.table({}).to_reader() if result is None else result.to_arrow_reader(_ROWS_IN_A_BATCH)
 
-    try:
-        return pool.submit(work).result()
-    finally:
-        pool.shutdown(wait=False)
-        while not in_use.acquire(timeout=0.05):
-            db.interrupt()  # it is lost between two statements
-        db.close()
-        in_use.release()  # work that has not begun finds the connection closed
+    @retry_on_change
+    def begin() -> tuple[pa.Schema, Iterator[pa.RecordBatch]]:
+        sessions.close()  # that of the last attempt
+        session = sessions.enter_context(closing(_Session(lake)))
+        reader = session.run(partial(start, session))
+        batches = iter(partial(session.run, partial(next, reader, None)), None)
+        return reader.schema, chain(list(islice(batches, 1)), batches)
+
+    with ExitStack() as sessions:
+        yield begin()
+
+
+def _with_inputs(names: Iterable[str], views: Mapping[str, View]) -> dict[str, None]:
+    """Each once, and after those that it reads."""
+    ordered: dict[str, None] = {}
+    for name in names:
+        if (table := views[name].table).sql:
+            ordered |= _with_inputs([each for each in table.inputs if each in views], views)
+        ordered[name] = None
+    return ordered
 
 
 def _select(lake: Lake, snapshot: _Snapshot, view: View) -> str:
-    table, files = view.table, lake.files(view.table) if view.days != () else {}
+    table = view.table
+    if table.sql and view.days != ():
+        columns = ", ".join(f'"{c.name}"::{c.kind.sql} AS "{c.name}"' for c in table.columns)
+        return f"SELECT {columns} FROM ({table.sql}\n) WHERE {_on_days(view)}"
+    files = lake.files(table) if view.days != () else {}
     days = sorted(files.keys() if view.days is None else files.keys() & set(view.days))
     if not days:
         return f"""SELECT {", ".join(f'NULL::{c.kind.sql} AS "{c.name}"' for c in table.columns)} LIMIT 0"""
@@ -151,7 +210,15 @@ def _select(lake: Lake, snapshot: _Snapshot, view: View) -> str:
     return f"SELECT {columns} FROM read_parquet({paths}, {options})"
 
 
-def _explain(error: duckdb.Error) -> Problem:
+def _on_days(view: View) -> str:
+    """A filter, and not fewer files, since a query may look at other days. DuckDB takes it down to the files."""
+    if view.days is None or not view.table.partitioned:
+        return "true"
+    days = [f"DATE '{day}'" for day in sorted(view.days)]
+    return f"date BETWEEN {days[0]} AND {days[-1]} AND date IN ({', '.join(days)})" if days else "false"
+
+
+def _explain(error: Exception) -> Problem:
     if isinstance(error, duckdb.ParserException | duckdb.BinderException | duckdb.CatalogException):
         return BadUsage(f"{error}\nThe query `SHOW ALL TABLES` lists the tables.")
     return Problem(str(error))

@@ -1,5 +1,6 @@
 """Looking into the set-up and the lake."""
 
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
@@ -13,13 +14,16 @@ def doctor() -> None:
 
 
 def sql(
-    query: Annotated[str, typer.Argument(help="In DuckDB's dialect, such as: FROM ads.daily")],
+    query: Annotated[
+        str | None, typer.Argument(help="In DuckDB's dialect, such as: FROM ads.daily. - reads standard input.")
+    ] = None,
+    file: Annotated[Path | None, typer.Option(help="Read the query from this file.")] = None,
     output: Annotated[Literal["table", "csv", "json"], typer.Option("--format")] = "table",
 ) -> None:
     """Run SQL over the lake."""
-    from ad_assets.cli.sql import run_query
+    from ad_assets.cli.sql import read_query, run_query
 
-    run_query(query, output)
+    run_query(read_query(query, file), output)
 
 
 COMMANDS: dict[str, Any] = {"doctor": doctor, "sql": sql}
