@@ -65,6 +65,11 @@ def _postgres_programs():
     )
 
 
+def _unprivileged_user():
+    """PostgreSQL and PgBouncer refuse to run as root."""
+    return "nobody" if os.geteuid() == 0 else None
+
+
 class Postgres:
     def __init__(self, durable=False):
         self.port, self._durable = free_port(), durable
@@ -73,7 +78,7 @@ class Postgres:
         self._programs = _postgres_programs()
         self._folder = Path(tempfile.mkdtemp(prefix="ad_assets_postgres_"))
         (self._folder / "password").write_text(POSTGRES_PASSWORD)
-        self._user = "nobody" if os.geteuid() == 0 else None  # it refuses to run as root
+        self._user = _unprivileged_user()
         if self._user:
             shutil.chown(self._folder, self._user)
         self._run("initdb", "data", "-Upostgres", "-EUTF8", "--no-locale", "-N", "-Amd5", "--pwfile=password")
@@ -85,7 +90,8 @@ class Postgres:
         shutil.rmtree(self._folder)
 
     def start(self):
-        options = f"-p {self.port} -h 127.0.0.1 -k '' -c fsync={'on' if self._durable else 'off'}"
+        options = f"-p {self.port} -h 127.0.0.1 -k ''"
+        options += "" if self._durable else " -c fsync=off -c wal_level=logical -c wal_retrieve_retry_interval=100"
         self._run("pg_ctl", "start", "-w", "-D", "data", "-l", "log", "-o", options)
 
     def stop(self):
@@ -111,6 +117,30 @@ class Postgres:
     def _run(self, program, *arguments):
         command = [self._programs / program, *arguments]
         subprocess.run(command, cwd=self._folder, user=self._user, check=True, stdout=subprocess.DEVNULL)
+
+
+@contextmanager
+def pgbouncer(postgres, pool_size):
+    """A transaction pooler in front of the server. Yields its port."""
+    program = shutil.which("pgbouncer", path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin") or missing("pgbouncer")
+    port = free_port()
+    with tempfile.TemporaryDirectory(prefix="ad_assets_pgbouncer_") as name:
+        folder = Path(name)
+        (folder / "users").write_text(f'"postgres" "{POSTGRES_PASSWORD}"\n')
+        (folder / "ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={postgres.port}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            f"auth_type = md5\nauth_file = users\npool_mode = transaction\ndefault_pool_size = {pool_size}\n"
+        )
+        if user := _unprivileged_user():
+            shutil.chown(folder, user)
+        process = subprocess.Popen([program, "-q", "ini"], cwd=folder, user=user)
+        try:
+            wait_until(lambda: is_listening(port))
+            yield port
+        finally:
+            process.kill()
+            process.wait()
 
 
 class S3:

@@ -1,11 +1,11 @@
 """The program: its commands, and the exit status of a failure."""
 
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 from typer.core import TyperGroup
 
-from ad_assets.cli.commands import finance, history, inspecting, loading, setup
+from ad_assets.cli.commands import database, finance, history, inspecting, loading, setup
 from ad_assets.cli.output import say
 from ad_assets.errors import BadUsage, Problem
 from ad_assets.interrupts import interrupts_restored
@@ -31,6 +31,21 @@ app = typer.Typer(
 )
 
 
-for group in (setup, loading, inspecting, finance, history):
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"ad-assets {version('ad_assets')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
+) -> None:
+    pass
+
+
+for group in (setup, loading, inspecting, finance, history, database):
     for name, command in group.COMMANDS.items():
         app.command(name)(command)

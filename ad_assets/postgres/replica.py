@@ -1,101 +1,71 @@
 """Keeps Postgres a copy of the lake. It remembers the digests that it holds, and takes what differs."""
 
-import re
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from datetime import date
+from graphlib import TopologicalSorter
 from threading import Event
-from typing import Any
+from typing import NamedTuple
 
 import psycopg
 import pyarrow as pa
-from psycopg.conninfo import conninfo_to_dict
-from psycopg.errors import InsufficientPrivilege, LockNotAvailable
+import pyarrow.compute as pc
 from psycopg.sql import SQL, Identifier, Literal
 from psycopg.types.json import Jsonb
 
-from ad_assets.credentials import conceal, scrub
 from ad_assets.days import CURRENT
-from ad_assets.errors import Problem
 from ad_assets.lake.conform import stamp
 from ad_assets.lake.dayfile import Damaged
 from ad_assets.lake.findings import Finding, Severity
+from ad_assets.lake.identity import ensure_id, read_id
 from ad_assets.lake.lake import Lake, retry_on_change
 from ad_assets.lake.ledger import LedgerSummary, digests
 from ad_assets.lake.table import Table
 from ad_assets.lake.views import ViewSchema
+from ad_assets.postgres.catalog import NameTaken, name_of, our_relation
+from ad_assets.postgres.connection import connect, transaction
 from ad_assets.postgres.copy_text import NUL_SIGN, copy_text
-from ad_assets.postgres.schema import (
-    NameTaken,
+from ad_assets.postgres.owner import check_owner, claim, hand_over
+from ad_assets.postgres.schemas import create_schemas, forget_schemas
+from ad_assets.postgres.tables import (
+    ROUNDED,
     create_bookkeeping,
     create_table,
-    create_views,
     is_current,
-    lock,
-    name_of,
+    rounded_columns,
+    try_writing,
 )
+from ad_assets.postgres.views import create_view, is_view_behind
 
 _CONNECTIONS = 3
-_PATIENCE = {
-    "connect_timeout": 10,
-    "keepalives_idle": 30,
-    "keepalives_interval": 10,
-    "tcp_user_timeout": 120_000,
-}
-_LONGEST_WAIT_FOR_A_LOCK = "15min"
-_CURES = {
-    InsufficientPrivilege.sqlstate: (
-        "refuses",
-        "Grant the role of [postgres] url CREATE on the database, and all rights on those of our schemas that exist",
-    ),
-    LockNotAvailable.sqlstate: ("is busy", "End the open transaction that locks our tables"),
-}
-# A failed connection has no SQLSTATE, only words. The first pattern that is found wins.
-_CONNECTION_CURES = {
-    "authentication failed|no password supplied|role .* (does not exist|is not permitted)": (
-        "refuses the login",
-        "Check the user and password in [postgres] url",
-    ),
-    "database .* does not exist": ("has no such database", "Create it, or correct its name in [postgres] url"),
-    "permission denied for database": ("refuses the login", "Grant the role CONNECT on the database"),
-    r"pg_hba\.conf": ("refuses this machine", "Allow it in pg_hba.conf, or set sslmode in [postgres] url"),
-    "too many (clients|connections)|connection slots": ("is full", "Close connections, or raise their limit"),
-    "SSL was required|certificate|invalid .* value": ("cannot be used as asked", "Check the options in [postgres] url"),
-    "FATAL:(?! +(terminating|the database system))": ("refuses the connection", "Check [postgres] url"),
-}
+
+
+class _DayToCopy(NamedTuple):
+    table: Table
+    day: date
+    rounded: list[str]
+    """The columns that have a rounded twin in Postgres."""
 
 
 class Postgres:
+    """The copy of one lake in one database."""
+
     def __init__(self, url: Callable[[], str], lake: Lake) -> None:
         self._url, self._lake = url, lake
 
-    @contextmanager
-    def connect(self) -> Iterator[psycopg.Connection]:
-        parameters: dict[str, Any] = _PATIENCE | _parameters(self._url()) | {"client_encoding": "utf8"}
-        try:
-            with psycopg.connect(**parameters, autocommit=True) as connection:
-                # Whatever the server's default: after waiting for a lock, we must see its holder's rows.
-                connection.isolation_level = psycopg.IsolationLevel.READ_COMMITTED
-                connection.execute("SELECT set_config('lock_timeout', %s, false)", [_LONGEST_WAIT_FOR_A_LOCK])
-                yield connection
-        except psycopg.Error as error:
-            raise Problem(
-                f"Postgres {_explain(error)}. The lake is unaffected, and the next sync brings Postgres level with it."
-            ) from None
-
     def diagnose(self, tables: Sequence[Table] = ()) -> str:
-        with self.connect() as connection:
-            create_bookkeeping(connection)
+        with self._open() as connection:
+            check_owner(connection, read_id(self._lake.storage))
             for table in tables:
-                is_current(connection, table)  # raises if its name is taken
+                (is_view_behind if table.sql else try_writing)(connection, table)  # raises if its name is taken
             info = connection.info
             return f"database {info.dbname}, version {info.parameter_status('server_version')}"
 
     def behind(self, tables: Sequence[Table]) -> list[Table]:
-        with self.connect() as connection:
-            create_bookkeeping(connection)
+        with self._open() as connection:
+            check_owner(connection, read_id(self._lake.storage))
             return [table for table in tables if self._is_behind(connection, table)]
 
     def replicate(
@@ -106,40 +76,100 @@ class Postgres:
         cancelled: Event | None = None,
     ) -> list[Finding]:
         """Returns refusals and warnings. With `recount`, rows that someone deleted in Postgres come back too."""
-        with self.connect() as connection:
-            create_bookkeeping(connection)
-            work: list[tuple[Table, date]] = []
-            refusals = []
-            for table in tables:
+        work: list[_DayToCopy] = []
+        refusals, warnings = [], set()
+        with self._open() as connection:
+            lake_id = ensure_id(self._lake.storage)
+            claim(connection, lake_id, self._lake.storage.url)
+            for table in _inputs_first(tables):
                 try:
-                    create_table(connection, table)
+                    warnings |= (create_view if table.sql else create_table)(connection, table)
                 except NameTaken as refusal:  # it holds up no other table
                     refusals.append(Finding.of(Severity.FAILED, refusal))
                     continue
-                if recount:
-                    self._forget_miscounted(connection, table)
-                work += [(table, day) for day in self._days_behind(connection, table)]
-            warnings = create_views(connection, schemas)
-        warnings |= self._replace_days(work, cancelled or Event())
+                if not table.sql:
+                    work += self._work(connection, table, recount)
+            warnings |= create_schemas(connection, schemas)
+        warnings |= self._replace_days(work, lake_id, cancelled or Event())
         return refusals + [Finding.of(Severity.WARNING, each) for each in sorted(warnings)]
+
+    def take_over(self, clear: bool = False) -> None:
+        """Makes the database this lake's. With `clear`, the rows that were copied so far go."""
+        with self._open() as connection, transaction(connection):
+            hand_over(connection, ensure_id(self._lake.storage), self._lake.storage.url)
+            if clear:
+                for (name,) in set(connection.execute("DELETE FROM ad_assets.days RETURNING table_name")):
+                    if our_relation(connection, name):
+                        connection.execute(SQL("DELETE FROM {}").format(Identifier(*name.split("."))))
+
+    def forget(
+        self, tables: Sequence[Table], accounts: Collection[str], clients: Collection[str] = (), dry_run: bool = False
+    ) -> list[str]:
+        """Removes these accounts from the tables that have an account column, and the accounts' and clients' schemas.
+
+        Returns a line for each thing that goes, or that has to stay.
+        """
+        with self._open() as connection:
+            check_owner(connection, read_id(self._lake.storage))
+            rows = {
+                table.name: _delete_accounts(connection, table, list(accounts), dry_run)
+                for table in tables
+                if table.account and not table.sql and our_relation(connection, table.name)
+            }
+            lines = [f"{count:,} rows of {name}" for name, count in rows.items() if count]
+            return [*lines, *forget_schemas(connection, accounts, clients, dry_run)]
+
+    @contextmanager
+    def _open(self) -> Iterator[psycopg.Connection]:
+        with connect(self._url()) as connection:
+            create_bookkeeping(connection)
+            yield connection
 
     def _is_behind(self, connection: psycopg.Connection, table: Table) -> bool:
         with suppress(NameTaken):
+            if table.sql:
+                return is_view_behind(connection, table)
             return not is_current(connection, table) or bool(self._days_behind(connection, table))
         return True  # so that a run fails with the cause
 
-    def _replace_days(self, work: Sequence[tuple[Table, date]], cancelled: Event) -> set[str]:
+    def _work(self, connection: psycopg.Connection, table: Table, recount: bool) -> list[_DayToCopy]:
+        if recount:
+            self._forget_miscounted(connection, table)
+        days = self._days_behind(connection, table)
+        found = our_relation(connection, table.name) if days else None
+        rounded = rounded_columns(table, found.columns) if found else []
+        return [_DayToCopy(table, day, rounded) for day in days]
+
+    def _days_behind(self, connection: psycopg.Connection, table: Table) -> list[date]:
+        with transaction(connection):
+            known = connection.execute("SELECT date, digest FROM ad_assets.days WHERE table_name = %s", [table.name])
+            held: dict[date, str] = dict(known.fetchall())
+        return [day for day, summary in self._lake.summaries(table).items() if held.get(day) != summary.digest]
+
+    def _forget_miscounted(self, connection: psycopg.Connection, table: Table) -> None:
+        ledgers = self._lake.ledgers(table, damaged={})
+        day = Identifier("date") if table.partitioned else Literal(CURRENT)
+        with transaction(connection):
+            counts = SQL("SELECT {}::date, count(*) FROM {} GROUP BY 1").format(day, name_of(table))
+            counted: dict[date, int] = dict(connection.execute(counts).fetchall())
+            wrong = [
+                day for day, ledger in ledgers.items() if counted.get(day, 0) != sum(e.rows for e in ledger.values())
+            ]
+            forget = "DELETE FROM ad_assets.days WHERE table_name = %s AND date = ANY(%s)"
+            connection.execute(forget, [table.name, wrong])
+
+    def _replace_days(self, work: Sequence[_DayToCopy], lake_id: str, cancelled: Event) -> set[str]:
         queue, warnings, damage = deque(work), set(), []
 
         def copy(_: int) -> None:
-            with self.connect() as connection:
+            with connect(self._url()) as connection:
                 while not cancelled.is_set():
                     try:
-                        table, day = queue.popleft()
+                        item = queue.popleft()
                     except IndexError:
                         return
                     try:
-                        warnings.update(self._replace_day(connection, table, day))
+                        warnings.update(self._replace_day(connection, item, lake_id))
                     except Damaged as error:  # it holds up no other day
                         damage.append(error)
 
@@ -152,80 +182,61 @@ class Postgres:
             raise damage[0]
         return warnings
 
-    def _days_behind(self, connection: psycopg.Connection, table: Table) -> list[date]:
-        held: dict[date, str] = dict(
-            connection.execute("SELECT date, digest FROM ad_assets.days WHERE table_name = %s", [table.name]).fetchall()
-        )
-        return [day for day, summary in self._lake.summaries(table).items() if held.get(day) != summary.digest]
-
-    def _forget_miscounted(self, connection: psycopg.Connection, table: Table) -> None:
-        day = Identifier("date") if table.partitioned else Literal(CURRENT)
-        counts = SQL("SELECT {}::date, count(*) FROM {} GROUP BY 1").format(day, name_of(table))
-        counted: dict[date, int] = dict(connection.execute(counts).fetchall())
-        wrong = [
-            day
-            for day, ledger in self._lake.ledgers(table, damaged={}).items()
-            if counted.get(day, 0) != sum(entry.rows for entry in ledger.values())
-        ]
-        forget = "DELETE FROM ad_assets.days WHERE table_name = %s AND date = ANY(%s)"
-        with connection.transaction():  # at our isolation level, not the server's
-            connection.execute(forget, [table.name, wrong])
-
     @retry_on_change
-    def _replace_day(self, connection: psycopg.Connection, table: Table, day: date) -> set[str]:
+    def _replace_day(self, connection: psycopg.Connection, item: _DayToCopy, lake_id: str) -> set[str]:
+        table, day, rounded = item
         warnings: set[str] = set()
-        with connection.transaction():
-            lock(connection, f"{table.name} {day}")
+        with transaction(connection, lock=f"{table.name} {day}"):
+            check_owner(connection, lake_id)
             # Opened under the lock, so that the last writer copies the newest file.
             file = self._lake.open(table, day)
             if file is None:
                 return warnings
-            wanted = digests(file.ledger)
-            known = "SELECT accounts FROM ad_assets.days WHERE table_name = %s AND date = %s"
-            (held,) = connection.execute(known, [table.name, day]).fetchone() or ({},)
-            if held == wanted:
+            wanted, digest = digests(file.ledger), LedgerSummary.of(file.ledger).digest
+            known = "SELECT digest, accounts FROM ad_assets.days WHERE table_name = %s AND date = %s"
+            held_digest, held = connection.execute(known, [table.name, day]).fetchone() or (None, {})
+            if held_digest == digest:
                 return warnings
-            kept = [account for account in wanted if held.get(account) == wanted[account]]
+            kept = [account for account in wanted if held.get(account) == wanted[account]] if table.account else []
             conditions = [SQL("date = {}").format(day) if table.partitioned else SQL("true")]
-            if table.account and kept:
-                conditions.append(SQL("{} <> ALL({})").format(Identifier(table.account), kept))
+            if kept:
+                conditions.append(SQL("{} <> ALL({})").format(Identifier(str(table.account)), kept))
             connection.execute(SQL("DELETE FROM {} WHERE {}").format(name_of(table), SQL(" AND ").join(conditions)))
             for rows in file.batches(wanted.keys() - kept if kept else None):
+                rows = _with_rounded(rows, rounded)
                 if _copy(connection, table, stamp(rows, {"date": str(day)}) if table.partitioned else rows):
                     warnings.add(f"Postgres cannot hold NUL bytes: in {table.name} they show as {NUL_SIGN}.")
             connection.execute(
                 "INSERT INTO ad_assets.days VALUES (%s, %s, %s, %s) ON CONFLICT (table_name, date) "
                 "DO UPDATE SET digest = excluded.digest, accounts = excluded.accounts",
-                [table.name, day, LedgerSummary.of(file.ledger).digest, Jsonb(wanted)],
+                [table.name, day, digest, Jsonb(wanted)],
             )
         return warnings
 
 
-def _explain(error: psycopg.Error) -> str:
-    lines = str(error).splitlines() or [""]  # one for each address that was tried
-    if error.sqlstate:
-        line, (cause, cure) = lines[0], _CURES.get(error.sqlstate, ("refuses", "Check the database"))
-    else:
-        known = (
-            (line, advice) for words, advice in _CONNECTION_CURES.items() for line in lines if re.search(words, line)
-        )
-        line, (cause, cure) = next(known, (lines[0], ("is unreachable", "Check the server and [postgres] url")))
-    return f"{cause}: {scrub(line).rpartition('connection failed: ')[2].rstrip('.')}. {cure}"
+def _inputs_first(tables: Sequence[Table]) -> list[Table]:
+    by_name = {table.name: table for table in tables}
+    order = TopologicalSorter({table.name: table.inputs if table.sql else () for table in tables}).static_order()
+    return [by_name[name] for name in order if name in by_name]
 
 
-def _parameters(url: str) -> dict[str, Any]:
-    try:
-        parameters: dict[str, Any] = conninfo_to_dict(url)
-    except psycopg.Error:
-        parameters = {}
-    # A bare @ or / makes the rest of a password pass for the host or database, which errors would quote.
-    if not parameters or any("@" in parameters.get(key, "") for key in ("host", "port", "dbname")):
-        raise Problem(
-            "Postgres: the URL is malformed. Write postgresql://user:password@host/database, "
-            "with %40 for @ and %2F for / in the password."
+def _delete_accounts(connection: psycopg.Connection, table: Table, accounts: list[str], dry_run: bool) -> int:
+    theirs = SQL("FROM {} WHERE {} = ANY({})").format(name_of(table), Identifier(str(table.account)), accounts)
+    with transaction(connection):
+        if dry_run:
+            return next(connection.execute(SQL("SELECT count(*) ") + theirs))[0]
+        connection.execute(
+            "UPDATE ad_assets.days SET accounts = accounts - %(accounts)s::text[], digest = '' "
+            "WHERE table_name = %(table)s AND accounts ?| %(accounts)s::text[]",
+            {"table": table.name, "accounts": accounts},
         )
-    conceal(parameters.get("password", ""))
-    return parameters
+        return connection.execute(SQL("DELETE ") + theirs).rowcount
+
+
+def _with_rounded(rows: pa.Table, names: list[str]) -> pa.Table:
+    for name in set(names) & set(rows.column_names):
+        rows = rows.append_column(name + ROUNDED, pc.round(rows[name]).cast(pa.int64(), safe=False))
+    return rows
 
 
 def _copy(connection: psycopg.Connection, table: Table, rows: pa.Table) -> bool:

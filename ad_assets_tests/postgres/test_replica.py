@@ -9,74 +9,17 @@ from decimal import Decimal
 from urllib.parse import urlsplit
 
 import psycopg
-import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ad_assets.days import now
 from ad_assets.errors import Problem
-from ad_assets.lake.archive import Manifest, Scope
 from ad_assets.lake.findings import Severity
-from ad_assets.lake.lake import Lake
-from ad_assets.lake.ledger import Rank, version
-from ad_assets.lake.storage import Folder
-from ad_assets.lake.table import Column, ColumnType, Table
-from ad_assets.lake.views import ViewSchema
-from ad_assets.postgres import schema as postgres_schema
+from ad_assets.postgres import connection as postgres_connection
 from ad_assets.postgres.replica import Postgres
-from ad_assets_tests.engine.answers import answer, load
 from ad_assets_tests.postgres.copies import assert_level, query
+from ad_assets_tests.postgres.shop import FIRST, RETURNS, SALES, SECOND, WIDER, publish, schema_of, writes
 from ad_assets_tests.servers import POSTGRES_PASSWORD, free_port, wait_until
-
-FIRST, SECOND = date(2026, 3, 1), date(2026, 3, 2)
-SALES = Table(
-    "shop.sales",
-    "What's 100% sold.",
-    (
-        Column("date", ColumnType.DATE, "The day."),
-        Column("account", ColumnType.TEXT, "The seller's id."),
-        Column("name", ColumnType.TEXT, "A name."),
-        Column("units", ColumnType.COUNT, "A count."),
-        Column("cost", ColumnType.MONEY, "An amount."),
-        Column("share", ColumnType.RATIO, "A ratio."),
-        Column("since", ColumnType.DATE, "A day."),
-        Column("seen_at", ColumnType.TIME, "A moment."),
-        Column("order", ColumnType.FLAG, "A reserved word."),
-    ),
-    account="account",
-)
-RETURNS = replace(SALES, name="shop.returns")
-WIDER = replace(SALES, columns=(*SALES.columns, Column("returns", ColumnType.COUNT, "Declared later.")))
-
-
-@pytest.fixture
-def lake(tmp_path):
-    return Lake(Folder(tmp_path / "lake"), tmp_path / "home")
-
-
-@pytest.fixture
-def postgres(database, lake):
-    return Postgres(lambda: database, lake)
-
-
-def publish(lake, day=FIRST, account="1", table=SALES, accepted=False, **columns):
-    count = len(next(iter(columns.values()), []))
-    arrays = {name: pa.array(values, table.by_name[name].kind.arrow) for name, values in columns.items()}
-    rows = pa.table({"date": [day] * count, "account": [account] * count, **arrays})
-    scope = Scope(account, [day], version(Rank.VENDOR, now()))
-    manifest = Manifest(scopes=[scope], fetched_at=now(), accepted=accepted)
-    assert not load(lake, answer(table, manifest, rows)).findings
-
-
-def schema_of(account, label, table=SALES):
-    return ViewSchema("amazon_advertising", {"sales": table}, account, label)
-
-
-def writes(database):
-    """The transaction that wrote each account's day."""
-    rows = query(database, "SELECT date, account, xmin::text FROM shop.sales")
-    return {(day, account): transaction for day, account, transaction in rows}
 
 
 def test_extreme_values_arrive_exactly(postgres, database, lake):
@@ -97,7 +40,7 @@ def test_extreme_values_arrive_exactly(postgres, database, lake):
     assert stored == list(zip(*columns.values(), strict=True))
 
 
-def test_table_has_exact_types_comments_and_an_index_on_the_date(postgres, database):
+def test_table_has_exact_types_comments_and_indexes_on_the_date_and_the_account(postgres, database):
     postgres.replicate([SALES], [])
     columns = query(
         database,
@@ -110,8 +53,8 @@ def test_table_has_exact_types_comments_and_an_index_on_the_date(postgres, datab
     assert types[6:] == ("date", moment, "boolean", moment)
     assert comments[:-1] == tuple(column.description for column in SALES.columns)
     assert query(database, "SELECT obj_description('shop.sales'::regclass)") == [("What's 100% sold.",)]
-    ((index,),) = query(database, "SELECT indexdef FROM pg_indexes WHERE schemaname = 'shop'")
-    assert index.endswith("USING btree (date)")
+    indexes = query(database, "SELECT indexdef FROM pg_indexes WHERE schemaname = 'shop'")
+    assert sorted(index.partition("USING ")[2] for (index,) in indexes) == ["btree (account)", "btree (date)"]
 
 
 def test_awkward_text_stays_text_and_nul_is_shown_with_a_warning(postgres, database, lake):
@@ -213,7 +156,7 @@ def test_users_views_survive_a_restatement_and_an_added_column(postgres, databas
 
 
 def test_open_reader_holds_up_no_sync_and_an_upgrade_gives_up_with_the_cure(postgres, database, lake, monkeypatch):
-    monkeypatch.setattr(postgres_schema, "LONGEST_WAIT_FOR_READERS", "200ms")
+    monkeypatch.setattr(postgres_connection, "LONGEST_WAIT_FOR_READERS", "200ms")
     postgres.replicate([SALES], [schema_of("1", "Max")])
     with psycopg.connect(database) as reader:
         reader.execute("TABLE amazon_advertising__max_1.sales")
@@ -337,7 +280,7 @@ def test_users_own_view_of_our_name_is_left_alone_with_a_warning(postgres, datab
     assert query(database, "SELECT units FROM amazon_advertising__max_1.other") == [(1,)]
 
 
-@pytest.mark.parametrize("name", ["days", "schemas"])
+@pytest.mark.parametrize("name", ["days", "schemas", "lake"])
 def test_users_own_table_is_not_taken_for_the_bookkeeping(postgres, database, name):
     query(database, f"CREATE SCHEMA ad_assets; CREATE TABLE ad_assets.{name} AS SELECT 'shop.sales' AS table_name")
     with pytest.raises(Problem, match=f"ad_assets.{name} that ad_assets did not make"):
@@ -391,7 +334,10 @@ def test_profiles_schema_of_another_role_holds_up_no_table_and_no_other_profile(
         ("postgresql://postgres:{right}@127.0.0.1:{port}/postgres?sslmode=require", "Check the options"),
         ("postgresql://postgres:hidden@127.0.0.1:{closed}/postgres", "is unreachable"),
         ("postgresql://127.0.0.1:hidden/word@127.0.0.1:{port}/postgres", "malformed"),
-        ("postgresql+psycopg2://postgres:hidden@127.0.0.1:{port}/postgres", "malformed"),
+        ("mysql://postgres:hidden@127.0.0.1:{port}/postgres", "malformed"),
+        ("postgresql://postgres:hidden@127.0.0.1:{port}/postgres?sslmod=require", "no option sslmod"),
+        ('{{"username": "postgres", "password": "hidden"}}', "names no host"),
+        ('{{"username": "postgres", "password": "hidden"', "starts like JSON"),
     ],
 )
 def test_wrong_url_is_explained_without_its_password(postgres_server, lake, url, cause):

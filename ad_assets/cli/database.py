@@ -1,0 +1,32 @@
+"""`take-over` and `dbt-sources`."""
+
+import sys
+
+import typer
+import yaml
+
+from ad_assets.cli.output import say
+from ad_assets.errors import BadUsage
+from ad_assets.postgres.dbt import dbt_sources
+from ad_assets.project import Project
+
+
+def take_over(clear: bool, yes: bool) -> None:
+    project = Project.open()
+    if project.postgres is None:
+        raise BadUsage("The settings have no [postgres]. Add it, with the url of the database.")
+    fate = (
+        "All rows that were copied so far will be deleted."
+        if clear
+        else "This lake's days will replace the other's. Days that only the other has stay, unless you pass --clear."
+    )
+    say(f"The database will be the copy of {project.lake.storage.url}, and refuse any other lake. {fate}")
+    if not yes:
+        typer.confirm("Go on?", abort=True, err=True)
+    project.postgres.take_over(clear)
+    say("Done. `ad-assets sync` copies this lake's rows.")
+
+
+def print_dbt_sources() -> None:
+    tables = [table for source in Project.open().sources.values() for table in source.tables]
+    yaml.safe_dump(dbt_sources(tables), sys.stdout, sort_keys=False, width=120)

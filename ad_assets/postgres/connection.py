@@ -1,0 +1,104 @@
+"""Connections, transactions and locks, and what their failures mean.
+
+Behind a transaction pooler, each transaction may get another session. So nothing is kept in one: no prepared
+statement, setting or lock.
+"""
+
+import re
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import psycopg
+from psycopg.errors import InsufficientPrivilege, LockNotAvailable, ReadOnlySqlTransaction
+from psycopg.pq import TransactionStatus
+
+from ad_assets.credentials import scrub
+from ad_assets.errors import Problem
+from ad_assets.postgres.address import parse_address
+
+_PATIENCE = {
+    "connect_timeout": 10,
+    "keepalives_idle": 30,
+    "keepalives_interval": 10,
+    "tcp_user_timeout": 120_000,
+}
+_LONGEST_WAIT_FOR_A_LOCK = "15min"
+LONGEST_WAIT_FOR_READERS = "30s"
+_CURES = {
+    InsufficientPrivilege.sqlstate: (
+        "refuses",
+        "Grant the role of [postgres] url CREATE on the database, and all rights on those of our schemas that exist",
+    ),
+    LockNotAvailable.sqlstate: ("is busy", "End the open transaction that locks our tables"),
+    ReadOnlySqlTransaction.sqlstate: ("is read-only", "Name the primary server in [postgres] url, not a replica"),
+}
+# A failed connection has no SQLSTATE, only words. The first pattern that is found wins.
+_CONNECTION_CURES = {
+    "authentication failed|no password supplied|no such user|role .* (does not exist|is not permitted)": (
+        "refuses the login",
+        "Check the user and password in [postgres] url",
+    ),
+    "database .* does not exist|no such database": (
+        "has no such database",
+        "Create it, or correct its name in [postgres] url",
+    ),
+    "permission denied for database": ("refuses the login", "Grant the role CONNECT on the database"),
+    r"pg_hba\.conf": ("refuses this machine", "Allow it in pg_hba.conf, or set sslmode in [postgres] url"),
+    "too many (clients|connections)|connection slots|max_client_conn": (
+        "is full",
+        "Close connections, or raise their limit",
+    ),
+    "SSL was required|certificate|invalid .* value": ("cannot be used as asked", "Check the options in [postgres] url"),
+    "FATAL:(?! +(terminating|the database system))": ("refuses the connection", "Check [postgres] url"),
+}
+
+
+@contextmanager
+def connect(secret: str) -> Iterator[psycopg.Connection]:
+    parameters: dict[str, Any] = _PATIENCE | parse_address(secret) | {"client_encoding": "utf8"}
+    try:
+        with psycopg.connect(**parameters, autocommit=True, prepare_threshold=None) as connection:
+            # Whatever the server's default: after waiting for a lock, we must see its holder's rows.
+            connection.isolation_level = psycopg.IsolationLevel.READ_COMMITTED
+            yield connection
+    except psycopg.Error as error:
+        raise Problem(
+            f"Postgres {_explain(error)}. The lake is unaffected, and Postgres catches up in the next sync."
+        ) from None
+
+
+@contextmanager
+def transaction(connection: psycopg.Connection, lock: str = "") -> Iterator[None]:
+    """Or the one that is open already. Only one transaction at a time holds the lock of a name."""
+    with ExitStack() as stack:
+        if connection.info.transaction_status is TransactionStatus.IDLE:
+            stack.enter_context(connection.transaction())
+            _limit_waits(connection, _LONGEST_WAIT_FOR_A_LOCK)
+        if lock:
+            connection.execute("SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))", [f"ad_assets {lock}"])
+        yield
+
+
+@contextmanager
+def defining(connection: psycopg.Connection) -> Iterator[None]:
+    """A transaction for DDL. New readers queue behind a change that waits for an old one, so it gives up soon."""
+    with transaction(connection, lock="definitions"):
+        _limit_waits(connection, LONGEST_WAIT_FOR_READERS)
+        yield
+
+
+def _limit_waits(connection: psycopg.Connection, longest: str) -> None:
+    connection.execute("SELECT set_config('lock_timeout', %s, true)", [longest])
+
+
+def _explain(error: psycopg.Error) -> str:
+    lines = str(error).splitlines() or [""]  # one for each address that was tried
+    if error.sqlstate:
+        line, (cause, cure) = lines[0], _CURES.get(error.sqlstate, ("refuses", "Check the database"))
+    else:
+        known = (
+            (line, advice) for words, advice in _CONNECTION_CURES.items() for line in lines if re.search(words, line)
+        )
+        line, (cause, cure) = next(known, (lines[0], ("is unreachable", "Check the server and [postgres] url")))
+    return f"{cause}: {scrub(line).rpartition('connection failed: ')[2].rstrip('.')}. {cure}"

@@ -1,0 +1,146 @@
+"""The schemas of views that show one account or one client its own rows."""
+
+import re
+import unicodedata
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
+
+import psycopg
+from psycopg.errors import DependentObjectsStillExist, InsufficientPrivilege
+from psycopg.sql import SQL, Composed, Identifier
+
+from ad_assets.errors import Problem
+from ad_assets.lake.table import Table
+from ad_assets.lake.views import CLIENT_COLUMN, ViewSchema
+from ad_assets.postgres.catalog import LONGEST_NAME, NameTaken, name_of, our_relation, our_views, relations
+from ad_assets.postgres.connection import defining, transaction
+from ad_assets.postgres.views import NO_ROWS, Definition, define_views
+
+_CLIENT = "client:"  # keeps a client's name apart from an account's id
+
+
+class _Schema(NamedTuple):
+    owner: str
+    """Its key in the bookkeeping: the prefix, and the account or client."""
+    first_name: str
+    views: dict[str, Table]
+    column: str | None
+    """The one that must hold `value`. None stands for each table's account column."""
+    value: str
+
+
+def create_schemas(connection: psycopg.Connection, declared: Sequence[ViewSchema]) -> set[str]:
+    """Defines the views that are missing or outdated, and empties those of former clients. Returns warnings."""
+    if not declared:
+        return set()
+    schemas = [schema for each in declared for schema in _expand(each)]
+    names = _register(connection, schemas)
+    families = tuple(f"{each.prefix} {_CLIENT}" for each in declared if each.clients is not None)
+    for owner in sorted(names.keys() - {schema.owner for schema in schemas}):
+        if owner.startswith(families):
+            _empty(connection, names[owner])
+    # A table that is not ours gets no view, which would show the user's own rows to a client.
+    tables = {table for schema in schemas for table in schema.views.values()}
+    columns = {table: found.columns for table in tables if (found := our_relation(connection, table.name))}
+    return {
+        warning for schema in schemas for warning in _create_views(connection, names[schema.owner], schema, columns)
+    }
+
+
+def forget_schemas(
+    connection: psycopg.Connection, accounts: Collection[str], clients: Collection[str], dry_run: bool
+) -> Iterator[str]:
+    """Drops our views, and each schema in which nothing else lies. Yields what goes, and what has to stay."""
+    subjects = {*accounts, *(_CLIENT + client for client in clients)} - {""}
+    for owner, name in sorted(_names(connection).items()):
+        if owner.partition(" ")[2] not in subjects:
+            continue
+        yield f"the schema {name}"
+        if dry_run:
+            continue
+        _empty(connection, name)
+        with defining(connection):
+            for view in our_views(connection, name):
+                _drop(connection, SQL("DROP VIEW {}").format(Identifier(name, view.name)))
+            dropped = _drop(connection, SQL("DROP SCHEMA IF EXISTS {}").format(Identifier(name)))
+            connection.execute("DELETE FROM ad_assets.schemas WHERE owner = %s", [owner])
+        if not dropped:
+            yield f"but {name} itself stays, without our rows, since something of yours lies in it or rests on it"
+
+
+def _expand(schema: ViewSchema) -> Iterator[_Schema]:
+    if schema.clients is None:
+        yield _Schema(f"{schema.prefix} {schema.account}", _name(schema), schema.views, None, schema.account)
+    for client in schema.clients or ():
+        name = f"{schema.prefix}__{client}"
+        if len(name.encode()) > LONGEST_NAME:  # Postgres would cut it, and two clients could share a schema
+            raise Problem(f"The schema name {name} is over Postgres's {LONGEST_NAME} bytes. Shorten the client's key.")
+        yield _Schema(f"{schema.prefix} {_CLIENT}{client}", name, schema.views, CLIENT_COLUMN, client)
+
+
+def _name(schema: ViewSchema) -> str:
+    if not schema.account:
+        return schema.prefix
+    plain = unicodedata.normalize("NFKD", schema.label).casefold().encode("ascii", "ignore").decode()
+    room = LONGEST_NAME - len(f"{schema.prefix}___{schema.account}")
+    slug = "_".join(re.findall("[a-z0-9]+", plain))[:room].strip("_")
+    return f"{schema.prefix}__{slug or 'account'}_{schema.account}"
+
+
+def _register(connection: psycopg.Connection, schemas: Sequence[_Schema]) -> dict[str, str]:
+    """All schemas' names, by owner. The first is kept, so that grants and dashboards outlive a renamed account."""
+    with transaction(connection):
+        connection.execute(
+            "INSERT INTO ad_assets.schemas SELECT * FROM unnest(%s::text[], %s::text[]) "
+            "ORDER BY 1 ON CONFLICT DO NOTHING",
+            [[schema.owner for schema in schemas], [schema.first_name for schema in schemas]],
+        )
+    return _names(connection)
+
+
+def _names(connection: psycopg.Connection) -> dict[str, str]:
+    with transaction(connection):
+        return dict(connection.execute("TABLE ad_assets.schemas").fetchall())
+
+
+def _create_views(
+    connection: psycopg.Connection, name: str, schema: _Schema, columns: dict[Table, dict[str, str]]
+) -> Iterator[str]:
+    found = relations(connection, name, schema.views)
+    if taken := sorted(view for view, relation in found.items() if not relation.is_our_view):
+        yield str(NameTaken(name, taken))
+    wanted = {
+        view: _definition(schema, table, columns[table])
+        for view, table in schema.views.items()
+        if table in columns and view not in taken
+    }
+    if stale := {view: each for view, each in wanted.items() if not each.describes(found.get(view))}:
+        try:
+            with defining(connection):
+                define_views(connection, name, stale)
+        except InsufficientPrivilege as error:  # the schema may be another loader's
+            yield (
+                f"Postgres allows no views in {name}: {error.diag.message_primary}. "
+                "Grant the role of [postgres] url all rights on that schema, or rename it."
+            )
+
+
+def _definition(schema: _Schema, table: Table, columns: dict[str, str]) -> Definition:
+    own = SQL("{} = {}").format(Identifier(schema.column or str(table.account)), schema.value)
+    query = SQL("TABLE {}").format(name_of(table))
+    return Definition(query.as_string(), columns, (table.name,), own.as_string() if schema.value else "")
+
+
+def _empty(connection: psycopg.Connection, schema: str) -> None:
+    if showing := [view.name for view in our_views(connection, schema) if not NO_ROWS.describes(view)]:
+        with defining(connection):
+            define_views(connection, schema, dict.fromkeys(showing, NO_ROWS))
+
+
+def _drop(connection: psycopg.Connection, statement: Composed) -> bool:
+    try:
+        with connection.transaction():
+            connection.execute(statement)
+    except (DependentObjectsStillExist, InsufficientPrivilege):
+        return False
+    return True
