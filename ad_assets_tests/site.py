@@ -88,7 +88,7 @@ class Site:
                 project.sync(run, SyncRequest(tables, **request))
                 findings += run.findings
         failures = [finding.message for finding in findings if finding.severity is Severity.FAILED]
-        assert bool(failures) == fails, failures
+        assert fails is None or bool(failures) == fails, failures
         return "\n".join(finding.message for finding in findings)
 
     def sql(self, query):

@@ -17,9 +17,9 @@ def sync(site, **options):
 
 
 def check(site, *names, status):
-    """What it prints, as one line. It must fit a plain terminal."""
+    """What it prints, as one line. It must fit a plain terminal, but for commands to copy."""
     printed = site.cli("status", "--check", *names, status=status).stdout
-    assert max(map(len, printed.splitlines())) <= 80, printed
+    assert max(len(line) for line in printed.splitlines() if not line.lstrip().startswith("ad-assets")) <= 80, printed
     return " ".join(printed.split())
 
 
@@ -35,7 +35,7 @@ def test_a_good_sync_passes_at_every_hour_until_the_next_daily_one(site, sandbox
 
 def test_before_the_first_sync_every_day_is_missing_and_only_check_fails(site):
     site.configure("adx", days=1).cli("status")
-    assert "adx.revenue: 2027-01-12 to 2027-01-13" in check(site, status=1)
+    assert "adx.revenue, adx.totals: 2027-01-12 to 2027-01-13" in check(site, status=1)
 
 
 def test_an_outage_shows_its_days_until_a_sync_heals_it(site, clock):
@@ -44,7 +44,7 @@ def test_an_outage_shows_its_days_until_a_sync_heals_it(site, clock):
     clock.shift(timedelta(days=4))
     printed = check(site, status=1)
     assert "adx.revenue rrroo:: 3" in printed
-    assert "running. adx.revenue: 2027-01-14 to 2027-01-15" in printed
+    assert "running. adx.revenue, adx.totals: 2027-01-14 to 2027-01-15" in printed
     sync(site)
     assert "adx.revenue ######+ 7" in check(site, status=0)
 
@@ -71,7 +71,7 @@ def test_a_feed_that_has_stopped_fails_however_often_it_is_synced(site, sandbox,
 
 def test_a_feed_that_never_began_or_cannot_be_read_fails(site):
     sync(site.configure("appsflyer", days=2))
-    assert "appsflyer offers no day" in check(site, "appsflyer", status=1)
+    assert "appsflyer.cost_channel ?.." in check(site, "appsflyer", status=1)
     site.change(appsflyer={"source": "nowhere"})
     assert "does not exist" in site.cli("status", "--check", status=1).stdout
 
@@ -84,7 +84,7 @@ def test_held_failed_and_outdated_days_are_told_apart(site, sandbox, world):
     sync(site, days=[ago(2)], fails=True)
     printed = check(site, status=1)
     assert "adx.revenue HX#+" in printed
-    assert "--accept-empty`. adx.revenue: 2027-01-10 to 2027-01-11" in printed
+    assert f"adx.revenue --from {ago(3)} --to {ago(2)} --account {world.networks[0].code} --accept-empty" in printed
     assert "does not know the service account" in printed
     assert "adx.revenue ~X~~" in check(site.change(adx={"time_zone": "AD_EXCHANGE"}), status=1)
 

@@ -33,7 +33,7 @@ def test_every_page_of_every_network_is_stored(site, sandbox, codes):
     site.configure("adx", days=12).fetch()
 
     site.assert_true("adx.revenue")
-    assert len(sandbox.calls("adx.reports.run")) == len(codes)
+    assert len(sandbox.calls("adx.reports.run")) == 2 * len(codes)  # the revenue, and its totals
     homes = {(row["network_code"], row["currency"], row["time_zone"]) for row in site.sql("FROM adx.revenue")}
     assert homes == {(network.code, network.currency, network.time_zone) for network in sandbox.world.networks}
 
@@ -43,15 +43,15 @@ def test_stored_reports_do_not_pile_up(site, sandbox, codes):
     for days_back in (2, 3, 4):
         site.fetch(days=[ago(days_back)])
 
-    assert len(sandbox.calls("adx.reports.run")) == 3 * len(codes)
-    assert len(sandbox.calls("adx.reports.create")) == len(codes)
+    assert len(sandbox.calls("adx.reports.run")) == 3 * 2 * len(codes)
+    assert len(sandbox.calls("adx.reports.create")) == 2 * len(codes)
 
 
 def test_a_create_whose_answer_is_lost_leaves_no_duplicate(site, sandbox, codes):
     sandbox.inject("adx.reports.create", status=503, times=1)
     site.configure("adx").fetch()
 
-    assert len(sandbox.calls("adx.reports.create", 200)) == len(codes)
+    assert len(sandbox.calls("adx.reports.create", 200)) == 2 * len(codes)
     site.assert_true("adx.revenue")
 
 

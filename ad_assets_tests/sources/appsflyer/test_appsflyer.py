@@ -1,15 +1,18 @@
 import json
+import os
 import shutil
 from decimal import Decimal
 from functools import partial
+from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from ad_assets.days import DAY
 from ad_assets.engine import publisher
 from ad_assets.engine.states import State
-from ad_assets_tests.site import ago
+from ad_assets_tests.site import NOON, ago
 from ad_assets_tests.sources.appsflyer import deliveries
 from ad_assets_tests.sources.appsflyer.deliveries import row
 
@@ -170,27 +173,155 @@ def test_a_delivery_without_rows_does_not_make_its_days_cheap(site, deliver):
     assert site.days_in(GEO, State.STORED) == []
 
 
-def test_a_lost_network_is_published_with_a_warning_and_the_old_file_archived(site, deliver):
-    day = ago(1)
-    deliver(day, 1, [row(day, 100.0, media_source="Facebook Ads"), row(day, 50.0)])
+def week(dt, networks=("Facebook Ads", "net"), **more):
+    """A delivery's rows: 100 and 50 on each of its seven days."""
+    costs = dict(zip(("Facebook Ads", "net"), (100.0, 50.0), strict=True))
+    return [row(dt - back * DAY, costs[n], media_source=n, **more) for back in range(7) for n in networks]
+
+
+def troubled(site):
+    return {day: state for (day, _), state in site.states(GEO).items() if state in (State.HELD, State.DOUBTFUL)}
+
+
+def test_a_network_that_drops_out_is_held_and_the_fix_heals_it(site, deliver):
+    deliver(ago(3), 1, week(ago(3)))
     site.fetch()
-    deliver(day, 2, [row(day, 49.0)])
+    deliver(ago(0), 1, week(ago(0), ["net"]))
 
-    assert "id1 / Facebook Ads / USD fell from 100.00 to 0.00" in site.cli("sync", GEO).stderr
-    assert costs(site) == {str(day): 49}
-    (displaced,) = site.lake.glob("raw/appsflyer/cost_geo/displaced/*.parquet")
-    assert sorted(pq.read_table(displaced)["cost"].to_pylist()) == [50, 100]
+    assert (
+        "id1 / Facebook Ads is 0.00 USD in a newer answer, where the stored one has 100.00"
+        in site.cli("sync", GEO).stderr
+    )
+    assert [costs(site)[str(ago(back))] for back in (4, 3)] == [150, 150]
+    assert troubled(site) == dict.fromkeys(map(ago, (6, 5, 4, 3)), State.HELD) | dict.fromkeys(
+        map(ago, (2, 1)), State.DOUBTFUL
+    )
+    before = costs(site), troubled(site)
+    shutil.rmtree(site.lake / "tables")
+    site.cli("rebuild", GEO)
+    assert (costs(site), troubled(site)) == before
+
+    deliver(ago(0), 2, week(ago(0)))
+    site.fetch()
+    assert (troubled(site), set(costs(site).values())) == ({}, {150})
 
 
-def test_a_summary_that_disagrees_warns_even_if_it_comes_later(site, deliver):
-    day = ago(1)
-    deliver(day, 1, [row(day, 60.0), row(day, 30.0), row(ago(2), 5.0)])
-    assert site.fetch() == ""
-    deliver(day, 1, [row(day, 100.0), row(ago(2), 5.001)], report="summary")
+def test_a_held_delivery_can_be_accepted(site, deliver):
+    deliver(ago(1), 1, week(ago(1)))
+    site.fetch()
+    deliver(ago(1), 2, week(ago(1), ["net"]))
+    site.fetch(days=[ago(2)], accept_figures=True)
 
-    assert set(site.fetch().splitlines()) == {
-        f"t=cost_etl_geo/dt={day}/v=1 disagrees with its summary: id1 / net / USD has 90.00 against 100.00."
-    }
+    assert (costs(site)[str(ago(2))], ago(2) in troubled(site)) == (50, False)
+
+
+def test_a_network_that_ended_long_ago_casts_no_doubt_on_a_first_load(site, deliver):
+    for back in range(60, 0, -1):
+        rows = week(ago(back)) + [each for offset in (14, 29) for each in week(ago(back + offset))[:2]]
+        deliver(ago(back), 1, [each for each in rows if each["media_source"] == "net" or each["date"] < str(ago(50))])
+    site.fetch()
+
+    assert (troubled(site), costs(site)[str(ago(51))], costs(site)[str(ago(50))]) == ({}, 150, 50)
+
+
+def test_a_part_under_two_names_counts_once(site, deliver):
+    folder = deliver(ago(1), 1, [row(ago(2), 60.0)], [row(ago(2), 40.0)])
+    shutil.copy2(folder / "part-00000", folder / "part-00000 (copy)")
+
+    assert "is a copy of another part" in site.fetch()
+    assert (costs(site), troubled(site)) == ({str(ago(2)): 100}, {})
+
+
+def test_a_repaired_folder_is_read_again(site, deliver):
+    rows = [row(ago(2), 60.0), row(ago(2), 40.0)]
+    folder = deliver(ago(1), 1, rows, rows[::-1])
+    site.fetch()
+    assert troubled(site) == {ago(2): State.DOUBTFUL}
+
+    (folder / "part-00001").unlink()
+    site.fetch()
+    assert (costs(site), troubled(site)) == ({str(ago(2)): 100}, {})
+
+
+def test_a_lost_part_is_noticed_without_the_state_and_without_the_table(site, deliver):
+    folder = deliver(ago(1), 1, [row(ago(2), 60.0)], [row(ago(2), 40.0)])
+    site.fetch()
+    (folder / "part-00001").unlink()
+    shutil.rmtree(site.lake / "state")
+    site.fetch()
+    assert (costs(site), troubled(site)) == ({str(ago(2)): 100}, {ago(2): State.HELD})
+
+    shutil.rmtree(site.lake / "tables")
+    site.cli("rebuild", GEO)
+    assert troubled(site) == {ago(2): State.DOUBTFUL}
+
+
+@pytest.mark.parametrize("campaigns", [1, 10])
+def test_a_stray_row_leaves_an_old_day_as_it_is(site, deliver, campaigns):
+    deliver(ago(99), 1, week(ago(99)))
+    site.fetch()
+    rows = [each for number in range(campaigns) for each in week(ago(0), campaign_id=number)]
+    deliver(ago(0), 1, [*rows, row(ago(100), 14.0)])
+    site.fetch()
+
+    assert costs(site)[str(ago(100))] == 150
+    assert troubled(site) == ({ago(100): State.HELD} if campaigns == 1 else {})  # one row in two may be a whole day
+
+
+@pytest.mark.parametrize(
+    ("zone", "state"),
+    [
+        *((zone, State.PARTIAL) for zone in ("America/Los_Angeles", "UTC-08:00", "GMT-3", "Pacific Time", None)),
+        *((zone, State.STORED) for zone in ("UTC", "Europe/Berlin", "+0530")),
+    ],
+)
+def test_a_day_is_partial_until_its_own_midnight(site, deliver, zone, state):
+    folder = deliver(ago(0), 1, [row(ago(1), 10.0, timezone="UTC"), row(ago(1), 20.0, timezone=zone)])
+    for path in folder.iterdir():
+        os.utime(path, (NOON.replace(hour=2).timestamp(),) * 2)
+    site.fetch()
+
+    assert site.states(GEO)[ago(1), ""] is state
+
+
+def test_both_layouts_are_found_at_their_depths_and_in_several_places(site, sandbox):
+    site.configure("appsflyer", days=30)
+    bucket, other = Path(site.settings["appsflyer"]["source"]), site.folder / "other"
+    for back, layout, place in (
+        (20, "legacy", None),
+        (10, "data_locker", "A1-acc-b2/costs"),
+        (0, "data_locker", other),
+    ):
+        folder = sandbox.deliver(ago(back), 1, layout, reports=["cost_geo"])["cost_geo"]
+        if place:
+            shutil.move(folder, bucket / place / folder.relative_to(bucket))
+    shutil.rmtree(bucket / "t=cost_etl_geo")
+    site.change(appsflyer={"source": [str(bucket), "other"]}).fetch()
+
+    site.assert_true(GEO, [ago(21), ago(11), ago(1)])
+
+
+def test_conversions_may_be_fractions(site, deliver):
+    deliver(ago(1), 1, [row(ago(1), 10.0, reported_conversions=1.5)])
+    site.fetch()
+
+    assert site.value(f"SELECT reported_conversions FROM {GEO}") == Decimal("1.5")
+
+
+def test_a_summary_that_disagrees_casts_doubt_even_if_it_comes_later(site, deliver):
+    day = ago(2)
+    deliver(ago(1), 1, [row(day, 60.0), row(day, 30.0), row(ago(3), 500.0)])
+    site.fetch()
+    assert troubled(site) == {}
+    deliver(
+        ago(1), 1, [row(day, 100.0), row(ago(3), 500.1), row(ago(3), 70.0, media_source="Twitter")], report="summary"
+    )
+    site.fetch()
+
+    assert troubled(site) == {day: State.DOUBTFUL}
+    assert site.statuses(GEO)[day, ""].reason == (
+        "The cost of id1 / net is 90.00 USD, where appsflyer.cost_summary has 100.00."
+    )
 
 
 @pytest.mark.parametrize(("source", "cause"), [("nowhere", "does not exist"), (".", "wrong prefix")])
