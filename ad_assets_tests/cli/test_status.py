@@ -86,7 +86,7 @@ def test_held_failed_and_outdated_days_are_told_apart(site, sandbox, world):
     assert "adx.revenue HX#+" in printed
     assert f"adx.revenue --from {ago(3)} --to {ago(2)} --account {world.networks[0].code} --accept-empty" in printed
     assert "does not know the service account" in printed
-    assert "adx.revenue ~X~~" in check(site.change(adx={"time_zone": "AD_EXCHANGE"}), status=1)
+    assert "adx.revenue HX~~" in check(site.change(adx={"time_zone": "AD_EXCHANGE"}), status=1)
 
 
 def test_missing_days_near_the_end_of_retention_are_about_to_expire(site):

@@ -20,6 +20,7 @@ EDITS = {
     "a hundredfold": lambda rows: [row | {c: row[c] * 100 for c in _COLUMNS if c in row} for row in rows],
     "null money": lambda rows: [row | {c: None for c in _COLUMNS if c in row} for row in rows],
 }
+ALL_REPORTS = {"adx.revenue": "adx.*", "amazon.sp_campaigns": "amazon.sp_*"}
 IN_ALL_REPORTS = ("no rows", "all rows twice", "a hundredfold")
 """These show without a witness, beside a steady week."""
 
@@ -51,9 +52,7 @@ def plant(chance, sandbox):
     if any(fault.account == account for fault in sandbox.faults):
         return None
     everywhere = kind in IN_ALL_REPORTS and is_steady(sandbox, name, account) and chance.random() < 0.5
-    return sandbox.inject(
-        f"{name.partition('.')[0]}.[rst][epo]*" if everywhere else name, account=account, edit=EDITS[kind]
-    )
+    return sandbox.inject(ALL_REPORTS[name] if everywhere else name, account=account, edit=EDITS[kind])
 
 
 def deliver_badly(chance, weeks):

@@ -52,7 +52,7 @@ def status(
 
 
 def rebuild(names: Names = None, first: First = None, last: Last = None) -> None:
-    """Restore tables from the archive, and bring Postgres level with the lake. Calls no vendor."""
+    """Restore tables from the archive, and let Postgres catch up with the lake. Calls no vendor."""
     from ad_assets.cli.sync import rebuild
 
     raise typer.Exit(rebuild(names or [], as_day(first), as_day(last)))

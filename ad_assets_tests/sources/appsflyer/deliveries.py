@@ -1,5 +1,8 @@
 """Hand-made AppsFlyer deliveries, for the cases that the sandbox's writer does not play."""
 
+import os
+import time
+
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -22,4 +25,6 @@ def deliver(root, dt, number, *parts, report="geo", complete=True):
             pq.write_table(pa.Table.from_pylist(part) if isinstance(part, list) else part, path)
     if complete:
         (folder / "_SUCCESS").touch()
+    for path in sorted(folder.iterdir(), reverse=True):  # by the test's clock, and the marker last
+        os.utime(path, ns=(time.time_ns(),) * 2)
     return folder

@@ -217,7 +217,7 @@ def test_a_held_delivery_can_be_accepted(site, deliver):
 
 def test_a_network_that_ended_long_ago_casts_no_doubt_on_a_first_load(site, deliver):
     for back in range(60, 0, -1):
-        rows = week(ago(back)) + [each for offset in (14, 29) for each in week(ago(back + offset))[:2]]
+        rows = week(ago(back)) + [each for offset in (14, 29, 88) for each in week(ago(back + offset))[:2]]
         deliver(ago(back), 1, [each for each in rows if each["media_source"] == "net" or each["date"] < str(ago(50))])
     site.fetch()
 
