@@ -5,6 +5,7 @@ from typing import Any, cast
 
 import pyarrow as pa
 
+from ad_assets.engine.imports.file import ImportFile
 from ad_assets.engine.source import ImportOptions
 from ad_assets.sources.adx.exports import ExportField, read_export
 from ad_assets.sources.adx.rows import stamped
@@ -30,3 +31,8 @@ def read_file(
     columns = {field.name: column for column, field in fields.items()}
     rows = export.rows.rename_columns([columns.get(name, name) for name in export.rows.column_names])
     return export.account, [stamped(rows, export.account, export.currency, export.time_zone)]
+
+
+def read_import(report: Report, network_codes: list[str], file: ImportFile) -> list[pa.Table]:
+    account, rows = read_file(report, network_codes, file.path, file.name, cast(Any, file.options))
+    return rows if file.takes(account) else []

@@ -1,23 +1,36 @@
 """Report and export files that were downloaded earlier."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import date
 from pathlib import Path
+from typing import Any, cast
 
 import pyarrow as pa
 
 from ad_assets.days import today
+from ad_assets.engine.imports.file import ImportFile
 from ad_assets.engine.payloads import unzipped
 from ad_assets.engine.source import ImportOptions
 from ad_assets.errors import BadUsage, Problem
 from ad_assets.lake.conform import stamp
+from ad_assets.lake.table import Table
 from ad_assets.sources.amazon.catalogue import ReportType, report_types
-from ad_assets.sources.amazon.entities import Entity
+from ad_assets.sources.amazon.entities import SNAPSHOTS, Entity
 from ad_assets.sources.amazon.json_array import Records, pieces
 from ad_assets.sources.amazon.profiles import Profile
 from ad_assets.sources.amazon.report_rows import v3_rows
 
 _CURRENCY = "campaign_budget_currency_code"
+
+
+def read_import(table: Table, profiles: Mapping[str, Profile], file: ImportFile) -> Iterator[pa.Table]:
+    if not table.partitioned:
+        raise BadUsage(f"{table.name} holds the current state, which `sync` fetches. It takes no files.")
+    options = cast(Any, file.options)
+    file.takes(account := profile_id(options))
+    if entity := next((entity for entity in SNAPSHOTS.values() if entity.table is table), None):
+        return export_file(entity, file.path, options)
+    return report_file(report_types()[table.short_name], file.path, options, profiles.get(account))
 
 
 def profile_id(options: ImportOptions) -> str:

@@ -1,0 +1,1 @@
+"""Where the answers of an import come from: files that the user already has."""

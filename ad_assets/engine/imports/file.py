@@ -1,0 +1,61 @@
+"""What a source is given when it is to read a user's file."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Literal
+
+from ad_assets.errors import Problem
+
+
+@dataclass(frozen=True)
+class ImportOptions:
+    """What the user says of a file. It is archived with the file."""
+
+    account: str | None = None
+    currency: str | None = None
+    time_zone: str | None = None
+    day: str | None = None
+    date_order: Literal["dmy", "mdy"] | None = None
+    decimal_mark: Literal[".", ","] | None = None
+    columns: dict[str, str] = field(default_factory=dict)
+    """The table's column, by the file's header."""
+
+
+@dataclass
+class ImportFile:
+    """A user's file while it is read."""
+
+    path: Path
+    name: str
+    """As messages call it."""
+    options: ImportOptions
+    known_accounts: Collection[str] | None = None
+    """None if any account may be loaded."""
+    from_first_release: bool = False
+    """It was archived under rules that refused less, and must give the same rows again."""
+    accounts: set[str] = field(default_factory=set)
+    """All that `takes` was asked about."""
+    warnings: list[str] = field(default_factory=list)
+
+    def takes(self, account: str) -> bool:
+        """Whether this account's rows are wanted. A reader asks for each account that the file holds."""
+        self.accounts.add(account)
+        if self.options.account not in (None, account):
+            return False
+        if self.known_accounts is not None and account not in self.known_accounts:
+            raise Problem(f"{self.name}: {unknown_account(account, self.known_accounts)}")
+        return True
+
+
+def unknown_account(account: str, known: Collection[str]) -> str:
+    """Under a mistyped id a day would count twice, and no sync would replace it."""
+    if not known:
+        return (
+            f"Account {account} cannot be checked, since no sync has listed the accounts yet. "
+            "Run `ad-assets sync` first. If you are sure of the id, add --closed-account."
+        )
+    near = get_close_matches(account, known, n=1)
+    hint = f"Did you mean {near[0]}?" if near else f"They are {', '.join(sorted(known))}."
+    return f"Account {account} is not among those that the settings fetch. {hint} If it is right, add --closed-account."
