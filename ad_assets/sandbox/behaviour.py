@@ -35,6 +35,10 @@ class Behaviour:
     exports_in_flight: int | None = 5  # for each client id and kind of export
     refused_columns: set[str] = field(default_factory=set)  # v3 columns and v1 fields
     retention_days: dict[str, int] = field(default_factory=dict)  # by reportTypeId
-    v3_last_day: date = date(2027, 6, 30)
+    product_refusal: tuple[int, str] | None = None  # v3's status and words for a product that a profile lacks
+    largest_export: int | None = None  # one with more entities times out
+    v3_last_day: date = date(2027, 6, 30)  # also v2's
+    v1_has_legacy: bool = True  # whether v1 reports on legacy Sponsored Brands campaigns, which nobody knows
+    v1_refused_accounts: set[str] = field(default_factory=set)  # listed, and still not authorised
     v1_quota: Quota = Quota()
     v1_part_rows: int = 100  # rows in each part of a partitioned format

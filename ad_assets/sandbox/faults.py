@@ -20,6 +20,8 @@ Effect = Literal[
     "empty_page",  # a page with no items that has a successor
     "fail",  # the report or export that this call starts ends as failed
     "stuck",  # it never ends
+    "delete",  # the v1 report that this call starts ends as deleted
+    "twice",  # it lists its first part twice
 ]
 
 

@@ -13,11 +13,13 @@ from ad_assets.sandbox.adx.api import AdManager
 from ad_assets.sandbox.adx.auth import GoogleAuth, key_pair
 from ad_assets.sandbox.adx.traffic import REVENUE_DIMENSIONS, Traffic, zone_of
 from ad_assets.sandbox.amazon.auth import CONSENT_PATH, HOST, TOKEN_PATH, AmazonAuth, unknown_path
+from ad_assets.sandbox.amazon.brands import Brands
 from ad_assets.sandbox.amazon.downloads import Downloads
 from ad_assets.sandbox.amazon.exports import Exports
 from ad_assets.sandbox.amazon.profiles import Profiles
 from ad_assets.sandbox.amazon.reports_v1 import ReportsV1
 from ad_assets.sandbox.amazon.reports_v3 import ReportsV3
+from ad_assets.sandbox.amazon.truth import console
 from ad_assets.sandbox.amazon.truth import truth as amazon_truth
 from ad_assets.sandbox.appsflyer import CostEtl
 from ad_assets.sandbox.backend import Backend
@@ -66,6 +68,7 @@ class Sandbox:
             *Profiles(backend, amazon).routes,
             *ReportsV3(backend, amazon, downloads).routes,
             *ReportsV1(backend, amazon, downloads).routes,
+            *Brands(backend, amazon, downloads).routes,
             *Exports(backend, amazon, downloads).routes,
             Route("amazon.unknown", "*", f"{HOST}/.*", unknown_path),
             Route("ecb", "GET", _ECB_PATH, lambda _: Response(ecb.history_zip(), 200, "application/zip")),
@@ -155,6 +158,10 @@ class Sandbox:
             raise KeyError(table)
         dimensions = () if name == "totals" else dimensions
         return {code: traffic.totals(dimensions) for code, traffic in self._traffic(day, time_zone).items()}
+
+    def console(self, day: date) -> dict[str, Totals]:
+        """What Amazon's console shows for each profile and DSP advertiser, over all six kinds of campaign."""
+        return console(self.world, day)
 
     def breakdown(self, table: str, day: date, by: Sequence[str]) -> dict[tuple[str, ...], Totals]:
         """The truth by network and AdX's dimensions, or by currency and AppsFlyer's columns, in their spelling."""

@@ -6,7 +6,7 @@ from datetime import date
 from itertools import cycle
 from typing import NamedTuple
 
-from ad_assets.sandbox.amazon.entities import PRODUCTS, Campaign, Portfolio, build_campaigns, build_portfolios
+from ad_assets.sandbox.amazon.entities import DSP, PRODUCTS, SB, Campaign, Portfolio, build_campaigns, build_portfolios
 from ad_assets.sandbox.events import Events
 from ad_assets.sandbox.figures import stable_hash
 from ad_assets.sandbox.size import GAMES, Size, nth
@@ -91,6 +91,8 @@ class Profile:
     entity_id: str
     portfolios: list[Portfolio]
     campaigns: list[Campaign]
+    sub_type: str | None = None  # such as AMAZON_ATTRIBUTION
+    reports_only: bool = False  # the user has report rights alone
     revoked: set[str] = field(default_factory=set)  # products that it once had
 
     @property
@@ -132,6 +134,7 @@ class World:
         self.apps = [nth_app(index) for index in range(self.size.apps)]
         self.logins = [self._login(index) for index in range(logins)]
         self.profiles: list[Profile] = []
+        self.advertisers: list[Profile] = []  # of Amazon DSP
         self._profiles_made = 0
         # In each four: two marketplaces of one global account, a vendor, and a seller on its own.
         # The first four also have one oddity each.
@@ -177,6 +180,18 @@ class World:
         )
         self.profiles.append(profile)
         return profile
+
+    def add_advertiser(self, country: str = "US", *, logins: list[Login] | None = None) -> Profile:
+        """An advertiser of Amazon DSP. Only Reporting v1 knows it."""
+        advertiser = self.add_profile(country, products=(DSP,), logins=logins)
+        advertiser.type, advertiser.id = "dsp", f"58{advertiser.id}"
+        self.advertisers.append(self.profiles.pop())
+        return advertiser
+
+    def add_legacy_campaigns(self, profile: Profile) -> None:
+        for campaign in build_campaigns(stable_hash(profile.id, "legacy"), (SB,), self.size, []):
+            campaign.name, campaign.legacy = f"{campaign.name} (legacy)", True
+            profile.campaigns.append(campaign)
 
     def profile(self, profile_id: str) -> Profile:
         return {profile.id: profile for profile in self.profiles}[profile_id]

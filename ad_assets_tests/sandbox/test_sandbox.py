@@ -168,6 +168,7 @@ def test_the_seed_alone_decides_the_figures(tmp_path):
 
 def test_every_v3_report_adds_up_to_the_truth(sandbox):
     amazon = Amazon(sandbox)
+    sandbox.world.grant(amazon.profile, "SPONSORED_TELEVISION")
     for table, kind in CATALOGUE.items():
         rows = download(amazon.poll(amazon.order(table, first=DAY - timedelta(days=5)))["url"])
         rows = [row for row in rows if row["date"] == str(DAY)]
@@ -212,7 +213,7 @@ def test_v3_refuses_what_amazon_refuses(sandbox, clock):
     assert Amazon(sandbox).order().status_code == 404
 
 
-def test_v1_reports_failures_inside_a_207_and_keeps_its_quota(sandbox, clock):
+def test_v1_refuses_bad_queries_and_keeps_its_quota(sandbox, clock):
     amazon = Amazon(sandbox, 3)
     for fields, day, number in [
         (["campaign.name", "metric.clicks"], DAY, "400006"),
@@ -221,8 +222,7 @@ def test_v1_reports_failures_inside_a_207_and_keeps_its_quota(sandbox, clock):
         (["metric.clicks"], date(2025, 1, 19), "400025"),
     ]:
         answer = amazon.order_v1(fields, day=day)
-        assert answer.status_code == 207
-        assert answer.json()["error"][0]["errors"][0]["message"].startswith(number)
+        assert (answer.status_code, answer.json()["code"]) == (400, number)
     assert amazon.parts_v1(amazon.order_v1(["metric.clicks"], "SPONSORED_BRANDS")) == []
     sandbox.behaviour.v1_quota, sandbox.behaviour.report_seconds = REAL_V1_QUOTA, 10
     statuses = []
@@ -230,6 +230,26 @@ def test_v1_reports_failures_inside_a_207_and_keeps_its_quota(sandbox, clock):
         clock.shift(wait)
         statuses.append(amazon.order_v1(["metric.clicks"]).status_code)
     assert statuses == [207, 429, 207]
+
+
+def test_the_console_has_the_money_that_v3_leaves_out_and_v2_and_v1_overlap(sandbox):
+    amazon, world = Amazon(sandbox), sandbox.world
+    world.add_legacy_campaigns(amazon.profile)
+    world.grant(amazon.profile, "SPONSORED_TELEVISION")
+    v3 = {
+        kind: sum(row["cost"] for row in download(amazon.poll(amazon.order(f"{kind}_campaigns"))["url"]))
+        for kind in ("sp", "sb", "sd", "st")
+    }
+    order = {"reportDate": f"{DAY:%Y%m%d}", "metrics": "campaignId,cost", "creativeType": "all"}
+    report = amazon.call(f"/v2/reports/{amazon.call('/v2/hsa/campaigns/report', order).json()['reportId']}").json()
+    assert requests.get(report["location"]).status_code == 401
+    link = requests.get(report["location"], headers=amazon.headers, allow_redirects=False).headers["Location"]
+    v2 = sum(row["cost"] for row in download(link))
+    [v1] = amazon.parts_v1(amazon.order_v1(["adProduct.value", "metric.totalCost"], "SPONSORED_BRANDS"))
+
+    assert v3["sb"] < v2 == sum(row["metric.totalCost"] for row in v1 if row["budgetCurrency.value"] == "USD")
+    assert sandbox.console(DAY)[amazon.profile.id].sums["cost"] == v3["sp"] + v2 + v3["sd"] + v3["st"]
+    assert {row["adProduct.value"] for row in v1} == {"Sponsored Brands"}
 
 
 def test_view_only_profiles_and_archived_entities_must_be_asked_for(sandbox):

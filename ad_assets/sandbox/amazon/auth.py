@@ -37,11 +37,13 @@ class AmazonAuth:
             raise Refusal(429, {"code": "429", "message": "Too Many Requests"}, "application/json", **headers)
         return login
 
-    def scope(self, request: Request) -> tuple[Login, Profile]:
+    def scope(self, request: Request, reporting: bool = True) -> tuple[Login, Profile]:
         login = self.login(request)
         scope = request.headers["Amazon-Advertising-API-Scope"]
         for profile in self._backend.world.profiles:
             if profile.id == scope and profile.region == request.path["region"] and login in profile.logins:
+                if profile.reports_only and not reporting:
+                    raise Refusal(401, {"code": "UNAUTHORIZED", "details": f"Not authorized to access scope {scope}"})
                 return login, profile
         raise _unauthorized("The user does not have access to profile")
 

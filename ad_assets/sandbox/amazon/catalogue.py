@@ -1,4 +1,4 @@
-"""The 30 kinds of v3 report, by the name of the table that each fills."""
+"""The kinds of v3 report, by the name of the table that each fills."""
 
 from functools import cached_property
 from importlib.resources import files

@@ -25,10 +25,10 @@ class Cell(NamedTuple):
     by_view: bool  # they bought after seeing the ad, with no click
 
 
-def cells_of(profile: Profile, product: str, search_terms: int) -> list[Cell]:
+def cells_of(profile: Profile, product: str, search_terms: int, legacy: bool) -> list[Cell]:
     cells: list[Cell] = []
     for campaign in profile.campaigns:
-        if campaign.product != product or campaign.state != "ENABLED":
+        if (campaign.product, campaign.legacy, campaign.state) != (product, legacy, "ENABLED"):
             continue
         for group in campaign.ad_groups:
             targets = [target for target in group.targets if not target.negative]

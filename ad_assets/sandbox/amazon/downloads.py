@@ -20,7 +20,7 @@ class Downloads:
         self._signatures: Tokens[bytes] = Tokens()
         self.routes = [
             Route(f"amazon.{api}.download", "GET", f"/bucket/{api}/(?P<account>[^/]+)/[^/]+", self._download)
-            for api in ("v3", "v1", "exports")
+            for api in ("v2", "v3", "v1", "exports")
         ]
 
     def sign(self, api: str, account: str, name: str, content: bytes) -> tuple[str, str]:

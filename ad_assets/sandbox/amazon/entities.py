@@ -9,9 +9,10 @@ from ad_assets.sandbox.figures import stable_hash
 from ad_assets.sandbox.size import GAMES, Size, nth
 
 SP, SB, SD = PRODUCTS = ("SPONSORED_PRODUCTS", "SPONSORED_BRANDS", "SPONSORED_DISPLAY")
+ST, DSP = "SPONSORED_TELEVISION", "AMAZON_DSP"
 CREATED = "2024-01-15"
 _GOODS = ("plush toy", "board game", "hoodie", "art book")
-_GOALS = {SP: "Search", SB: "Brand", SD: "Retargeting"}
+_GOALS = {SP: "Search", SB: "Brand", SD: "Retargeting", ST: "Streaming", DSP: "Reach"}
 
 
 @dataclass
@@ -63,6 +64,7 @@ class Campaign:
     portfolio: Portfolio | None
     ad_groups: list[AdGroup]
     negative_targets: list[Target]
+    legacy: bool = False  # Sponsored Brands from before ad groups, which v3 leaves out
 
 
 def asin(*label: object) -> str:

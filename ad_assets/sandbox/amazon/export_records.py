@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from ad_assets.sandbox.amazon.cells import price
-from ad_assets.sandbox.amazon.entities import CREATED, SB, SD, SP, AdGroup, Campaign, Target
+from ad_assets.sandbox.amazon.entities import CREATED, SB, SD, SP, ST, AdGroup, Campaign, Target
 from ad_assets.sandbox.figures import Row
 from ad_assets.sandbox.messages import without_nulls
 from ad_assets.sandbox.world import Profile
@@ -13,6 +13,7 @@ def records(kind: str, profile: Profile) -> list[Row]:
     return [
         without_nulls(_common(campaign) | record)
         for index, campaign in enumerate(profile.campaigns)
+        if campaign.product != ST
         for record in KINDS[kind](profile, campaign, index % 2 == 1)
     ]
 

@@ -55,6 +55,7 @@ class Export:
     profile_id: str
     media_type: str
     job: Job[bytes]
+    too_large: bool
 
 
 class Exports:
@@ -68,7 +69,7 @@ class Exports:
             self.routes.append(Route("amazon.exports.create", "POST", path, partial(self._create, kind)))
 
     def _create(self, kind: str, request: Request) -> Response:
-        login, profile = self._auth.scope(request)
+        login, profile = self._auth.scope(request, reporting=False)
         media_type = f"application/vnd.{kind.replace('_', '')}export.v1+json"
         if not request.headers.get_content_type() == request.headers["Accept"] == media_type:
             raise _refuse(406, f"Content-Type and Accept must be {media_type}")
@@ -78,7 +79,9 @@ class Exports:
         job = self._backend.job(request, [profile.id], partial(self._file, kind, profile, filters))
         self._slots.take((login, kind), job)
         export_id = secrets.token_urlsafe(38)
-        self._exports[export_id] = Export(profile.id, media_type, job)
+        limit = self._backend.behaviour.largest_export
+        too_large = limit is not None and sum(map(filters.passes, records(kind, profile))) > limit
+        self._exports[export_id] = Export(profile.id, media_type, job, too_large)
         # The examples say IN_PROGRESS and the specification PROCESSING, so a client meets both.
         return Response({"exportId": export_id, "status": "IN_PROGRESS"}, 202, media_type)
 
@@ -98,6 +101,8 @@ class Exports:
         }
         if state == "FAILED":
             record["error"] = {"errorCode": "INTERNAL_ERROR", "message": "The export could not be generated"}
+        elif state == "COMPLETED" and export.too_large:
+            record |= {"status": "FAILED", "error": {"errorCode": "TIMED_OUT", "message": "The export timed out"}}
         elif state == "COMPLETED":
             url, expiry = self._downloads.sign("exports", profile.id, export_id, job.result)
             record |= {"url": url, "urlExpiresAt": expiry, "fileSize": len(job.result)}

@@ -52,12 +52,14 @@ def is_money(name: str) -> bool:
 class Performance:
     """One ad product's days in one profile, as Amazon knows them at one moment. Names are v3's."""
 
-    def __init__(self, world: World, profile: Profile, product: str, days: list[date], moment: datetime):
+    def __init__(
+        self, world: World, profile: Profile, product: str, days: list[date], moment: datetime, legacy: bool = False
+    ) -> None:
         self._profile, self._product = profile, product
         self._console_days = 7 if product == SP and profile.type == "seller" else 14
-        cells = cells_of(profile, product, world.size.search_terms)
+        cells = cells_of(profile, product, world.size.search_terms, legacy)
         today = clock.local_date(profile.time_zone, moment)
-        self._grid = grid = Grid((world.seed, profile.id, product), cells, days, today)
+        self._grid = grid = Grid((world.seed, profile.id, "legacy" if legacy else product), cells, days, today)
         volume, kept = world.events.factors((profile.id, f"{profile.id}/{product}"), days, today)
         impressions = grid.traffic(2000, 8000, COST_SETTLES_AFTER_DAYS, volume)
         clicked = grid.chance("clicked") > 0.1
@@ -85,7 +87,7 @@ class Performance:
         purchases = "purchasedAsin" in grain
         values = [DESCRIPTIONS[name] for name in grain]
         applies = not (
-            ("searchTerm" in grain and self._product == SD)
+            ("searchTerm" in grain and self._product not in (SP, SB))
             or ("matchedTargetAsin" in grain and self._product != SD)
             or ("creativeExtensionId" in grain and self._profile.country != "US")
         )

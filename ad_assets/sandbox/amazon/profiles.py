@@ -42,6 +42,7 @@ class Profiles:
             _profile_record(profile)
             for profile in profiles
             if profile.type in types and (level == "view" or not profile.view_only)
+            if not profile.reports_only or (level, request.query.get("apiProgram")) == ("view", "report")
         ]
         return Response(self._backend.faults.edit("amazon.profiles", request.account, records))
 
@@ -52,7 +53,7 @@ class Profiles:
         raise Refusal(404, {"code": "NOT_FOUND", "details": "The profile was not found"})
 
     def _portfolios(self, request: Request) -> Response:
-        _, profile = self._auth.scope(request)
+        _, profile = self._auth.scope(request, reporting=False)
         if not request.headers["Content-Type"] == request.headers["Accept"] == _PORTFOLIOS_TYPE:
             raise _refuse(415, f"Content-Type and Accept must be {_PORTFOLIOS_TYPE}")
         query = request.parse(PortfolioQuery, _refuse)
@@ -79,6 +80,7 @@ def _profile_record(profile: Profile) -> Row:
         "marketplaceStringId": MARKETPLACES[profile.country].id,
         "id": f"A{stable_hash(profile.account_id):016X}"[:14] if seller else profile.entity_id,
         "type": profile.type,
+        "subType": profile.sub_type,
         "name": profile.name,
         "validPaymentMethod": None if seller else True,
     }

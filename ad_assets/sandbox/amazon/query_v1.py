@@ -11,7 +11,7 @@ import msgspec
 
 from ad_assets.sandbox import clock
 from ad_assets.sandbox.amazon.cells import DESCRIPTIONS, Cell
-from ad_assets.sandbox.amazon.entities import CREATED, PRODUCTS
+from ad_assets.sandbox.amazon.entities import CREATED, DSP, SB, SD, SP, ST
 from ad_assets.sandbox.amazon.performance import Performance
 from ad_assets.sandbox.figures import Rollup, Row, days_between, to_rows
 from ad_assets.sandbox.messages import Strict
@@ -34,6 +34,14 @@ _GROUPS = {
     "portfolio": "Portfolio",
     "productRelevance": "Product relevance",
     "searchTerm": "Search term",
+}
+# Filters take the first spelling, and rows have the second.
+_PRODUCT_NAMES = {
+    SP: "Sponsored Products",
+    SB: "Sponsored Brands",
+    SD: "Sponsored Display",
+    ST: "Sponsored TV",
+    DSP: "Amazon DSP",
 }
 _V3_DIMENSIONS = {
     "budgetCurrency.value": "campaignBudgetCurrencyCode",
@@ -71,7 +79,8 @@ _V3_DIMENSIONS = {
 }
 _OWN_DIMENSIONS: dict[str, Callable[[Cell], Any]] = {
     "advertiserAccount.id": lambda cell: cell.profile.account_id,
-    "advertiserAccount.entityId": lambda cell: cell.profile.entity_id,
+    "advertiserAccount.entityId": lambda cell: None if cell.profile.type == "dsp" else cell.profile.entity_id,
+    "advertiserAccount.timeZone": lambda cell: cell.profile.time_zone,
     "advertiserAccount.name": lambda cell: cell.profile.name,
     "adProduct.value": lambda cell: cell.campaign.product,
     "campaign.country": lambda cell: cell.profile.iso_country,
@@ -93,10 +102,10 @@ _CONVERSION_METRIC = re.compile(r"metric\.((purchases|sales|unitsSold|newToBrand
 
 
 class Invalid(Exception):
-    """A fault that Amazon reports inside a 207, with the number that its guide gives it."""
+    """A fault with the number that Amazon's guide gives it. A bad query is a 400, and the others come in a 207."""
 
     def __init__(self, number: int, message: str, code: str = "BAD_REQUEST") -> None:
-        self.error = {"code": code, "message": f"{number}: {message}"}
+        self.number, self.message, self.code = number, message, code
 
 
 class Comparison(Strict):
@@ -155,11 +164,11 @@ def check(order: Order, profiles: list[Profile], refused: set[str]) -> None:
     if "convertedCurrency.value" in order.query.fields and not order.currency_of_view:
         raise Invalid(400027, "convertedCurrency.value needs currencyOfView")
     for comparison in order.query.comparisons():
-        if comparison.field not in _V3_DIMENSIONS | _OWN_DIMENSIONS:
+        if comparison.field not in _V3_DIMENSIONS | _OWN_DIMENSIONS or comparison.field == "advertiserAccount.id":
             raise Invalid(400020, f"Cannot filter on {comparison.field}")
         if comparison.comparison_operator == "EQUALS" and len(comparison.values) > 1:
             raise Invalid(400021, "EQUALS takes one value")
-        if comparison.field == "adProduct.value" and not set(comparison.values) <= set(PRODUCTS):
+        if comparison.field == "adProduct.value" and not set(comparison.values) <= _PRODUCT_NAMES.keys():
             raise Invalid(400022, f"Unknown ad product in {comparison.values}")
     dates = order.periods[0].date_period
     todays = [clock.local_date(profile.time_zone) for profile in profiles]
@@ -194,13 +203,14 @@ def _check_fields(fields: list[str], refused: set[str]) -> None:
             raise Invalid(400004, f"{name} is incompatible with {', '.join(sorted(clashes))}")
 
 
-def rows(world: World, order: Order, profile: Profile, moment: datetime) -> list[Row]:
+def rows(world: World, order: Order, profile: Profile, moment: datetime, with_legacy: bool) -> list[Row]:
     dates, fields, comparisons = order.periods[0].date_period, order.query.fields, order.query.comparisons()
     days = days_between(dates.start_date, dates.end_date)
     grain = [_V3_DIMENSIONS[name] for name in fields if name in _V3_DIMENSIONS]
     found: list[Row] = []
-    for product in profile.products:
-        performance = Performance(world, profile, product, days, moment)
+    kinds = [(product, False) for product in profile.products]
+    for product, legacy in kinds + [(SB, True)] * (with_legacy and SB in profile.products):
+        performance = Performance(world, profile, product, days, moment, legacy)
         rollup = performance.rollup(
             grain,
             daily="date.value" in fields,
@@ -216,6 +226,8 @@ def _column(name: str, dates: Dates, performance: Performance, rollup: Rollup[Ce
         return rollup.by_day(str)
     if name == "dateRange.value":
         return [f"{dates.start_date}/{dates.end_date}"] * len(rollup)
+    if name == "adProduct.value":
+        return rollup.by_cell(lambda cell: _PRODUCT_NAMES[cell.campaign.product])
     if name in _V3_METRICS:
         return performance.column(rollup, _V3_METRICS[name])
     if conversion := _CONVERSION_METRIC.fullmatch(name):

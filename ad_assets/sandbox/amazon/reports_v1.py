@@ -19,6 +19,7 @@ from ad_assets.sandbox.amazon.auth import HOST, AmazonAuth
 from ad_assets.sandbox.amazon.downloads import Downloads, gzip_json
 from ad_assets.sandbox.amazon.query_v1 import ONE, Invalid, Order
 from ad_assets.sandbox.backend import Backend, Job, RateLimit, Slots, State
+from ad_assets.sandbox.faults import Effect
 from ad_assets.sandbox.figures import Row
 from ad_assets.sandbox.messages import Refusal, Request, Response, Route, Strict, without_nulls
 from ad_assets.sandbox.world import Login, Profile
@@ -52,6 +53,7 @@ class Report:
     login: Login
     order: Order
     job: Job[list[bytes]]
+    effect: Effect | None
 
 
 class ReportsV1:
@@ -79,7 +81,7 @@ class ReportsV1:
         accounts = defaultdict(list)
         for profile in self._backend.world.profiles_of(login):
             accounts[profile.account_id].append(profile)
-        return accounts
+        return accounts | {each.id: [each] for each in self._backend.world.advertisers if login in each.logins}
 
     def _list(self, request: Request) -> Response:
         login, query = self._login(request), request.parse(AccountQuery, _refuse)
@@ -103,14 +105,17 @@ class ReportsV1:
         try:
             return Response({"success": [{"index": 0, "report": handler(request, login)}], "error": None}, 207)
         except Invalid as invalid:
-            return Response({"success": [], "error": [{"index": 0, "errors": [invalid.error]}]}, 207)
+            if invalid.code == "BAD_REQUEST":
+                raise Refusal(400, {"code": str(invalid.number), "message": invalid.message}) from None
+            error = {"code": invalid.code, "message": f"{invalid.number}: {invalid.message}"}
+            return Response({"success": [], "error": [{"index": 0, "errors": [error]}]}, 207)
 
     def _create(self, request: Request, login: Login) -> Row:
         creation, accounts = request.parse(Creation, _refuse), self._accounts(login)
         ids = dict.fromkeys(account.advertiser_account_id for account in creation.access_requested_accounts)
         if len(ids) > MAX_ACCOUNTS:
-            raise _refuse(400, f"400019: A report covers at most {MAX_ACCOUNTS} accounts")
-        if foreign := ids.keys() - accounts.keys():
+            raise Invalid(400019, f"A report covers at most {MAX_ACCOUNTS} accounts")
+        if foreign := ids.keys() - (accounts.keys() - self._backend.behaviour.v1_refused_accounts):
             raise Invalid(400026, f"Not authorized for {', '.join(sorted(foreign))}", "FORBIDDEN")
         profiles = [profile for account_id in ids for profile in accounts[account_id]]
         [order], quota = creation.reports, self._backend.behaviour.v1_quota
@@ -122,7 +127,7 @@ class ReportsV1:
         parts = partial(self._parts, order, profiles)
         job = self._backend.job(request, [profile.id for profile in profiles], parts)
         self._slots.take(login, job)
-        report = Report(str(uuid.uuid4()), login, order, job)
+        report = Report(str(uuid.uuid4()), login, order, job, request.effect)
         self._reports[report.id] = report
         return self._record(report, "PENDING")
 
@@ -131,10 +136,9 @@ class ReportsV1:
         return self._record(report, report.job.state)
 
     def _delete(self, request: Request, login: Login) -> Row:
-        report = self._reports.pop(self._find(request, login).id)
-        record = self._record(report, report.job.state)
+        report = self._find(request, login)
         report.job.cancelled = True
-        return record
+        return self._record(report, report.job.state)
 
     def _find(self, request: Request, login: Login) -> Report:
         report = self._reports.get(request.parse(Lookup, _refuse).report_ids[0])
@@ -145,7 +149,7 @@ class ReportsV1:
     def _parts(self, order: Order, profiles: list[Profile], moment: datetime) -> list[bytes]:
         rows: list[Row] = []
         for profile in profiles:
-            found = query_v1.rows(self._backend.world, order, profile, moment)
+            found = query_v1.rows(self._backend.world, order, profile, moment, self._backend.behaviour.v1_has_legacy)
             rows += self._backend.faults.edit("amazon.v1", profile.id, found)
         size = self._backend.behaviour.v1_part_rows if "PARTITIONED" in order.format else len(rows) + 1
         encode = _csv if "CSV" in order.format else gzip_json
@@ -159,7 +163,9 @@ class ReportsV1:
             "creationDateTime": clock.timestamp(job.created),
             "lastUpdatedDateTime": clock.timestamp(job.finished if state == "COMPLETED" else job.created),
         }
-        if state == "FAILED":
+        if job.cancelled or (state == "COMPLETED" and report.effect == "delete"):
+            record["status"] = "DELETED"
+        elif state == "FAILED":
             record |= {"failureCode": "001", "failureReason": "Internal error"}
         elif state == "COMPLETED":
             record |= {"completedDateTime": clock.timestamp(job.finished), "completedReportParts": []}
@@ -167,6 +173,8 @@ class ReportsV1:
                 url, expiry = self._downloads.sign("v1", report.login.client_id, f"{report.id}-{index}", part)
                 link = {"url": url, "sizeInBytes": len(part), "urlExpirationDateTime": expiry}
                 record["completedReportParts"].append(link)
+            if report.effect == "twice":
+                record["completedReportParts"] += record["completedReportParts"][:1]
         return record
 
 
@@ -176,7 +184,7 @@ def _refuse(status: int, message: str) -> Refusal:
 
 def _account_record(profiles: list[Profile]) -> Row:
     first = profiles[0]
-    return {
+    record: Row = {
         "advertiserAccountId": first.account_id,
         "displayName": first.name,
         "isGlobalAccount": first.account_id.startswith("amzn1.ads-account.g."),
@@ -187,6 +195,10 @@ def _account_record(profiles: list[Profile]) -> Row:
             for profile in profiles
         ],
     }
+    if first.type == "dsp":
+        record["alternateIds"] = [{"dspAdvertiserId": first.id, "region": first.region}]
+        record |= {"currencyCode": first.currency, "timeZoneIana": first.time_zone}
+    return record
 
 
 def _csv(rows: list[Row]) -> bytes:

@@ -13,7 +13,7 @@ from ad_assets.sandbox.amazon.auth import HOST, AmazonAuth
 from ad_assets.sandbox.amazon.catalogue import CATALOGUE, ReportType, find_table
 from ad_assets.sandbox.amazon.cells import DESCRIPTIONS, Cell
 from ad_assets.sandbox.amazon.downloads import Downloads, gzip_json
-from ad_assets.sandbox.amazon.entities import SB
+from ad_assets.sandbox.amazon.entities import SB, SD, SP, ST
 from ad_assets.sandbox.amazon.performance import Performance
 from ad_assets.sandbox.backend import Backend, Job, Slots, State
 from ad_assets.sandbox.figures import Row, days_between, to_rows
@@ -21,6 +21,12 @@ from ad_assets.sandbox.messages import Refusal, Request, Response, Route, Strict
 from ad_assets.sandbox.world import Login, Profile
 
 _REQUEST_TYPE = "application/vnd.createasyncreportrequest.v3+json"
+_REFUSALS = {
+    SP: (403, "Advertiser is not authorized for Sponsored Products."),
+    SB: (400, "Advertisers of this kind do not have access to Sponsored Brands functionality"),
+    SD: (403, "Advertiser is not authorized for Sponsored Display."),
+    ST: (400, "This ad product is not offered to the advertiser"),
+}
 
 
 class Filter(Strict):
@@ -111,9 +117,7 @@ class ReportsV3:
         if table is None:
             raise _refuse(400, "configuration adProduct, reportTypeId and groupBy do not name a report type")
         if config.ad_product not in profile.products:
-            if config.ad_product == SB:
-                raise _refuse(400, "Advertisers of this kind do not have access to Sponsored Brands functionality")
-            raise _refuse(403, f"Advertiser is not authorized for {config.ad_product.replace('_', ' ').title()}.")
+            raise _refuse(*self._backend.behaviour.product_refusal or _REFUSALS[config.ad_product])
         self._check_dates(order, CATALOGUE[table], profile)
         self._check_columns(config, CATALOGUE[table])
         return table
