@@ -132,6 +132,9 @@ def test_adx_refuses_what_google_refuses(sandbox):
     session = google(sandbox)
     assert "INCOMPATIBILITY" in create_adx_report(sandbox, session, timeZoneSource="UTC").text
     assert create_adx_report(sandbox, session, dimensions=["SITE_NAME"]).status_code == 400
+    custom = {"dimensions": ["CUSTOM_DIMENSION_0_VALUE"]}
+    assert create_adx_report(sandbox, session, **custom).status_code == 400
+    assert create_adx_report(sandbox, session, **custom, customDimensionKeyIds=["7"]).ok
     assert "SCOPE_INSUFFICIENT" in create_adx_report(sandbox, google(sandbox, "admanager.readonly")).text
     assert create_adx_report(sandbox, requests).status_code == 401
     sandbox.behaviour.unknown_networks.add(sandbox.world.networks[0].code)

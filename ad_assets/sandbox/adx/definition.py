@@ -17,6 +17,7 @@ from ad_assets.sandbox.world import Network
 SECONDARY_CURRENCY = "USD"
 HISTORY_YEARS = 3
 MAX_DIMENSIONS = 10
+_NUMBERED = re.compile(r"((?:CUSTOM|EKV|CMS_METADATA)_DIMENSION|(?:LINE_ITEM|ORDER|CREATIVE)_CUSTOM_FIELD)_(\d+)_")
 # Google's own client sends enums as numbers.
 _ENUM_NAMES = json.loads(files(__package__).joinpath("enum_numbers.json").read_text())
 
@@ -52,6 +53,12 @@ class Definition(Strict, omit_defaults=True):
     time_zone: str = ""
     currency_code: str = ""
     expanded_compatibility: bool = False
+    custom_dimension_key_ids: tuple[str, ...] = ()
+    ekv_dimension_key_ids: tuple[str, ...] = ()
+    cms_metadata_dimension_key_ids: tuple[str, ...] = ()
+    line_item_custom_field_ids: tuple[str, ...] = ()
+    order_custom_field_ids: tuple[str, ...] = ()
+    creative_custom_field_ids: tuple[str, ...] = ()
 
     def dates(self, network: Network) -> tuple[date, date]:
         today = clock.local_date(zone_of(network, self.time_zone_source))
@@ -103,6 +110,10 @@ def _with_enum_names(value: Any, field: str = "") -> Any:
 
 def _check(definition: Definition, network: Network) -> None:
     dimensions, metrics = definition.dimensions, definition.metrics
+    for match in filter(None, map(_NUMBERED.match, dimensions)):
+        ids = match[1].lower() + ("_key_ids" if match[1].endswith("DIMENSION") else "_ids")
+        if int(match[2]) >= len(getattr(definition, ids)):
+            raise refuse(400, f"{match.string} needs entry {match[2]} of {ids}.")
     if unknown := (set(dimensions) - DIMENSIONS) | (set(metrics) - METRICS):
         raise refuse(400, f"Invalid value in report_definition, or not simulated: {sorted(unknown)}")
     if not metrics:

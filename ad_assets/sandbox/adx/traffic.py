@@ -56,6 +56,7 @@ SLOT_DIMENSIONS: dict[str, Callable[[Slot], Any]] = {
     "COUNTRY_ID": lambda slot: 2000 + stable_hash(slot.country) % 10**6,
     "COUNTRY_NAME": lambda slot: _COUNTRIES.get(slot.country, slot.country),
     "INVENTORY_FORMAT_NAME": lambda slot: slot.unit.split()[0].capitalize(),
+    "CUSTOM_DIMENSION_0_VALUE": lambda slot: f"level-{slot.unit_id % 2}",
     "DEMAND_CHANNEL_NAME": lambda slot: "Ad Exchange",
 }
 DAY_DIMENSIONS: dict[str, Callable[[date], int]] = {
