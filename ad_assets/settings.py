@@ -6,10 +6,10 @@ from collections.abc import Collection
 from datetime import date
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, Self, get_args
+from typing import Annotated, Any, Self, get_args
 
-from pydantic import BaseModel, Field, PrivateAttr, ValidationError
-from pydantic_core import ErrorDetails
+from pydantic import AfterValidator, BaseModel, Field, PrivateAttr, ValidationError, create_model, model_validator
+from pydantic_core import ErrorDetails, PydanticKnownError
 from pydantic_settings import (
     BaseSettings,
     EnvSettingsSource,
@@ -24,24 +24,27 @@ from ad_assets.engine.thresholds import Thresholds
 from ad_assets.errors import BadUsage
 from ad_assets.models.settings import ModelSettings
 from ad_assets.sections import Place, S3Settings, Section
-from ad_assets.sources.adx.settings import AdxSettings
-from ad_assets.sources.amazon.settings import AmazonSettings
-from ad_assets.sources.appsflyer.settings import AppsFlyerSettings
+from ad_assets.sources import registry
 
 FILE_NAME, FILE_VARIABLE = "ad_assets.toml", "AD_ASSETS_CONFIG"
+_PREFIX = "AD_ASSETS_"
 _FORMS = {"start_date": "2026-12-31", "currency": "three letters, such as USD"}
 
 
 class PostgresSettings(Section):
+    """The `[postgres]` section."""
+
     url: SecretReference = Field(description="`postgresql://user:password@host/database`.")
 
 
 class AlertSettings(Section):
+    """The `[alerts]` section."""
+
     webhook: SecretReference = Field(description="The URL of a Slack-compatible incoming webhook.")
 
 
 class _Overrides(EnvSettingsSource):
-    """The environment. A stray variable for a source that is off does not switch it on."""
+    """The environment. A stray variable for a section that is off does not switch it on."""
 
     def __init__(self, settings: type[BaseSettings], in_file: Collection[str]) -> None:
         super().__init__(settings)
@@ -49,24 +52,34 @@ class _Overrides(EnvSettingsSource):
 
     def __call__(self) -> dict[str, Any]:
         def lacks_required_key(name: str, keys: dict[str, Any]) -> bool:
-            section = get_args(self.settings_cls.model_fields[name].annotation)[0]
-            return any(f.is_required() and (f.alias or key) not in keys for key, f in section.model_fields.items())
+            fields = section.model_fields if (section := _section_class(name)) else {}
+            return any(field.is_required() and (field.alias or key) not in keys for key, field in fields.items())
 
         return {
             name: value
-            for name, value in super().__call__().items()
+            for name, value in overrides().items()
             if name in self._in_file or not isinstance(value, dict) or not lacks_required_key(name, value)
         }
 
 
+def _source_section(named: tuple[str, Any]) -> SourceSettings:
+    name, keys = named
+    if name not in registry.installed():
+        raise PydanticKnownError("extra_forbidden")
+    return registry.validate_section(name, keys)
+
+
 class Settings(BaseSettings, ModelSettings):
+    """All the settings. Besides these fields, each source that is on has its section under its own name."""
+
     model_config = SettingsConfigDict(
-        env_prefix="AD_ASSETS_",
+        env_prefix=_PREFIX,
         env_nested_delimiter="__",
         env_ignore_empty=True,
-        extra="forbid",
+        extra="allow",
         hide_input_in_errors=True,
     )
+    __pydantic_extra__: dict[str, Annotated[Any, AfterValidator(_source_section)]]
 
     start_date: date = Field(ge=date(2000, 1, 1), description="The first partition. Moving it deletes nothing.")
     home: Path = Field(Path(".ad_assets"), description="Dagster's instance and scratch space. `DAGSTER_HOME` wins.")
@@ -77,13 +90,6 @@ class Settings(BaseSettings, ModelSettings):
         None, description="Has the daemon send [alerts](operations.md#alerts) of failures and of days at risk."
     )
     checks: Thresholds | None = Field(None, description="When a day is [held or doubtful](checks.md).")
-    adx: AdxSettings | None = Field(None, description="Switches on [AdX](adx.md): revenue from Google Ad Manager.")
-    appsflyer: AppsFlyerSettings | None = Field(
-        None, description="Switches on [AppsFlyer](appsflyer.md): cost from its Cost ETL deliveries."
-    )
-    amazon: AmazonSettings | None = Field(
-        None, description="Switches on [Amazon Ads](amazon.md): profiles, portfolios, reports and snapshots."
-    )
 
     _root: Path = PrivateAttr(default_factory=Path.cwd)
 
@@ -94,19 +100,15 @@ class Settings(BaseSettings, ModelSettings):
         try:
             keys = tomllib.loads(path.read_text("utf-8-sig"))
             # The constructor would take `_env_prefix` and the like for its own options, and `LAKE` for `lake`.
-            if unknown := [key for key in keys if key not in cls.model_fields]:
-                raise BadUsage("\n".join(f"{path}: {_explain_unknown(cls, [key])}." for key in unknown))
+            if unknown := [key for key in keys if key not in _top_level()]:
+                raise BadUsage("\n".join(f"{path}: {_explain_unknown([key])}." for key in unknown))
             settings = cls(**keys)
         except OSError as error:
             raise BadUsage(f"{path}: {error.strerror}. Run `ad-assets init`, or set {FILE_VARIABLE}.") from None
         except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
             raise BadUsage(f"{path} is not valid TOML in UTF-8: {error}.") from None
-        except SettingsError as error:
-            raise BadUsage(
-                f"An AD_ASSETS_ variable is wrong: {str(error).partition(' from ')[0]}. Write lists as JSON."
-            ) from None
         except ValidationError as error:
-            raise BadUsage("\n".join(f"{path}: {_explain(cls, each)}." for each in error.errors())) from None
+            raise BadUsage("\n".join(f"{path}: {_explain(each)}." for each in error.errors())) from None
         settings._root = path.parent
         return settings
 
@@ -115,6 +117,18 @@ class Settings(BaseSettings, ModelSettings):
         cls, _: type[BaseSettings], **sources: PydanticBaseSettingsSource
     ) -> tuple[PydanticBaseSettingsSource, ...]:
         return _Overrides(cls, in_file=sources["init_settings"]().keys()), sources["init_settings"]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_the_sections(cls, keys: dict[str, Any]) -> dict[str, Any]:
+        """Pydantic does not tell the validator of an extra key which key it is."""
+        for name in registry.installed().keys() & cls.model_fields:
+            raise registry.unusable(registry.installed()[name], "that is the name of a setting")
+        return {name: value if name in cls.model_fields else (name, value) for name, value in keys.items()}
+
+    def __getattr__(self, name: str) -> Any:
+        """The section of a source that is off is None."""
+        return self.sections.get(name) if name in registry.installed() else super().__getattr__(name)  # type: ignore[misc]
 
     @property
     def root(self) -> Path:
@@ -128,39 +142,67 @@ class Settings(BaseSettings, ModelSettings):
     @property
     def sections(self) -> dict[str, SourceSettings]:
         """Of the sources that are on."""
-        return {name: section for name, section in self if isinstance(section, SourceSettings)}
+        given = self.__pydantic_extra__
+        return {name: given[name] for name in registry.installed() if name in given}
 
 
 def settings_path() -> Path:
     return Path(os.environ.get(FILE_VARIABLE) or FILE_NAME)
 
 
-def _explain(model: type[BaseModel], error: ErrorDetails) -> str:
+def overrides() -> dict[str, Any]:
+    """What the `AD_ASSETS_` variables say, as the file's keys would."""
+    variables = [variable.lower() for variable in os.environ]
+    sections: dict[str, Any] = {
+        name: (registry.plugin(name).settings | None, None)
+        for name in registry.installed()
+        if any(variable.partition("__")[0] == f"{_PREFIX}{name}".lower() for variable in variables)
+    }
+    try:
+        return EnvSettingsSource(create_model("Sections", __base__=Settings, **sections) if sections else Settings)()
+    except SettingsError as error:
+        cause = str(error).partition(" from ")[0]
+        raise BadUsage(f"An AD_ASSETS_ variable is wrong: {cause}. Write lists as JSON.") from None
+
+
+def _top_level() -> list[str]:
+    return [*Settings.model_fields, *registry.installed()]
+
+
+def _section_class(name: str) -> type[BaseModel] | None:
+    if name not in Settings.model_fields:
+        return registry.plugin(name).settings
+    options = get_args(Settings.model_fields[name].annotation)
+    return next((each for each in options if isinstance(each, type) and issubclass(each, BaseModel)), None)
+
+
+def _explain(error: ErrorDetails) -> str:
     """Without the value, which may be a secret in the wrong place."""
     key = ".".join(map(str, error["loc"]))
     if error["type"] == "missing":
         return f"{key} is required. Add it"
     if error["type"] == "extra_forbidden":
-        return _explain_unknown(model, list(map(str, error["loc"])))
+        return _explain_unknown(list(map(str, error["loc"])))
     if key in _FORMS and not error["type"].startswith("greater"):
         return f"{key} is malformed. Write it as {_FORMS[key]}"
     return f"{key}: {error['msg'].removeprefix('Value error, ')}"
 
 
-def _explain_unknown(model: type[BaseModel], place: list[str]) -> str:
-    if place[-1] in model.model_fields:
-        cure = f"Move {place[-1]} above the first [section]"
+def _explain_unknown(place: list[str]) -> str:
+    *section, key = place
+    known = _keys(_section_class(section[0])) if section else _top_level()
+    if section and key in _top_level():
+        cure = f"Move {key} above the first [section]"
+    elif similar := get_close_matches(key.lower(), known, n=1):
+        cure = f"Did you mean {similar[0]}"
     else:
-        similar = get_close_matches(place[-1].lower(), _keys(model), n=1)
-        cure = f"Did you mean {similar[0]}" if similar else "Remove it"
+        cure = "Remove it" if section else "Remove it, or install the package that brings such a source"
     return f"{'.'.join(place)} is not a setting. {cure}"
 
 
 def _keys(annotation: Any) -> list[str]:
     if isinstance(annotation, type) and issubclass(annotation, BaseModel):
-        return [
-            key
-            for name, field in annotation.model_fields.items()
-            for key in (field.alias or name, *_keys(field.annotation))
-        ]
+        fields = annotation.model_fields.items()
+        extra = _keys(annotation.__annotations__.get("__pydantic_extra__"))
+        return [key for name, field in fields for key in (field.alias or name, *_keys(field.annotation))] + extra
     return [key for argument in get_args(annotation) for key in _keys(argument)]

@@ -16,6 +16,7 @@ from ad_assets.credentials import SecretReference
 from ad_assets.lake.table import Column, ColumnType, Table
 from ad_assets.project import Project
 from ad_assets.settings import Settings
+from ad_assets.sources import registry
 from ad_assets.sources.amazon.catalogue import PRODUCTS, ReportType, report_types, snake_case
 from ad_assets.sources.amazon.entities import SNAPSHOTS
 
@@ -40,6 +41,12 @@ source = "s3://af-bucket/prefix"
 logins = ["aws-secret:amazon-ads"]
 reports = ["sp_campaigns", "sp_search_terms"]
 """
+
+SOURCES = {
+    "adx": "Switches on [AdX](adx.md): revenue from Google Ad Manager.",
+    "appsflyer": "Switches on [AppsFlyer](appsflyer.md): cost from its Cost ETL deliveries.",
+    "amazon": "Switches on [Amazon Ads](amazon.md): profiles, portfolios, reports and snapshots.",
+}
 
 SETTINGS_INTRO = f"""\
 # Settings
@@ -121,6 +128,8 @@ def _grid(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 def _settings_page() -> Iterator[str]:
     yield SETTINGS_INTRO
     yield from _section(Settings, "", None)
+    for name in registry.BUILT_IN:
+        yield from _section(registry.plugin(name).settings, name, SOURCES[name])
 
 
 def _section(model: type[BaseModel], path: str, description: str | None) -> Iterator[str]:

@@ -9,10 +9,10 @@ from pathlib import Path
 import pytest
 import requests
 
-from ad_assets.cli.init.interview import pick
 from ad_assets.errors import BadUsage
 from ad_assets.sandbox import SECRET_MARKER
 from ad_assets.settings import Settings
+from ad_assets.sources.interview import pick
 from ad_assets_tests.site import ago
 
 KEY, LOGIN, OTHER_LOGIN = "env:SANDBOX_ADX_KEY", "env:SANDBOX_AMAZON_LOGIN_1", "env:SANDBOX_AMAZON_LOGIN_2"

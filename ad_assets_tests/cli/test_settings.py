@@ -39,7 +39,7 @@ def test_bad_settings_get_the_cause_and_exit_2(site, changes, cause):
         (["--from", "2027-01-12", "--to", "2027-01-11"], "Swap them"),
         (["--from", "2027-01-04"], "before start_date"),
         (["--from", "2027-01-15"], "in the future"),
-        (["--profile", "1"], "--profile is for Amazon"),
+        (["--profile", "1"], "1 is not among the accounts"),
     ],
 )
 def test_bad_arguments_get_the_cause_and_exit_2(site, arguments, cause):

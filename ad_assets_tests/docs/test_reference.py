@@ -1,12 +1,11 @@
 import runpy
 import tomllib
-from typing import get_args
 
 import pytest
 
-from ad_assets.engine.source import SourceSettings
 from ad_assets.project import Project
 from ad_assets.settings import Settings
+from ad_assets.sources.registry import BUILT_IN
 from ad_assets_tests.docs.pages import DOCS, code_blocks
 
 
@@ -24,13 +23,7 @@ def test_the_generated_pages_are_fresh():
 
 
 def test_the_example_switches_every_source_on(example):
-    sources = {
-        name
-        for name, field in Settings.model_fields.items()
-        if any(isinstance(each, type) and issubclass(each, SourceSettings) for each in get_args(field.annotation))
-    }
-
-    assert set(example.sections) == sources, "Add the source to EXAMPLE in docs/generate.py."
+    assert tuple(example.sections) == BUILT_IN, "Add the source to EXAMPLE in docs/generate.py."
 
 
 def test_every_table_and_column_is_listed(example):

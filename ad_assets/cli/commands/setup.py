@@ -35,25 +35,25 @@ def init(
     and may be patterns (sp_*), all or none. Flags for logins, ids and names can be repeated.
     """
     from ad_assets.cli.init import init
-    from ad_assets.cli.init.flags import Flags
 
-    flags = Flags(
-        adx_key=adx_key,
-        networks=network or [],
-        appsflyer=appsflyer,
-        amazon_logins=login or [],
-        profiles=profile or [],
-        reports=report or [],
-        snapshots=snapshot or [],
-        start_date=start_date,
-        lake=lake,
-        currency=currency,
-        postgres=postgres,
-        force=force,
-        renew=renew,
-        interactive=sys.stdin.isatty() and not no_input,
-    )
-    init(flags)
+    single = {
+        "--adx-key": adx_key,
+        "--appsflyer": appsflyer,
+        "--start-date": start_date,
+        "--currency": currency,
+        "--lake": lake,
+        "--postgres": postgres,
+    }
+    repeated = {
+        "--network": network,
+        "--amazon-login": login,
+        "--profile": profile,
+        "--report": report,
+        "--snapshot": snapshot,
+    }
+    flags = {flag: [value] for flag, value in single.items() if value is not None}
+    flags |= {flag: values for flag, values in repeated.items() if values}
+    init(flags, interactive=sys.stdin.isatty() and not no_input, force=force, renew=renew)
 
 
 COMMANDS: dict[str, Any] = {"init": init}

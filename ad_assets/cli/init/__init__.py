@@ -1,56 +1,83 @@
 """`init`: one step for each source, then for where the tables go. Every answer is tried before it is kept."""
 
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from ad_assets.cli.init import adx, amazon, appsflyer, consent, destination
+from ad_assets.cli.doctor import open_impatiently
+from ad_assets.cli.init import destination
 from ad_assets.cli.init.draft import SettingsDraft
-from ad_assets.cli.init.flags import Flags
-from ad_assets.cli.init.interview import Interview
-from ad_assets.cli.output import say
+from ad_assets.cli.init.terminal import Terminal
 from ad_assets.errors import BadUsage
 from ad_assets.settings import Settings, settings_path
+from ad_assets.sources import registry
+from ad_assets.sources.interview import Interview
+from ad_assets.sources.plugin import Plugin
 
-_SOURCE_FLAGS = "--adx-key, --appsflyer or --amazon-login"
 
-
-def init(flags: Flags) -> None:
-    interview, path = Interview(flags.interactive), settings_path()
-    match _intent(interview, path, flags):
+def init(flags: Mapping[str, Sequence[str]], interactive: bool, force: bool, renew: bool) -> None:
+    interview, path = Terminal(flags, interactive), settings_path()
+    match "renew" if renew else "replace" if force or not path.exists() else _intent(interview, path):
         case "keep":
-            say("Nothing was changed.")
+            interview.say("Nothing was changed.")
         case "renew":
-            consent.renew(interview, Settings.load())
+            _renew(interview)
         case "replace":
-            _write(interview, SettingsDraft(path), flags)
+            _write(interview, SettingsDraft(path))
 
 
-def _intent(interview: Interview, path: Path, flags: Flags) -> str:
-    if flags.renew:
-        return "renew"
-    if flags.force or not path.exists():
-        return "replace"
+def _intent(interview: Interview, path: Path) -> str:
     if not interview.interactive:
         raise BadUsage(f"{path} exists. Pass --force to replace it.")
-    say(f"{path} exists.")
-    question = "`keep` it, `renew` an Amazon login, or `replace` it"
+    interview.say(f"{path} exists.")
+    question = "`keep` it, `renew` a login, or `replace` it"
     return interview.pick_one(question, ["keep", "renew", "replace"], default="keep")
 
 
-def _write(interview: Interview, draft: SettingsDraft, flags: Flags) -> None:
-    steps = {adx.ask: flags.adx_key, appsflyer.ask: flags.appsflyer, amazon.ask: flags.amazon_logins}
-    flags.check()
-    named = [step for step, given in steps.items() if given]
-    if not named and not interview.interactive:
-        raise BadUsage(f"There is no terminal to ask on. Name a source with {_SOURCE_FLAGS}.")
-    for step in named or steps:
-        step(interview, draft, flags)
-    if not draft.project().vendors:
+def _renew(interview: Interview) -> None:
+    """The settings stay as they are."""
+    settings = Settings.load()
+    steps = {name: step for name in settings.sections if (step := registry.plugin(name).renew)}
+    if not steps:
+        raise BadUsage("No source that the settings switch on has a login to renew.")
+    name, *others = steps
+    if others:
+        name = interview.pick_one(f"Source to renew ({', '.join(steps)})", list(steps), default=name)
+    steps[name](interview, open_impatiently(settings).sources[name])
+
+
+def _write(interview: Interview, draft: SettingsDraft) -> None:
+    for plugin in _chosen(interview, list(_plugins(interview))):
+        if plugin.init and (section := plugin.init(interview, draft)) is not None:
+            draft.keep(**{plugin.source.name: section})
+    if not draft.project().settings.sections:
         raise BadUsage("No source was chosen, so nothing was written. `ad-assets demo` needs no account.")
-    destination.ask(interview, draft, flags)
+    destination.ask(interview, draft)
     draft.write()
-    say(f"\nWrote {draft.path}. Next:")
+    interview.say(f"\nWrote {draft.path}. Next:")
     for reference in draft.awaited:
-        say(f"  put the login that was shown above in {reference}")
-    say("  ad-assets doctor   tries it all again")
-    say("  ad-assets sync     fetches the history")
-    say("  ad-assets ui       keeps it up to date")
+        interview.say(f"  put the login that was shown above in {reference}")
+    interview.say("  ad-assets doctor   tries it all again")
+    interview.say("  ad-assets sync     fetches the history")
+    interview.say("  ad-assets ui       keeps it up to date")
+
+
+def _plugins(interview: Interview) -> Iterator[Plugin]:
+    """A broken one does not keep the others from being set up."""
+    for name in registry.installed():
+        try:
+            yield registry.plugin(name)
+        except BadUsage as problem:
+            interview.warn(problem)
+
+
+def _chosen(interview: Interview, plugins: list[Plugin]) -> list[Plugin]:
+    """Those that the flags name, or else all."""
+    with_flags = [plugin for plugin in plugins if plugin.flags]
+    named = [plugin for plugin in with_flags if interview.given(plugin.flags[0])]
+    if not named and not interview.interactive:
+        *some, last = (plugin.flags[0] for plugin in with_flags)
+        raise BadUsage(f"There is no terminal to ask on. Name a source with {', '.join(some)} or {last}.")
+    for plugin in with_flags if named else ():
+        if plugin not in named and (lost := next(filter(interview.given, plugin.flags), None)):
+            raise BadUsage(f"{lost} is for {plugin.source.label}. Add {plugin.flags[0]}.")
+    return named or plugins

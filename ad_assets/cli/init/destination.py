@@ -6,13 +6,12 @@ from datetime import date
 
 from ad_assets.cli.doctor import try_conditional_puts
 from ad_assets.cli.init.draft import SettingsDraft
-from ad_assets.cli.init.flags import Flags
-from ad_assets.cli.init.interview import Interview, found
 from ad_assets.days import today
 from ad_assets.errors import BadUsage
+from ad_assets.sources.interview import Interview
 
 
-def ask(interview: Interview, draft: SettingsDraft, flags: Flags) -> None:
+def ask(interview: Interview, draft: SettingsDraft) -> None:
     def start_date(answer: str) -> None:
         try:
             day = date.fromisoformat(answer)
@@ -29,7 +28,7 @@ def ask(interview: Interview, draft: SettingsDraft, flags: Flags) -> None:
 
     def lake(answer: str) -> None:
         location = answer if answer == usual.lake else draft.location(answer)
-        found(f"the lake is {try_conditional_puts(draft.project(lake=location).lake.storage)}")
+        interview.found(f"the lake is {try_conditional_puts(draft.project(lake=location).lake.storage)}")
         draft.keep(lake=location)
 
     def postgres(answer: str) -> None:
@@ -37,19 +36,19 @@ def ask(interview: Interview, draft: SettingsDraft, flags: Flags) -> None:
             section = {"url": draft.reference(answer)}
             database = draft.project(postgres=section).postgres
             assert database
-            found(database.diagnose())
+            interview.found(database.diagnose())
             draft.keep(postgres=section)
 
     usual = draft.project().settings
     commonest = Counter(draft.currencies or [usual.currency]).most_common(1)[0][0]
-    interview.section("Your tables")
-    interview.ask("First day to fetch", start_date, str(usual.start_date), "--start-date", flags.start_date)
+    interview.heading("Your tables")
+    interview.ask("First day to fetch", start_date, str(usual.start_date), "--start-date")
     default = draft.values.get("currency", commonest)
-    interview.ask("Currency of the combined tables", currency, default, "--currency", flags.currency)
-    interview.ask("Lake, a folder or s3://bucket/prefix", lake, usual.lake, "--lake", flags.lake)
-    interview.section(
+    interview.ask("Currency of the combined tables", currency, default, "--currency")
+    interview.ask("Lake, a folder or s3://bucket/prefix", lake, usual.lake, "--lake")
+    interview.heading(
         "Postgres",
         "Every table can be copied there too. Say where its postgresql:// URL is kept, "
         "such as env:DATABASE_URL. Do not type the URL itself.",
     )
-    interview.ask("Reference (Enter skips Postgres)", postgres, flag="--postgres", given=flags.postgres)
+    interview.ask("Reference (Enter skips Postgres)", postgres, flag="--postgres")

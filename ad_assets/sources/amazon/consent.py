@@ -6,17 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import parse_qsl, urlencode
 
-import typer
-
-from ad_assets.cli.doctor import open_impatiently
-from ad_assets.cli.init.draft import SettingsDraft, save
-from ad_assets.cli.init.interview import Interview, found, show
-from ad_assets.cli.output import plain, say
 from ad_assets.credentials import Credentials, conceal
 from ad_assets.engine.calls import LoginDead, patiently
 from ad_assets.errors import BadUsage, Problem
-from ad_assets.settings import Settings
+from ad_assets.sources.amazon.source import Amazon
 from ad_assets.sources.amazon.transport import Transport
+from ad_assets.sources.interview import Draft, Interview, save
 
 _SCOPE = "advertising::campaign_management"
 _CLIENT = ("client_id", "client_secret")
@@ -33,57 +28,53 @@ class _InHand(Credentials):
         return json.dumps(self.login)
 
 
-def new_login(
-    interview: Interview, draft: SettingsDraft, transport: Transport, taken: list[str]
-) -> tuple[str, Credentials]:
+def new_login(interview: Interview, draft: Draft, amazon: Amazon, taken: list[str]) -> tuple[str, Credentials]:
     """Its reference, and the credentials with which to try it."""
 
     def keep(answer: str) -> str:
         if not answer:
             return ""
         path = Path(answer.removeprefix("file:")).expanduser()
-        if path.exists() and not typer.confirm(f"{path} exists. Replace it?", err=True):
+        if path.exists() and not interview.confirm(f"{path} exists. Replace it?"):
             raise BadUsage(f"{path} was left as it is. Name another file.")
-        _save(path, login)
+        _save(interview, path, login)
         return draft.reference(answer)
 
     def place(answer: str) -> str:
-        if (reference := draft.reference(answer)) in taken:
+        if (reference := draft.reference(answer or default)) in taken:
             raise BadUsage(f"{reference} holds another login. Name a new place.")
         return reference
 
-    login = _consent(interview, transport, _ask_client(interview))
+    login = _consent(interview, Transport(amazon.settings), _ask_client(interview))
     reference = interview.ask("File to save the login in (Enter shows the token once instead)", keep)
     if not reference:
-        _show(login)
+        _show(interview, login)
         default = f"env:AMAZON_ADS_{len(taken) + 1}" if taken else "env:AMAZON_ADS"
         reference = interview.ask("Where you will keep it", place, default)
         draft.awaited.append(reference)
-    usual = draft.project().context.credentials
+    usual = amazon.context.credentials
     return reference, _InHand(usual.root, usual.secrets_manager, login)
 
 
-def renew(interview: Interview, settings: Settings) -> None:
+def renew(interview: Interview, source: Amazon) -> None:
     """A new refresh token for a login that the settings name. They stay as they are."""
-    project = open_impatiently(settings)
-    if not (amazon := project.settings.amazon):
-        raise BadUsage("The settings have no [amazon] section, so there is no login to renew.")
+    amazon, credentials = source.settings, source.context.credentials
     _require_terminal(interview)
     reference = amazon.logins[0]
     if len(amazon.logins) > 1:
-        show(amazon.logins)
+        interview.show(amazon.logins)
         reference = interview.pick_one("Login to renew", amazon.logins, default="1")
     try:
-        known = project.context.credentials.fields(reference, *_CLIENT)
+        known = credentials.fields(reference, *_CLIENT)
     except Problem:
         known = _ask_client(interview)
     login = _consent(interview, Transport(amazon), {key: known[key] for key in _CLIENT})
-    path = settings.root / Path(reference.removeprefix("file:")).expanduser()
-    if reference.startswith("file:") and typer.confirm(f"Save it in {path}?", default=True, err=True):
-        _save(path, login)
+    path = credentials.root / Path(reference.removeprefix("file:")).expanduser()
+    if reference.startswith("file:") and interview.confirm(f"Save it in {path}?", default=True):
+        _save(interview, path, login)
     else:
-        _show(login)
-        say(f"Put it in {reference}, then run `ad-assets doctor`.")
+        _show(interview, login)
+        interview.say(f"Put it in {reference}, then run `ad-assets doctor`.")
 
 
 def _require_terminal(interview: Interview) -> None:
@@ -98,7 +89,7 @@ def _ask_client(interview: Interview) -> dict[str, str]:
         return answer
 
     _require_terminal(interview)
-    say("These are in your Login with Amazon security profile, under Web Settings.")
+    interview.say("These are in your Login with Amazon security profile, under Web Settings.")
     client_id = interview.ask("Client ID", required)
     client_secret = interview.ask("Client secret (hidden)", required, hidden=True)
     conceal(client_secret)
@@ -109,9 +100,9 @@ def _consent(interview: Interview, transport: Transport, client: dict[str, str])
     return_url = interview.ask("One of its Allowed Return URLs", str, "https://amazon.com")
     state = secrets.token_urlsafe(12)
     query = {"client_id": client["client_id"], "scope": _SCOPE, "response_type": "code"}
-    say("\nOpen this address, sign in to the advertising account, and allow access:\n")
-    say(f"{transport.settings.consent_url}?{urlencode(query | {'redirect_uri': return_url, 'state': state})}")
-    say("\nThen paste the address that you land on. It is good for five minutes.")
+    interview.say("\nOpen this address, sign in to the advertising account, and allow access:\n")
+    interview.say(f"{transport.settings.consent_url}?{urlencode(query | {'redirect_uri': return_url, 'state': state})}")
+    interview.say("\nThen paste the address that you land on. It is good for five minutes.")
 
     def redeem(answer: str) -> str | LoginDead:
         form = client | {"grant_type": "authorization_code", "redirect_uri": return_url}
@@ -127,9 +118,9 @@ def _consent(interview: Interview, transport: Transport, client: dict[str, str])
 
     token = interview.ask("Address, or its code (hidden)", redeem, hidden=True)
     if isinstance(token, LoginDead):
-        say(token, "error", "bold red")
+        interview.say(token, "error")
         return _consent(interview, transport, _ask_client(interview))
-    found("Amazon gave a refresh token. In a year, run `ad-assets init --renew`")
+    interview.found("Amazon gave a refresh token. In a year, run `ad-assets init --renew`")
     return client | {"refresh_token": token}
 
 
@@ -147,12 +138,12 @@ def _code(answer: str, state: str) -> str:
     return query["code"]
 
 
-def _save(path: Path, login: dict[str, str]) -> None:
+def _save(interview: Interview, path: Path, login: dict[str, str]) -> None:
     save(path, json.dumps(login, indent=2) + "\n", _OWNER_ONLY)
-    found(f"saved in {path}, which only you can read. Keep it out of version control")
+    interview.found(f"saved in {path}, which only you can read. Keep it out of version control")
 
 
-def _show(login: dict[str, str]) -> None:
-    say("\nThe login is shown this once. Fill in the client secret, and keep it safe:\n")
-    print(plain(json.dumps(login | {"client_secret": "YOUR CLIENT SECRET"})), flush=True)
-    say("")
+def _show(interview: Interview, login: dict[str, str]) -> None:
+    interview.say("\nThe login is shown this once. Fill in the client secret, and keep it safe:\n")
+    interview.reveal(json.dumps(login | {"client_secret": "YOUR CLIENT SECRET"}))
+    interview.say("")

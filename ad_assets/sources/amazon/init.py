@@ -1,4 +1,4 @@
-"""The logins, and what to fetch for the profiles that they reach."""
+"""Amazon's step of `init`: the logins, and what to fetch for the profiles that they reach."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -6,17 +6,15 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, get_args
 
-from ad_assets.cli.init import consent
-from ad_assets.cli.init.draft import SettingsDraft
-from ad_assets.cli.init.flags import Flags
-from ad_assets.cli.init.interview import Interview, found, pick, show
-from ad_assets.cli.output import say
 from ad_assets.errors import BadUsage
+from ad_assets.sources.amazon import consent
 from ad_assets.sources.amazon.catalogue import report_types
 from ad_assets.sources.amazon.client import Login
 from ad_assets.sources.amazon.profiles import Profile, list_profiles
 from ad_assets.sources.amazon.settings import Snapshot
+from ad_assets.sources.amazon.source import Amazon
 from ad_assets.sources.amazon.transport import Transport
+from ad_assets.sources.interview import Draft, Interview, pick
 
 _EVERY_PROFILE = ""
 
@@ -34,7 +32,7 @@ class _Menu:
         picked = pick(answer, self.names, self.groups)
         return next(([group] for group, names in self.groups.items() if names == picked), picked)
 
-    def given(self, values: list[str], profiles: Sequence[str]) -> dict[str, str]:
+    def given(self, values: Sequence[str], profiles: Sequence[str]) -> dict[str, str]:
         """By profile, from flags that are `NAMES` or `PROFILE=NAMES`."""
         answers: dict[str, str] = defaultdict(str)
         for profile_id, _, names in (value.rpartition("=") for value in values):
@@ -44,32 +42,32 @@ class _Menu:
         return answers
 
 
-def ask(interview: Interview, draft: SettingsDraft, flags: Flags) -> None:
-    interview.section(
+def ask(interview: Interview, draft: Draft) -> dict[str, Any] | None:
+    interview.heading(
         "Amazon Ads",
         "A login is JSON with client_id, client_secret and refresh_token (docs/amazon.md). "
         "Say where one is kept (a path, env:NAME or aws-secret:NAME), or `new` to make one.",
     )
-    reached = _logins(interview, draft, flags)
+    reached = _logins(interview, draft)
     if not reached:
-        return
+        return None
     profiles = {p.profile_id: p for listed in reached.values() for p in listed if p.account_type != "agency"}
     draft.labels |= {key: f"{p.account_name} ({p.country_code}, {p.currency})" for key, p in profiles.items()}
     if profiles:
-        show(f"{profile_id}  {draft.labels[profile_id]}" for profile_id in profiles)
+        interview.show(f"{profile_id}  {draft.labels[profile_id]}" for profile_id in profiles)
     else:
-        say("No profile is in reach. Amazon lists an account once it has a campaign.", "warning", "yellow")
-    given = " ".join(flags.profiles) or ("all" if len(profiles) < 2 else None)
-    chosen = interview.ask("Profiles to fetch", partial(pick, names=list(profiles)), "all", "--profile", given)
+        interview.warn("No profile is in reach. Amazon lists an account once it has a campaign.")
+    question = "Profiles to fetch" if len(profiles) > 1 else ""
+    chosen = interview.ask(question, partial(pick, names=list(profiles)), "all", "--profile")
     draft.currencies += [profiles[profile_id].currency for profile_id in chosen]
 
-    choices = _choices(interview, flags, {profile_id: draft.labels[profile_id] for profile_id in chosen})
+    choices = _choices(interview, {profile_id: draft.labels[profile_id] for profile_id in chosen})
     section = {"logins": list(reached), **choices.pop(_EVERY_PROFILE, {})}
     choices |= {profile_id: {"enabled": False} for profile_id in profiles if profile_id not in chosen}
-    draft.keep(amazon=section | ({"profiles": choices} if choices else {}))
+    return section | ({"profiles": choices} if choices else {})
 
 
-def _logins(interview: Interview, draft: SettingsDraft, flags: Flags) -> dict[str, list[Profile]]:
+def _logins(interview: Interview, draft: Draft) -> dict[str, list[Profile]]:
     reached: dict[str, list[Profile]] = {}
 
     def add(answer: str) -> bool:
@@ -77,41 +75,39 @@ def _logins(interview: Interview, draft: SettingsDraft, flags: Flags) -> dict[st
             return False
         # The endpoints are needed before a new login has a place to be kept.
         reference = "env:NEW" if answer == "new" else draft.reference(answer)
-        project = draft.project(amazon={"logins": [reference]})
-        assert project.settings.amazon
-        transport, credentials = Transport(project.settings.amazon), project.context.credentials
+        amazon = draft.open(Amazon, {"logins": [reference]})
+        transport, credentials = Transport(amazon.settings), amazon.context.credentials
         if answer == "new":
-            reference, credentials = consent.new_login(interview, draft, transport, taken=list(reached))
+            reference, credentials = consent.new_login(interview, draft, amazon, taken=list(reached))
         login = Login(reference, credentials, transport)
         reached[reference] = [p for region in transport.settings.regions for p in list_profiles(login, region)]
-        found(f"profiles that {reference} reaches: {len(reached[reference])}")
+        interview.found(f"profiles that {reference} reaches: {len(reached[reference])}")
         return True
 
-    for given in flags.amazon_logins:
+    for given in interview.given("--amazon-login"):
         interview.ask("", add, flag="--amazon-login", given=given)
-    while not flags.amazon_logins and interview.ask(
+    while not interview.given("--amazon-login") and interview.ask(
         "Another login (Enter if there is none)" if reached else "Login (Enter skips Amazon)", add
     ):
         pass
     return reached
 
 
-def _choices(interview: Interview, flags: Flags, profiles: dict[str, str]) -> dict[str, dict[str, Any]]:
+def _choices(interview: Interview, profiles: dict[str, str]) -> dict[str, dict[str, Any]]:
     """By profile: the reports and snapshots that differ from what it would get anyway."""
     usual = [name for name, report in report_types().items() if report.default]
     everything = list(report_types())
     reports = _Menu("reports", "--report", everything, {"default": usual, "all": everything}, "default")
     snapshots = _Menu("snapshots", "--snapshot", list(get_args(Snapshot)), {}, "all")
-    given = {
-        menu.key: menu.given(values, list(profiles))
-        for menu, values in ((reports, flags.reports), (snapshots, flags.snapshots))
-    }
+    given = {menu.key: menu.given(interview.given(menu.flag), list(profiles)) for menu in (reports, snapshots)}
     choices: dict[str, dict[str, Any]] = defaultdict(dict)
 
     def choose(menu: _Menu, profile_id: str, question: str) -> None:
         shared = choices[_EVERY_PROFILE].get(menu.key)
         default = menu.default if shared is None else " ".join(shared) or "none"
-        picked = interview.ask(question, menu.pick, default, menu.flag, given[menu.key].get(profile_id))
+        answer = given[menu.key].get(profile_id)
+        # The flag's values for other profiles are no answer to this question.
+        picked = interview.ask(question, menu.pick, default, "" if answer is None else menu.flag, answer)
         choices[profile_id].pop(menu.key, None)
         if picked != menu.pick(default):
             choices[profile_id][menu.key] = picked
@@ -123,16 +119,16 @@ def _choices(interview: Interview, flags: Flags, profiles: dict[str, str]) -> di
     )
     for menu, words in zip((reports, snapshots), advice, strict=True):
         if interview.interactive and _EVERY_PROFILE not in given[menu.key]:
-            interview.section(f"Amazon's {menu.key}", words)
+            interview.heading(f"Amazon's {menu.key}", words)
             usual_names = menu.groups.get("default", menu.names)
-            show((name if name in usual_names else f"{name} +" for name in menu.names), columns=True)
+            interview.show((name if name in usual_names else f"{name} +" for name in menu.names), columns=True)
         choose(menu, _EVERY_PROFILE, f"{menu.key.title()} for all profiles")
         for profile_id in given[menu.key].keys() - {_EVERY_PROFILE}:
             choose(menu, profile_id, "")
 
-    if interview.interactive and len(profiles) > 1 and not (flags.reports or flags.snapshots):
-        interview.section("Single profiles", "A profile can have reports and snapshots of its own.")
-        show(f"{profile_id}  {label}" for profile_id, label in profiles.items())
+    if interview.interactive and len(profiles) > 1 and not any(given.values()):
+        interview.heading("Single profiles", "A profile can have reports and snapshots of its own.")
+        interview.show(f"{profile_id}  {label}" for profile_id, label in profiles.items())
         while profile_id := interview.pick_one("Profile to treat apart (Enter for none)", list(profiles)):
             for menu in (reports, snapshots):
                 choose(menu, profile_id, f"Its {menu.key}")
