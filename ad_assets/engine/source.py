@@ -9,6 +9,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from ad_assets.engine.events import Event
+from ad_assets.engine.feeds import AccountDetails, Feed
 from ad_assets.engine.group import TableGroup
 from ad_assets.engine.policy import FetchPolicy
 from ad_assets.errors import BadUsage
@@ -63,6 +64,14 @@ class Source(TableGroup):
     @abstractmethod
     def decode(self, table: Table, manifest: Manifest, payloads: Iterable[pa.NativeFile]) -> Iterable[Stream]:
         """An answer's rows. Any type will do that converts to the declared one without loss."""
+
+    def feeds(self) -> Iterable[Feed]:
+        """Which tables count in `ads.*`, and how. Those that are switched off too: their stored days still count."""
+        return ()
+
+    def account_details(self) -> Iterable[AccountDetails]:
+        """Names and the like, as far as they are stored. It asks no vendor."""
+        return ()
 
     def replay(self, table: Table, days: list[date]) -> Iterable[Event]:
         """The answers that `rebuild` cannot find in the lake's archive, without calling an API."""

@@ -1,14 +1,36 @@
 """The keys of the settings file that shape the `ads.*` tables."""
 
+from collections.abc import Iterable, Mapping
 from typing import Annotated
 
-from pydantic import BaseModel, Field, StringConstraints
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, field_validator
 
 Currency = Annotated[str, StringConstraints(pattern=r"^[A-Za-z]{3}$", to_upper=True)]
+Name = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_]{0,49}$")]
+Id = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+
+
+class IdsBySource(BaseModel):
+    """A section in which each key is a source's name, and lists ids of that source."""
+
+    model_config = ConfigDict(extra="allow", frozen=True, coerce_numbers_to_str=True, hide_input_in_errors=True)
+    __pydantic_extra__: dict[str, list[Id]]
+
+    @property
+    def ids(self) -> list[tuple[str, str]]:
+        """Each with its source."""
+        return [(source, each) for source, ids in self.__pydantic_extra__.items() for each in dict.fromkeys(ids)]
+
+
+class ClientSettings(IdsBySource):
+    """A client. Any other key is a source's name, and lists the client's accounts there."""
+
+    name: str | None = Field(None, description="As its page and workbook show it.")
+    currency: Currency | None = Field(None, description="Of its page and workbook alone.")
 
 
 class ModelSettings(BaseModel):
-    """`Settings` inherits these."""
+    """The top-level keys that the models read. `Settings` inherits them."""
 
     currency: Currency = Field("USD", description="Of the `ads.*` tables.")
     fx_rates: list[str] = Field(["ecb"], description="`ecb`, and CSV files. The first that has a rate wins.")
@@ -16,3 +38,29 @@ class ModelSettings(BaseModel):
         "https://www.ecb.europa.eu/stats/eurofxref/eurofxref-hist.zip",
         description="The European Central Bank's file of rates, or a mirror of it.",
     )
+    clients: dict[Name, ClientSettings] = Field(
+        {}, description="[Clients](finance.md#clients) by name, each with its account ids by source."
+    )
+    apps: dict[Name, IdsBySource] = Field(
+        {}, description="[Apps](finance.md#profit-by-app-and-country) by name, each with its ids or sites by source."
+    )
+
+    @field_validator("clients")
+    @classmethod
+    def _one_client_each(cls, clients: dict[str, ClientSettings]) -> dict[str, ClientSettings]:
+        _refuse_shared({name: client.ids for name, client in clients.items()})
+        return clients
+
+    @field_validator("apps")
+    @classmethod
+    def _one_app_each(cls, apps: dict[str, IdsBySource]) -> dict[str, IdsBySource]:
+        _refuse_shared({name: [(source, each.lower()) for source, each in app.ids] for name, app in apps.items()})
+        return apps
+
+
+def _refuse_shared(ids: Mapping[str, Iterable[tuple[str, str]]]) -> None:
+    owners: dict[tuple[str, str], str] = {}
+    for name, own in ids.items():
+        for source, each in own:
+            if (first := owners.setdefault((source, each), name)) != name:
+                raise ValueError(f"both {first} and {name} list {each} of {source}. Take it out of one")
