@@ -1,5 +1,6 @@
 """JSON records become Arrow columns: by DuckDB where they are as expected, and otherwise as text."""
 
+import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from decimal import Decimal
 from functools import cache
@@ -60,6 +61,8 @@ def _typed(records: Records, types: Mapping[str, str]) -> pa.Table | None:
         return None
     ends = pa.py_buffer(np.array([0, len(text)], np.int32))
     document = pa.table({"text": pa.Array.from_buffers(pa.string(), 1, [None, ends, pa.py_buffer(text)])})
+    if pc.match_substring_regex(document["text"], _would_be_cast(types))[0].as_py():
+        return None
     structure = duckdb.ConstantExpression(_encode([types]).decode())
     parse = duckdb.FunctionExpression("from_json", duckdb.ColumnExpression("text"), structure).alias("rows")
     try:
@@ -70,6 +73,14 @@ def _typed(records: Records, types: Mapping[str, str]) -> pa.Table | None:
     rows = pa.Table.from_struct_array(pc.list_flatten(parsed["rows"]))
     arrived = sum(len(column) - column.null_count for column in rows.columns)
     return rows if arrived == values and _is_exact(rows) else None
+
+
+def _would_be_cast(types: Mapping[str, str]) -> str:
+    """Finds text where a number belongs, and a fraction where text does. DuckDB reads "1_0" as 10 and 1.10 as 1.1."""
+    numbers, texts = (
+        "|".join(re.escape(key) for key in types if types[key] == wanted) for wanted in ("DOUBLE", "VARCHAR")
+    )
+    return rf'"(?:{numbers})":"|"(?:{texts})":(?:-|\d+[.eE])'
 
 
 @cache

@@ -11,6 +11,7 @@ import pyarrow as pa
 from ad_assets.days import CURRENT, now, today
 from ad_assets.engine.events import Answer, Event, Publish
 from ad_assets.engine.group import Context
+from ad_assets.engine.imports.file import ImportFile
 from ad_assets.engine.jobs import Tickets
 from ad_assets.engine.loop import ReportLoop
 from ad_assets.engine.payloads import unzipped
@@ -128,6 +129,11 @@ class Amazon(Source):
                 continue
             with unzipped(payload) as file:
                 yield from (self._rows(table, manifest, records) for records in pieces(file))
+
+    def read_import(self, table: Table, file: ImportFile) -> Iterable[pa.Table]:
+        from ad_assets.sources.amazon.imports import read_import  # the spreadsheet readers are slow to import
+
+        return read_import(table, self.accounts.profiles, file)
 
     def read_file(self, table: Table, path: Path, name: str, options: ImportOptions) -> tuple[str, Iterable[pa.Table]]:
         if not table.partitioned:

@@ -95,12 +95,8 @@ class V3Job(Job[Status]):
         path = self._login.transport.download(str(result.url), scratch)
         span = date.fromisoformat(self.request["start"]), self.span[1]
         generated_at = result.generated_at or ticket.submitted_at
-        # A report holds only what was known when it was ordered, and a duplicate was ordered before we asked.
-        ordered_at = (
-            min(result.created_at or generated_at, ticket.submitted_at)
-            if self.request.get("twin")
-            else ticket.submitted_at
-        )
+        # A report holds only what was known when it was ordered. Our clock may be wrong about when that was.
+        ordered_at = result.created_at or min(generated_at, ticket.submitted_at)
         open_from = ordered_at.astimezone(ZoneInfo(self._profile.time_zone)).date()
         newness = version(Rank.VENDOR, generated_at, ticket.submitted_at)
         manifest = Manifest(
@@ -132,7 +128,6 @@ class V3Job(Job[Status]):
             if same_days and all(
                 sorted(twin.configuration.get(key, ())) == sorted(own) for key, own in self._configuration().items()
             ):
-                self.request["twin"] = True
                 return twin.report_id
         raise Throttled("Amazon takes the request for a duplicate of another that is still under way (425)")
 

@@ -11,7 +11,7 @@ from ad_assets.sources.amazon.report_rows import v3_rows
 
 TYPES = {"name": "VARCHAR", "cost": "DOUBLE"}
 names = st.text(st.sampled_from('":\\ nt1,}'), max_size=5) | st.integers(0, 2**64 - 1) | st.none()
-costs = st.integers(-(10**12), 10**12) | st.sampled_from([None, 0.25, True, False, "much", [1]])
+costs = st.integers(-(10**12), 10**12) | st.sampled_from([None, 0.25, True, False, "much", "1_0", " 7", [1]])
 records = st.lists(st.fixed_dictionaries({}, optional={"name": names, "cost": costs, "new": costs}), max_size=4)
 spacings = st.sampled_from([(",", ":"), (", ", ": "), (",", " : "), (",", " :")])
 
@@ -36,6 +36,12 @@ def test_every_value_arrives_unchanged_however_it_is_spaced(array, separators):
 def test_an_unknown_key_that_alone_is_spaced_is_kept(blank):
     (rows,) = flat_rows(f'[{{"name":"a","cost":1,"new"{blank}:7}}]'.encode(), TYPES, [])
     assert rows["new"].to_pylist() == ["7"]
+
+
+@pytest.mark.parametrize("spelt", ["1.10", "-0.50", "10.0"])
+def test_a_number_in_a_text_field_keeps_its_digits(spelt):
+    (rows,) = flat_rows(f'[{{"name":{spelt},"cost":1}}]'.encode(), TYPES, [])
+    assert rows["name"].to_pylist() == [spelt]
 
 
 def test_bytes_that_are_not_utf8_are_refused():
