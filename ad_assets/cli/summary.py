@@ -61,7 +61,7 @@ class Summary(Listener):
 
 def money(table: Table, totals: Totals) -> str:
     """The table's first total in each currency. The models' would hide a missing rate, and are left out."""
-    if not table.totals or not table.checks:
+    if not table.totals or table.inputs:
         return ""
     amounts = [
         f"{sums[table.totals[0]]:,.2f} {code}"

@@ -34,7 +34,7 @@ def gather(lake: Lake, table: Table, witnesses: Sequence[Witness], limits: Thres
     """It is weighed again only when a file of the table or of a witness has changed."""
 
     def weigh(_: object) -> dict[date, Evidence]:
-        return {CURRENT: _weigh(lake, table, lake.ledgers(table, damaged={}), witnesses, limits)}
+        return {CURRENT: weigh_ledgers(lake, table, lake.ledgers(table, damaged={}), witnesses, limits)}
 
     tags = [[file[:2] for file in lake.files(each).values()] for each in (table, *(w.table for w in witnesses))]
     tag = fingerprint(tags, limits.model_dump())
@@ -49,7 +49,7 @@ def by_account(ledgers: dict[date, Ledger]) -> dict[str, dict[date, Entry]]:
     return found
 
 
-def _weigh(
+def weigh_ledgers(
     lake: Lake, table: Table, ledgers: dict[date, Ledger], witnesses: Sequence[Witness], limits: Thresholds
 ) -> Evidence:
     accounts = by_account(ledgers)

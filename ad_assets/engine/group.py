@@ -56,6 +56,10 @@ class TableGroup(ABC):
     def policies(self, table: Table) -> Iterable[FetchPolicy]:
         """One for each account. It asks no vendor, so that `status` works offline."""
 
+    def days(self) -> list[date]:
+        """Those that are kept up to date."""
+        return self.context.days()
+
     def witnesses(self, table: Table) -> Sequence[Witness]:
         """The other tables that hold the same money, the most trusted first."""
         return ()

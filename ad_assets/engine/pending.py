@@ -36,6 +36,7 @@ class Repair(NamedTuple):
 class Published(NamedTuple):
     """What publishing a day came to."""
 
+    offers: Ledger
     before: Ledger
     after: Ledger
     changes: History
@@ -81,7 +82,7 @@ class PendingDay:
         history = repair.history.get(self.day, {}) | (stored.history if stored else {})
         reviews = repair.reviews.get(self.day, {})
         after = {account: _reviewed(entry, reviews.get(account)) for account, entry in before.items()}
-        published, fresh = Published(before, after, {}, {}), set()
+        published, fresh = Published(self.offers, before, after, {}, {}), set()
         for account, offer in self.offers.items():
             old, past = after.get(account), history.get(account, [])
             new = decide(old, offer) if old else _reviewed(self._restored(offer, past), reviews.get(account))
@@ -196,12 +197,16 @@ def _reviewed(entry: Entry, review: Review | None) -> Entry:
 
 
 def _dated(old: Entry | None, new: Entry, history: list[Change]) -> tuple[Entry, Change | None]:
-    """The entry with its times set, and the change in its totals if there is one."""
-    if old and old.digest == new.digest:
-        return replace(new, first_stored_at=old.first_stored_at, changed_at=old.changed_at), None
+    """The entry with its times set, and a step for its history if its totals have changed or its day has ended."""
     moment = now()
+    has_ended = bool(history) and history[-1].partial and not new.partial
+    change = Change(moment, new.origin, new.totals, new.partial)
+    if old and old.digest == new.digest:
+        return replace(
+            new, first_stored_at=old.first_stored_at, changed_at=old.changed_at
+        ), change if has_ended else None
     changed = not history or history[-1].totals != new.totals
     first = old.first_stored_at if old else history[0].at if history else moment
     restored = not old and history and not changed
     entry = replace(new, first_stored_at=first, changed_at=history[-1].at if restored else moment)
-    return entry, Change(moment, new.origin, new.totals, new.partial) if changed else None
+    return entry, change if changed or has_ended else None

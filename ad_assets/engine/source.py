@@ -11,6 +11,7 @@ import pyarrow as pa
 from ad_assets.engine.events import Event
 from ad_assets.engine.feeds import AccountDetails, Feed
 from ad_assets.engine.group import TableGroup
+from ad_assets.engine.imports.file import ImportFile
 from ad_assets.engine.policy import FetchPolicy
 from ad_assets.errors import BadUsage
 from ad_assets.lake.archive import Manifest, Stream
@@ -76,6 +77,10 @@ class Source(TableGroup):
     def replay(self, table: Table, days: list[date]) -> Iterable[Event]:
         """The answers that `rebuild` cannot find in the lake's archive, without calling an API."""
         return ()
+
+    def read_import(self, table: Table, file: ImportFile) -> Iterable[pa.Table]:
+        """The rows of a file that the user already has, for each account that `file.takes`."""
+        raise BadUsage(f"{table.name} takes no imported files.")
 
     def read_file(self, table: Table, path: Path, name: str, options: ImportOptions) -> tuple[str, Iterable[pa.Table]]:
         """The account and the rows of a file that the user already has."""

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 import pyarrow as pa
 
 from ad_assets.engine.events import Answer, Event, Finished, Progress, Publish
-from ad_assets.engine.importing import IMPORTED, decode_import
+from ad_assets.engine.imports.archived import IMPORTED, decode_import
 from ad_assets.engine.publisher import Publisher
 from ad_assets.engine.run import Run
 from ad_assets.engine.source import Source

@@ -1,6 +1,7 @@
 """The state of a table, day and account. All that shows a state shows one of these."""
 
 import shlex
+from collections.abc import Sequence
 from datetime import date
 from enum import Enum, StrEnum, auto
 from typing import NamedTuple
@@ -139,6 +140,7 @@ class DayStatus(NamedTuple):
         return f"{self.state.cure} If the vendor is right, run `{command}`."
 
 
-def settling_command(flag: str, table: Table, account: str, first: date, last: date) -> str:
+def settling_command(flag: str, table: Table, account: str, first: date, last: date, also: Sequence[Table] = ()) -> str:
+    names = " ".join(each.name for each in (table, *also))
     days = "" if first == CURRENT else f" --from {first} --to {last}"
-    return f"ad-assets sync {table.name}{days}{f' --account {shlex.quote(account)}' if account else ''} {flag}"
+    return f"ad-assets sync {names}{days}{f' --account {shlex.quote(account)}' if account else ''} {flag}"

@@ -46,7 +46,8 @@ class Survey:
     """The states of one table's days, as of the moment at which it was made."""
 
     def __init__(self, group: TableGroup, table: Table) -> None:
-        self.table, self._lake, self._context, self._today = table, group.lake, group.context, today()
+        self.table, self._lake, self._group, self._today = table, group.lake, group, today()
+        self._start_date = group.context.start_date if table.partitioned else CURRENT
         witnesses = group.witnesses(table)
         with self._lake.listed([table, *(witness.table for witness in witnesses)]):
             self._files, self._notes = self._lake.files(table), notes(self._lake, table)
@@ -70,7 +71,9 @@ class Survey:
                 if day >= first and day not in damaged:
                     entry = ledgers[day].get(account.id) if day in ledgers else None
                     doubts = self._evidence.doubts.get(day, {}).get(account.id, ())
-                    yield decide_state(account, day, self._today, entry, doubts, failures.get(day))
+                    # A stored day that `start_date` has moved past is no longer waited for.
+                    known = account._replace(policy=None) if entry and day < self._start_date else account
+                    yield decide_state(known, day, self._today, entry, doubts, failures.get(day))
 
     def summaries(self, days: Sequence[date] | None = None) -> dict[date, DaySummary]:
         """Years of days for dozens of accounts are a million statuses, of which a run or a tick finds few changed."""
@@ -85,7 +88,10 @@ class Survey:
         if not all(keys):
             return summarize(days)
         accounts = [account._replace(policy=None) for account in self._accounts]
-        common, doubts = fingerprint(keys, accounts, self._notes, self._evidence.accounts), self._evidence.doubts
+        common, doubts = (
+            fingerprint(keys, self._start_date, accounts, self._notes, self._evidence.accounts),
+            self._evidence.doubts,
+        )
         tags = {
             day: f"{common} {day in self._files and self._files[day].tag} {day in doubts and fingerprint(doubts[day])}"
             for day in days
@@ -99,7 +105,7 @@ class Survey:
         return self.statuses([day for day, summary in self.summaries().items() if summary.is_open])
 
     def _days(self, days: Sequence[date] | None) -> Sequence[date]:
-        return [CURRENT] if not self.table.partitioned else self._context.days() if days is None else days
+        return [CURRENT] if not self.table.partitioned else self._group.days() if days is None else days
 
     def _account(self, name: str) -> Account:
         stored = self._evidence.accounts.get(name)

@@ -30,6 +30,8 @@ class Witness:
         """A witness that is late, partial or empty has no say."""
         if other is None or other.partial or not other.checked or not other.rows or other.flaw:
             return False
+        if own.imported or other.imported:  # a file has no time of its own, and no say against the vendor
+            return own.imported
         if self.same_delivery:  # the last part of the version is when each report's folder was finished
             return own.version.rpartition("/")[0] == other.version.rpartition("/")[0]
         return abs(own.made_at - other.made_at) <= _MADE_WITHIN

@@ -46,7 +46,10 @@ def conform(table: Table, rows: pa.Table) -> pa.Table:
         if table.by_name[name].required and columns[name].null_count:
             row = pc.index(columns[name].is_null(), True).as_py()
             raise Rejected(Check.HEADER, f"{name} is empty, where an amount is required", row)
-    if unknown := [name for name in names if name not in declared]:
+    unknown = [name for name in names if name not in declared]
+    if unknown == [EXTRA.name] and rows[EXTRA.name].type == ENCODED_TEXT:  # these rows have passed before
+        columns[EXTRA.name] = convert(EXTRA, rows[EXTRA.name])
+    elif unknown:
         columns[EXTRA.name] = convert(EXTRA, _as_json(rows.select(unknown)))
     return pa.table(columns)
 

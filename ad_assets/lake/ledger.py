@@ -130,6 +130,10 @@ class Entry(msgspec.Struct, omit_defaults=True, gc=False, kw_only=True):
         return made_at(self.version)
 
     @property
+    def imported(self) -> bool:
+        return ".import" in self.origin
+
+    @property
     def emptied(self) -> bool:
         """The newest answer has no rows, and these older ones stay."""
         return self.rows > 0 and self.newest_empty > (self.hold or self).version

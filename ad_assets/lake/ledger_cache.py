@@ -7,6 +7,8 @@ from datetime import date
 from pathlib import Path
 from typing import NamedTuple
 
+from isal import isal_zlib
+
 
 class Remembered(NamedTuple):
     """What was derived for a day, and the tag under which it holds."""
@@ -22,24 +24,32 @@ class LedgerCache:
     def __init__(self, path: Path) -> None:
         self._path = path
 
+    def clear(self) -> None:
+        for file in self._path.parent.glob(f"{self._path.name}*"):
+            file.unlink(missing_ok=True)
+
     def recall(self, place: str, days: Collection[date]) -> list[Remembered]:
-        with suppress(sqlite3.Error, OSError, ValueError), self._open() as cache:
-            query = "SELECT day, tag, ledger FROM ledgers WHERE place = ? AND day BETWEEN ? AND ?"
+        with suppress(sqlite3.Error, OSError, ValueError, isal_zlib.error), self._open() as cache:
+            query = "SELECT day, tag, content FROM derived WHERE place = ? AND day BETWEEN ? AND ?"
             rows = cache.execute(query, [place, min(days).toordinal(), max(days).toordinal()])
-            return [Remembered(day, *rest) for number, *rest in rows if (day := date.fromordinal(number)) in days]
+            return [
+                Remembered(day, tag, isal_zlib.decompress(packed))
+                for number, tag, packed in rows
+                if (day := date.fromordinal(number)) in days
+            ]
         return []
 
-    def remember(self, place: str, ledgers: list[Remembered]) -> None:
+    def remember(self, place: str, days: list[Remembered]) -> None:
         with suppress(sqlite3.Error, OSError), self._open() as cache, cache:
-            rows = [(place, day.toordinal(), tag, ledger) for day, tag, ledger in ledgers]
-            cache.executemany("REPLACE INTO ledgers VALUES (?, ?, ?, ?)", rows)
+            rows = [(place, day.toordinal(), tag, isal_zlib.compress(content, 1)) for day, tag, content in days]
+            cache.executemany("REPLACE INTO derived VALUES (?, ?, ?, ?)", rows)
 
     @contextmanager
     def _open(self) -> Iterator[sqlite3.Connection]:
         self._path.parent.mkdir(parents=True, exist_ok=True)
         try:
             with closing(sqlite3.connect(self._path, timeout=10)) as cache:
-                cache.execute("CREATE TABLE IF NOT EXISTS ledgers (place, day, tag, ledger, PRIMARY KEY (place, day))")
+                cache.execute("CREATE TABLE IF NOT EXISTS derived (place, day, tag, content, PRIMARY KEY (place, day))")
                 yield cache
         except sqlite3.DatabaseError as error:
             if error.sqlite_errorcode in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):

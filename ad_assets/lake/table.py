@@ -34,6 +34,7 @@ class Check(StrEnum):
     ROW_COUNT = "row_count"
     CONTINUITY = "continuity"
     MATCHES_SUMMARY = "matches_summary"
+    COMPLETE = "complete"
 
     @property
     def blocks(self) -> bool:

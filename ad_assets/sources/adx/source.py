@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from ad_assets.engine.events import Event
 from ad_assets.engine.group import Context
+from ad_assets.engine.imports.file import ImportFile
 from ad_assets.engine.jobs import Job, Tickets
 from ad_assets.engine.loop import ReportLoop
 from ad_assets.engine.payloads import unzipped
@@ -115,6 +116,11 @@ class Adx(Source):
         with unzipped(payload) as file:
             for rows in read_csv(self._reports[table], file):
                 yield [stamped(rows, manifest.scopes[0].account, facts["currency"], facts["time_zone"])]
+
+    def read_import(self, table: Table, file: ImportFile) -> Iterable[pa.Table]:
+        from ad_assets.sources.adx.imports import read_import
+
+        return read_import(self._reports[table], self.settings.network_codes, file)
 
     def read_file(self, table: Table, path: Path, name: str, options: ImportOptions) -> tuple[str, list[pa.Table]]:
         from ad_assets.sources.adx.imports import read_file

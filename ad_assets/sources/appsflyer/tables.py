@@ -8,6 +8,7 @@ OTHER_SPELLINGS = {
     "clicks_discrepancy": "click_diff",
     "installs_discrepancy": "install_diff",
 }
+_ALWAYS = (Check.HEADER, Check.ROW_COUNT, Check.CONTINUITY)
 _REQUIRED = {"date", "app_id", "media_source", "cost", "currency"}
 _DESCRIPTIONS = {
     ColumnType.DATE: {"date": "The day of the cost, in the app's time zone or the network's."},
@@ -76,7 +77,7 @@ _COLUMNS = (
 )
 
 
-def _table(name: str, description: str, checks: tuple[Check, ...] = tuple(Check)) -> Table:
+def _table(name: str, description: str, checks: tuple[Check, ...] = (*_ALWAYS, Check.MATCHES_SUMMARY)) -> Table:
     return Table(
         f"appsflyer.{name}",
         description,
@@ -93,6 +94,6 @@ SUMMARY = _table("cost_summary", "Cost by app, network and country. Never add it
 ALL_COST = _table(
     "all_cost_geo",
     "Cost at a few networks on all platforms, web and CTV included. It overlaps `cost_geo`.",
-    (Check.HEADER, Check.ROW_COUNT, Check.CONTINUITY),
+    _ALWAYS,
 )
 TABLES = (CHANNEL, GEO, SUMMARY, ALL_COST)
