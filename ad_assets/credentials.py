@@ -45,6 +45,8 @@ SecretReference = Annotated[str, AfterValidator(_is_reference)]
 
 @dataclass
 class Credentials:
+    """Resolves references to secrets."""
+
     root: Path
     secrets_manager: Callable[[], Any]
 
@@ -82,11 +84,15 @@ class Credentials:
     def _aws(self, name: str) -> str:
         from botocore.exceptions import BotoCoreError, ClientError
 
+        from ad_assets.http import network_cure
+
         try:
             answer = self.secrets_manager().get_secret_value(SecretId=name)
         except (BotoCoreError, ClientError, ValueError) as error:
+            cure = (
+                network_cure(error) or "Check its name, AWS_DEFAULT_REGION and the right secretsmanager:GetSecretValue"
+            )
             raise Problem(
-                f"The secret aws-secret:{name} is missing or cannot be read: {scrub(error)} "
-                "Check its name, AWS_DEFAULT_REGION and the right secretsmanager:GetSecretValue."
+                f"The secret aws-secret:{name} is missing or cannot be read: {scrub(error)} {cure}."
             ) from None
         return answer.get("SecretString") or answer["SecretBinary"].decode(errors="replace")

@@ -3,10 +3,11 @@
 boto3 reads the same variables. Importing this module takes a tenth of a second.
 """
 
+import re
 from typing import Any
 
 import requests
-from requests.exceptions import InvalidProxyURL, ProxyError, SSLError
+from requests.exceptions import SSLError
 from urllib3.exceptions import HTTPError
 
 FAILURES = (requests.RequestException, HTTPError)
@@ -47,11 +48,15 @@ def read_body(response: requests.Response, largest: int) -> bytes | None:
 
 def explain(error: BaseException) -> str:
     """The cause and the cure, to follow a host's name. The error's text is left out, since a URL can be a secret."""
-    if isinstance(error, ProxyError | InvalidProxyURL):
-        return "cannot be reached through the proxy. Check HTTPS_PROXY, its login, and NO_PROXY"
-    if isinstance(error, SSLError) and "certificate" in str(error).lower():
-        return (
-            "cannot be reached, because its certificate is not trusted. "
-            "With a private CA, set REQUESTS_CA_BUNDLE to a PEM file that holds it"
-        )
-    return f"cannot be reached, or the connection broke ({type(error).__name__}). Check the network"
+    cure = network_cure(error) or "Check the network"
+    return f"cannot be reached, or the connection broke ({type(error).__name__}). {cure}"
+
+
+def network_cure(error: BaseException) -> str:
+    """For a failure of requests or boto3 that lies with a proxy or a certificate. Empty for any other."""
+    kind = type(error).__name__  # each library has classes of its own, and they are named alike
+    if "Proxy" in kind:
+        return "Check HTTPS_PROXY, its login, and NO_PROXY"
+    if kind == "SSLError" and re.search("certificate|no such file", str(error), re.IGNORECASE):
+        return "The certificate is not trusted: with a private CA, set REQUESTS_CA_BUNDLE to a PEM file that holds it"
+    return ""

@@ -19,6 +19,8 @@ Place = Annotated[str, AfterValidator(_is_place)]
 
 
 class Section(BaseModel):
+    """A section of the settings file. It refuses unknown keys."""
+
     model_config = ConfigDict(
         extra="forbid", frozen=True, coerce_numbers_to_str=True, hide_input_in_errors=True, allow_inf_nan=False
     )
@@ -33,6 +35,8 @@ class Section(BaseModel):
 
 
 class S3Settings(Section):
+    """How a bucket is reached."""
+
     endpoint_url: str | None = Field(None, description="For a store other than AWS.")
     region: str | None = Field(None, description="The bucket's region.")
     credentials: SecretReference | None = Field(

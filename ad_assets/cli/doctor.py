@@ -1,24 +1,30 @@
 """`doctor`."""
 
+import os
+import shutil
 import time
 import uuid
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 
 from botocore.config import Config
 from rich.text import Text
 
 from ad_assets.cli.output import console, plain
 from ad_assets.credentials import scrub
+from ad_assets.engine.jobs import ApiSettings
 from ad_assets.errors import Problem
+from ad_assets.lake.scratch import scratch_folder
 from ad_assets.lake.storage import ABSENT, Changed, Storage
 from ad_assets.project import Project, boto3_client
 from ad_assets.settings import Settings
 
 _PATIENCE_SECONDS = 20
 _SILENCE_SECONDS = 10
+_TRIAL_BYTES = 600 << 10  # more than the first request to a bucket brings
 
 
 def doctor() -> int:
@@ -41,7 +47,9 @@ def doctor() -> int:
 def open_impatiently(settings: Settings) -> Project:
     """Someone is waiting for the answer."""
     brisk = {"poll_seconds": 0.1, "request_timeout_seconds": _SILENCE_SECONDS}
-    sections = {name: section.model_copy(update=brisk) for name, section in settings.sections.items()}
+    sections = {
+        name: each.model_copy(update=brisk) for name, each in settings.sections.items() if isinstance(each, ApiSettings)
+    }
     aws = Config(connect_timeout=_SILENCE_SECONDS, read_timeout=_SILENCE_SECONDS, retries={"total_max_attempts": 2})
     return Project.open(settings.model_copy(update=sections), partial(boto3_client, config=aws))
 
@@ -53,6 +61,7 @@ def _print(verdict: Text, subject: str, finding: str) -> None:
 
 def _attempts(project: Project) -> Iterator[tuple[str, Callable[[], str]]]:
     yield f"Lake {project.settings.lake}", partial(try_conditional_puts, project.lake.storage)
+    yield f"Home {project.settings.home_folder}", partial(_try_scratch, project.lake.scratch)
     if project.postgres:
         tables = [table for source in project.sources.values() for table in source.tables]
         yield "Postgres", partial(project.postgres.diagnose, tables)
@@ -65,10 +74,11 @@ def _attempts(project: Project) -> Iterator[tuple[str, Callable[[], str]]]:
 
 
 def try_conditional_puts(storage: Storage) -> str:
-    key = f"state/doctor-{uuid.uuid4().hex}"
+    """Every call that a run makes: put, list, read in ranges, miss and delete."""
+    key, content = f"state/doctor-{uuid.uuid4().hex}", os.urandom(_TRIAL_BYTES)
     outdated = storage.put(key, b"first", expect=ABSENT)
     try:
-        storage.put(key, b"second", expect=outdated)
+        storage.put(key, content, expect=outdated)
         for wrong in (ABSENT, outdated):
             with suppress(Changed):
                 storage.put(key, b"third", expect=wrong)
@@ -76,9 +86,20 @@ def try_conditional_puts(storage: Storage) -> str:
                     "The store ignores conditional puts, so two runs could overwrite each other's rows. "
                     "Use AWS S3, a folder, or a store that honours If-Match and If-None-Match."
                 )
+        listed, opened = [file.key for file in storage.list(key)], storage.open(key)
+        if listed != [key] or opened is None or opened.file.read() != content:
+            raise Problem(
+                "The store does not give back a file that was just written. Check the endpoint and any cache."
+            )
     finally:
         storage.delete(key)
-    return "writable, and honours conditional puts"
+    storage.open(key)
+    return "readable and writable, and honours conditional puts"
+
+
+def _try_scratch(root: Path) -> str:
+    with scratch_folder(root, f"doctor-{uuid.uuid4().hex}") as folder:
+        return f"writable, with {shutil.disk_usage(folder).free / 1e9:,.1f} GB free for downloads"
 
 
 def _no_source() -> str:

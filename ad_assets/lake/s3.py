@@ -49,6 +49,8 @@ def s3_client(settings: S3Settings, credentials: Credentials, aws: Callable[...,
 
 
 class Bucket:
+    """Storage under a prefix of a bucket."""
+
     def __init__(self, url: str, connect: Callable[[], Any]) -> None:
         self.url = url.rstrip("/")
         self._bucket, _, self._prefix = f"{self.url}/".removeprefix("s3://").partition("/")
@@ -145,12 +147,12 @@ class Bucket:
 
 
 def _cure(error: Exception, right: str) -> str:
+    from ad_assets.http import network_cure  # a run that goes well need not import requests
+
+    if cure := network_cure(error):
+        return cure
     if isinstance(error, ClientError) and _code(error) == "AccessDenied":
         return f"Grant these AWS credentials s3:{right}"
-    if isinstance(error, exceptions.ProxyConnectionError):
-        return "Check HTTPS_PROXY, its login, and NO_PROXY"
-    if isinstance(error, exceptions.SSLError):
-        return "With a private CA, set REQUESTS_CA_BUNDLE or AWS_CA_BUNDLE to a PEM file that holds it"
     if isinstance(error, _BrokenDownload | exceptions.HTTPClientError):
         return "Check the network, and try again"
     return "Check the bucket's name, the endpoint and the AWS credentials"

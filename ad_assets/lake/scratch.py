@@ -40,7 +40,8 @@ def sweep(root: Path) -> list[str]:
 
 
 def no_room(folder: Path, error: Exception) -> StorageDown:
-    cure = cure_for(error, "Free some space there, or move `home`")
+    remedy = "Get the right to write there" if isinstance(error, PermissionError) else "Free some space there"
+    cure = cure_for(error, f"{remedy}, or move `home`")
     return StorageDown(f"Cannot write in {folder}: {error}. {cure}.")
 
 

@@ -32,18 +32,24 @@ class StorageDown(Problem):
 
 
 class Listed(NamedTuple):
+    """A file in a listing. Its tag changes with each write."""
+
     key: str
     tag: str
     modified: float
 
 
 class Opened(NamedTuple):
+    """A file that is open for reading."""
+
     file: pa.NativeFile
     """It reads one version of the file throughout, or raises `Changed`."""
     tag: str
 
 
 class Storage(Protocol):
+    """A folder or a bucket."""
+
     @property
     def url(self) -> str: ...
 
@@ -94,6 +100,8 @@ def _tag(stat: os.stat_result) -> str:
 
 @dataclass(frozen=True)
 class Folder:
+    """Storage in a local folder."""
+
     root: Path
 
     @property

@@ -29,9 +29,9 @@ def failures(site):
 def test_all_is_well_gives_one_line_each_and_orders_no_report(site, sandbox, world, database):
     site.change(postgres={"url": "env:DATABASE_URL"}, alerts={"webhook": "env:SANDBOX_WEBHOOK_URL"})
     lines = site.cli("doctor").stdout.splitlines()
-    subjects = ["Lake", "Postgres", "AdX", "AdX", "AppsFlyer", "Amazon", "Amazon", "Exchange", "Alerts"]
+    subjects = ["Lake", "Home", "Postgres", "AdX", "AdX", "AppsFlyer", "Amazon", "Amazon", "Exchange", "Alerts"]
     assert [line.split()[1].rstrip(":") for line in lines] == subjects
-    assert world.networks[1].name in lines[3]
+    assert world.networks[1].name in lines[4]
     assert not [call for call in sandbox.requests if call.route.endswith(("create", "run", "webhook"))]
     assert not list(site.lake.rglob("doctor-*"))
 

@@ -3,36 +3,26 @@
 import json
 import threading
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from datetime import date, datetime
-from http.client import HTTPException
 from importlib.resources import files
 from itertools import chain
 from typing import Any, TypeVar
-from zlib import error as ZlibError
 
-import httplib2
 import msgspec
 from google.auth.exceptions import GoogleAuthError, RefreshError
 from google.oauth2.service_account import Credentials as ServiceAccount
-from google_auth_httplib2 import AuthorizedHttp
 from googleapiclient.discovery import build_from_document
-from googleapiclient.errors import HttpError
+from googleapiclient.http import HttpRequest
 
+from ad_assets import http
 from ad_assets.credentials import Credentials, conceal, scrub
-from ad_assets.days import check_zone
-from ad_assets.engine.calls import (
-    LARGEST_ANSWER,
-    JobFailed,
-    LoginDead,
-    Throttled,
-    Transient,
-    paged,
-    parsed,
-    too_large,
-)
+from ad_assets.days import DAY, check_zone, today
+from ad_assets.engine.calls import LARGEST_ANSWER, JobFailed, LoginDead, Transient, paged, parsed, too_large
 from ad_assets.errors import Problem
 from ad_assets.lake.ledger import fingerprint
 from ad_assets.sources.adx.network import Network
+from ad_assets.sources.adx.replies import Reply, explain
 from ad_assets.sources.adx.settings import AdxSettings
 
 T = TypeVar("T")
@@ -41,6 +31,8 @@ _PAGE_SIZE = 10_000
 
 
 class Page(msgspec.Struct, rename="camel"):
+    """A page of a report's rows."""
+
     rows: list[msgspec.Raw] = []
     run_time: datetime | None = None
     date_ranges: list[dict[str, dict[str, int]]] = []
@@ -70,7 +62,21 @@ def date_range(first: date, last: date) -> dict[str, dict[str, int]]:
     return {end: {"year": day.year, "month": day.month, "day": day.day} for end, day in ends.items()}
 
 
+class _PerThread(threading.local):
+    """Neither a session nor Google's request builder is thread-safe."""
+
+    def __init__(self, endpoint: str) -> None:
+        self.session = http.Session()
+        self.api = build_from_document(
+            json.loads(files(__package__).joinpath("discovery.json").read_bytes()),
+            http=object(),  # it sends nothing, but without one it would look for credentials of its own
+            client_options={"api_endpoint": endpoint.rstrip("/") + "/"},
+        ).networks()
+
+
 class AdManager:
+    """The API, as one service account."""
+
     def __init__(self, settings: AdxSettings, credentials: Credentials) -> None:
         self._settings = settings
         key = credentials.fields(settings.credentials, "private_key", "client_email", "token_uri")
@@ -80,7 +86,7 @@ class AdManager:
             raise LoginDead(
                 f"The private_key in {settings.credentials} is not a PEM key. Use the JSON file as Google issued it."
             ) from None
-        self._local = threading.local()  # httplib2 is not thread-safe
+        self._local = _PerThread(settings.endpoint)
 
     def network(self, code: str) -> Network:
         network = self._call(code, Network, lambda api: api.get(name=f"networks/{code}"))
@@ -94,9 +100,9 @@ class AdManager:
 
         return list(chain.from_iterable(paged("the networks", fetch)))
 
-    def run(self, code: str, definition: dict[str, Any], first: date, last: date) -> str:
+    def run(self, code: str, definition: dict[str, Any], first: date, last: date, title: str = "") -> str:
         """Reports cannot be deleted, so one is kept for each definition and its dates are changed."""
-        title = f"ad_assets {fingerprint(definition)}"
+        title = f"ad_assets {title or fingerprint(definition)}"
         dated = {"reportDefinition": definition | {"dateRange": {"fixed": date_range(first, last)}}}
 
         def prepare() -> str:  # retried as a whole, so that a create whose answer was lost is found
@@ -112,6 +118,13 @@ class AdManager:
 
         name = self._settings.patiently(prepare)
         return self._call(code, _Named, lambda api: api.reports().run(name=name, body={})).name
+
+    def try_report(self, code: str, definition: dict[str, Any]) -> None:
+        """Starts it for one day, and cancels it. All trials share a stored report that no sync uses."""
+        day = today() - 2 * DAY  # it has ended in every zone
+        operation = self.run(code, definition, day, day, title="doctor")
+        with suppress(Problem):  # it may have ended already
+            self.cancel(code, operation)
 
     def result(self, code: str, operation: str) -> str | None:
         state = self._once(code, _Operation, lambda api: api.operations().reports().runs().get(name=operation))
@@ -143,14 +156,24 @@ class AdManager:
         return self._settings.patiently(lambda: self._once(code, of_type, build))
 
     def _once(self, code: str, of_type: type[T], build: Callable[..., Any]) -> T:
-        request = build(self._api())
-        request.postproc = lambda _, content: content  # msgspec reads it several times faster
+        request = build(self._local.api)
+        reply = self._signed(request)
+        if reply.status == 401:  # the token may have been revoked
+            reply = self._signed(request, renew=True)
+        if reply.status >= 300:
+            about_reports = "/reports" in request.uri
+            raise explain(reply, code, about_reports, self._account.service_account_email)
+        return parsed(reply.data, of_type, "Google")
+
+    def _signed(self, request: HttpRequest, renew: bool = False) -> Reply:
+        if renew or not self._account.valid:
+            self._renew_token()
+        headers = request.headers | {"authorization": f"Bearer {self._account.token}"}
+        return self._send(request.uri, request.method, request.body, headers)
+
+    def _renew_token(self) -> None:
         try:
-            return parsed(request.execute(), of_type, "Google")
-        except HttpError as error:
-            raise self._explain(code, error) from None
-        except httplib2.decode.DecodeLimitError:
-            raise too_large("Google") from None
+            self._account.refresh(self._send)
         except RefreshError as error:
             if error.retryable or ("invalid_" not in str(error) and "unauthorized_" not in str(error)):
                 raise Transient(f"Google gave no token: {scrub(error)[:200]}. Try again later.") from None
@@ -158,58 +181,19 @@ class AdManager:
                 f"Google refuses the key in {self._settings.credentials}: {scrub(error.args[0])}. "
                 "Check this machine's clock, or create a new key for the service account."
             ) from None
-        except (
-            OSError,
-            EOFError,
-            HTTPException,
-            ZlibError,
-            httplib2.HttpLib2Error,
-            GoogleAuthError,
-        ) as error:
-            del self._local.api  # the connection may hold half an answer
-            raise Transient(f"Google cannot be reached: {scrub(error)}. Check the network.") from None
         except (TypeError, ValueError, AttributeError):  # google-auth trusts any 200 from the token service
             raise Transient(
                 "Google's token service answers with something other than a token. Try again later."
             ) from None
-        finally:
-            conceal(self._account.token or "")
+        conceal(str(self._account.token))
 
-    def _api(self) -> Any:
-        if not hasattr(self._local, "api"):
-            self._local.api = build_from_document(
-                json.loads(files(__package__).joinpath("discovery.json").read_bytes()),
-                http=AuthorizedHttp(
-                    self._account,
-                    httplib2.Http(
-                        timeout=self._settings.request_timeout_seconds,
-                        decode_limit_hard=LARGEST_ANSWER,
-                        decode_limit_safe=LARGEST_ANSWER,
-                    ),
-                ),
-                client_options={"api_endpoint": self._settings.endpoint.rstrip("/") + "/"},
-            ).networks()
-        return self._local.api
-
-    def _explain(self, code: str, error: HttpError) -> Problem:
-        status, body = error.status_code, error.content.decode(errors="replace")
-        said = f"Google answers {status} for network {code or 'list'}: {scrub(error.reason)[:300].rstrip('.')}."
-        if status == 429:
-            return Throttled(f"{said} Try again later.", error.resp.get("retry-after", ""))
-        if status >= 500 or status == 408:
-            return Transient(f"{said} Try again later.")
-        if "SERVICE_DISABLED" in body:
-            return LoginDead(f"{said} The API is disabled: enable admanager.googleapis.com in the key's Cloud project.")
-        if status in (401, 403) or (status == 404 and error.uri.partition("?")[0].endswith(f"networks/{code}")):
-            return Problem(
-                f"{said} The network does not know the service account, or the code is wrong. Add "
-                f"{self._account.service_account_email} as a user under Admin > Global settings, with API access on."
-            )
-        if "CONSTRAINTS_INCOMPATIBILITY" in body:
-            return Problem(
-                f"{said} The report's fields and time_zone do not go together. "
-                "Remove some, use PUBLISHER, or set expanded_compatibility."
-            )
-        if status == 404:
-            return JobFailed(f"{said} The report has expired. Try again.")
-        return Problem(f"{said} Check the [adx] settings.")
+    def _send(self, url: str, method: str, body: bytes | None, headers: dict[str, str]) -> Reply:
+        """Google's libraries build the requests. We send them, so that proxies and CAs work as for all clients."""
+        session, timeout = self._local.session, self._settings.request_timeout_seconds
+        try:
+            with session.request(method, url, data=body, headers=headers, timeout=timeout, stream=True) as response:
+                if (content := http.read_body(response, LARGEST_ANSWER)) is None:
+                    raise too_large("Google")
+                return Reply(response.status_code, response.headers, content)
+        except http.FAILURES as error:
+            raise Transient(f"Google {http.explain(error)}.") from None

@@ -1,12 +1,14 @@
 from difflib import get_close_matches
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, StringConstraints, ValidationInfo, field_validator
+from pydantic import Field, StringConstraints, ValidationInfo, field_validator, model_validator
 
 from ad_assets.credentials import SecretReference
 from ad_assets.engine.jobs import ApiSettings
 from ad_assets.sections import Section
-from ad_assets.sources.adx.fields import report_fields
+from ad_assets.sources.adx.fields import KEY_ID_LISTS, numbered, report_fields
+
+_Id = Annotated[str, StringConstraints(pattern=r"^[0-9]+$")]
 
 
 class AdxReportSettings(Section):
@@ -14,6 +16,15 @@ class AdxReportSettings(Section):
 
     dimensions: list[str] = Field([], description="Ad Manager's names, such as `COUNTRY_CODE`. `DATE` is implied.")
     metrics: list[str] = Field(min_length=1, description="Such as `AD_EXCHANGE_REVENUE`.")
+    key_ids: dict[str, list[_Id]] = Field(
+        {},
+        description="With `{ CUSTOM_DIMENSION = [123] }`, `CUSTOM_DIMENSION_0_VALUE` shows key 123.",
+    )
+
+    @property
+    def key_id_lists(self) -> dict[str, list[str]]:
+        """As a report's definition names them."""
+        return {KEY_ID_LISTS[family]: ids for family, ids in self.key_ids.items()}
 
     @field_validator("dimensions", "metrics")
     @classmethod
@@ -26,14 +37,22 @@ class AdxReportSettings(Section):
             raise ValueError(f"{name} is not a {kind} of historical reports. Try {similar}")
         return [name for name in dict.fromkeys(names) if name != "DATE"]
 
+    @model_validator(mode="after")
+    def _has_key_ids(self) -> Self:
+        for family in self.key_ids.keys() - KEY_ID_LISTS.keys():
+            raise ValueError(f"key_ids has no {family}. Use {', '.join(KEY_ID_LISTS)}")
+        for family, number in filter(None, map(numbered, self.dimensions)):
+            if number >= len(self.key_ids.get(family, [])):
+                ids = ", ".join(f"<id of key {each}>" for each in range(number + 1))
+                raise ValueError(f"{family}_{number} needs the id of its key. Add key_ids = {{ {family} = [{ids}] }}")
+        return self
+
 
 class AdxSettings(ApiSettings):
     """The `[adx]` section."""
 
     credentials: SecretReference = Field(description="A service account's JSON key.")
-    network_codes: list[Annotated[str, StringConstraints(pattern=r"^[0-9]+$")]] = Field(
-        min_length=1, description="The numbers in `admanager.google.com/<code>`."
-    )
+    network_codes: list[_Id] = Field(min_length=1, description="The numbers in `admanager.google.com/<code>`.")
     time_zone: Literal["PUBLISHER", "AD_EXCHANGE"] = Field(
         "PUBLISHER", description="The network's own zone, or Pacific Time."
     )

@@ -2,7 +2,7 @@
 
 import threading
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -28,14 +28,19 @@ LARGEST_DOWNLOAD = 5 << 30
 
 
 class Token(msgspec.Struct):
+    """The token service's answer."""
+
     access_token: str
     expires_in: int = 3600
     refresh_token: str = ""
 
 
 class Reply(NamedTuple):
+    """One answer over HTTP."""
+
     status: int
     body: bytes
+    headers: Mapping[str, str]
 
     @property
     def error(self) -> dict[str, Any]:
@@ -52,6 +57,8 @@ class Reply(NamedTuple):
 
 
 class Transport:
+    """Sends requests to Amazon, and tells the failures that are worth another try."""
+
     def __init__(self, settings: AmazonSettings) -> None:
         self.settings = settings
         self._local = threading.local()  # a session is not thread-safe
@@ -60,7 +67,7 @@ class Transport:
         with self._open(method, url, **arguments) as response:
             if (body := http.read_body(response, LARGEST_ANSWER)) is None:
                 raise too_large("Amazon")
-            return Reply(response.status_code, body)
+            return Reply(response.status_code, body, response.headers)
 
     def token(self, owner: str, **form: str) -> Token:
         reply = self.send("POST", self.settings.token_url, data=form)
