@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from ad_assets.errors import BadUsage
 from ad_assets.lake.query import View, sql
-from ad_assets.lake.table import ColumnType
+from ad_assets.lake.table import ColumnType, Table
 from ad_assets.project import Project
 
 _FOR_PANDAS = {ColumnType.MONEY: "DOUBLE", ColumnType.DATE: "TIMESTAMP"}
@@ -18,6 +18,10 @@ def read(name: str, start: date | str | None, end: date | str | None) -> pd.Data
     table, first, last = project.table(name), _day(start or date.min), _day(end or date.max)
     if first > last:
         raise BadUsage(f"The start, {first}, is after the end, {last}. Swap them.")
+    return frame(project, table, first, last)
+
+
+def frame(project: Project, table: Table, first: date, last: date) -> pd.DataFrame:
     span = f"date BETWEEN DATE '{first}' AND DATE '{last}'" if table.partitioned else "true"
     columns = ", ".join(f'"{c.name}"::{_FOR_PANDAS.get(c.kind, c.kind.sql)} AS "{c.name}"' for c in table.columns)
     rows = sql(

@@ -64,12 +64,13 @@ class Bucket:
             except ValueError as error:
                 raise StorageDown(f"{self.url}: {error}. Write the endpoint with http:// or https://.") from None
 
-    def list(self, prefix: str) -> list[Listed]:
+    def list(self, prefix: str, deep: bool = True) -> list[Listed]:
+        depth = {} if deep else {"Delimiter": "/"}
         with self._explained(prefix, "ListBucket"):
             pages = self._client.get_paginator("list_objects_v2")
             return [
                 Listed(item["Key"].removeprefix(self._prefix), item["ETag"], item["LastModified"].timestamp())
-                for page in pages.paginate(Bucket=self._bucket, Prefix=self._prefix + prefix)
+                for page in pages.paginate(Bucket=self._bucket, Prefix=self._prefix + prefix, **depth)
                 for item in page.get("Contents", [])
                 if not item["Key"].endswith("/")
             ]

@@ -53,8 +53,11 @@ class Storage(Protocol):
     @property
     def url(self) -> str: ...
 
-    def list(self, prefix: str) -> list[Listed]:
-        """Every file whose key starts with the prefix, which may end in the middle of a name."""
+    def list(self, prefix: str, deep: bool = True) -> list[Listed]:
+        """Every file whose key starts with the prefix, which may end in the middle of a name.
+
+        Without `deep`, sub-folders are left out.
+        """
 
     def names(self, folder: str = "") -> Sequence[str] | None:
         """What lies directly in a folder, such as "a/b/". None if there is no such folder."""
@@ -108,9 +111,9 @@ class Folder:
     def url(self) -> str:
         return str(self.root)
 
-    def list(self, prefix: str) -> list[Listed]:
+    def list(self, prefix: str, deep: bool = True) -> list[Listed]:
         with self._explained():
-            return sorted(self._walk(prefix[: prefix.rfind("/") + 1], prefix))
+            return sorted(self._walk(prefix[: prefix.rfind("/") + 1], prefix, deep))
 
     def names(self, folder: str = "") -> Sequence[str] | None:
         with self._explained():
@@ -150,7 +153,7 @@ class Folder:
         with self._explained():
             (self.root / key).unlink(missing_ok=True)
 
-    def _walk(self, folder: str, prefix: str) -> Iterator[Listed]:
+    def _walk(self, folder: str, prefix: str, deep: bool) -> Iterator[Listed]:
         try:
             entries = [*os.scandir(f"{self.root}/{folder}")]
         except FileNotFoundError:
@@ -160,7 +163,7 @@ class Folder:
             if not key.startswith(prefix):
                 continue
             if entry.is_dir():
-                yield from self._walk(f"{key}/", prefix)
+                yield from self._walk(f"{key}/", prefix, deep) if deep else ()
                 continue
             try:
                 stat = entry.stat()

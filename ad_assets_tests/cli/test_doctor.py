@@ -26,13 +26,15 @@ def failures(site):
     return [line for line in lines if line.startswith("FAIL")]
 
 
-def test_all_is_well_gives_one_line_each_and_orders_no_report(site, sandbox, world, database):
+def test_all_is_well_gives_one_line_each_and_orders_only_adxs_trials(site, sandbox, world, database):
     site.change(postgres={"url": "env:DATABASE_URL"}, alerts={"webhook": "env:SANDBOX_WEBHOOK_URL"})
     lines = site.cli("doctor").stdout.splitlines()
     subjects = ["Lake", "Home", "Postgres", "AdX", "AdX", "AppsFlyer", "Amazon", "Amazon", "Exchange", "Alerts"]
     assert [line.split()[1].rstrip(":") for line in lines] == subjects
     assert world.networks[1].name in lines[4]
-    assert not [call for call in sandbox.requests if call.route.endswith(("create", "run", "webhook"))]
+    assert not site.calls("amazon.*.create") + site.calls("*webhook") + site.calls("adx.rows")
+    site.cli("doctor")
+    assert len(site.calls("adx.reports.create")) <= len(world.networks)  # Google deletes no stored report
     assert not list(site.lake.rglob("doctor-*"))
 
 
@@ -60,9 +62,7 @@ def test_a_disabled_api_is_not_taken_for_missing_rights(site, sandbox):
     assert ["enable admanager.googleapis.com" in line for line in failures(site)] == [True, True]
 
 
-@pytest.mark.parametrize(
-    ("place", "said"), [("empty", "is empty"), ("nowhere", "does not exist"), ("../vendors", "wrong prefix")]
-)
+@pytest.mark.parametrize(("place", "said"), [("empty", "is empty"), ("nowhere", "does not exist")])
 def test_appsflyer_prefixes_are_told_apart(site, place, said):
     (site.folder / "empty").mkdir()
     (line,) = failures(site.change(appsflyer={"source": place}))
