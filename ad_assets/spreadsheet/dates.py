@@ -1,13 +1,14 @@
 """Read days in the spellings that spreadsheets give them."""
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import date
 
 import numpy as np
 import pyarrow as pa
 
-from ad_assets.spreadsheet.sheet import SheetColumn, fold
+from ad_assets.spreadsheet.sheet import SheetColumn, as_flag, fold
 
 _MONTHS = {
     spelling: number
@@ -45,11 +46,20 @@ def readings_of_date(text: str) -> dict[str, date]:
     return readings
 
 
+def orders_shown(column: SheetColumn) -> set[str]:
+    """By the dates that have one reading, such as 13/04/2026."""
+    readings = map(readings_of_date, column.distinct()[0].to_pylist())
+    return {order for each in readings if len(each) == 1 for order in each} - {"any"}
+
+
 def read_dates(
     column: SheetColumn,
     date_order: str | None,
-    cure: str = "Say which with --date-order dmy or --date-order mdy.",
+    cure: str = "",
+    elsewhere: Callable[[], set[str]] = set,
+    spell: Callable[[str, str], str] = as_flag,
 ) -> pa.Array:
+    """`elsewhere` gives the orders that the rest of the file shows."""
     texts, index = column.distinct()
     readings = [readings_of_date(text) for text in texts.to_pylist()]
     meanings = np.array([len(set(each.values())) for each in readings], int)[index]
@@ -60,12 +70,13 @@ def read_dates(
             np.array(["any" not in each for each in readings])[index],
             "is text among real dates, whose day and month may be swapped. Use the file as it was exported.",
         )
-    shown = {order for each in readings if len(each) == 1 for order in each} - {"any"}
+    shown = orders_shown(column) | elsewhere() if (meanings > 1).any() else set()
     orders = shown | {date_order} if date_order else shown
+    cure = cure or f"Say which with {spell('date_order', 'dmy')} or {spell('date_order', 'mdy')}."
     if len(shown) > 1:
         cure = "The file uses both orders: write all its dates as 2026-04-03."
     elif shown:
-        cure = f"The file's other dates contradict --date-order {date_order}, so leave that out."
+        cure = f"The file's other dates contradict {spell('date_order', str(date_order))}, so leave that out."
     if len(orders) != 1:
         column.refuse(meanings > 1, f"can be read day first or month first. {cure}")
     order = min(orders, default="any")

@@ -2,52 +2,99 @@
 
 import csv
 import io
+import re
+import sys
 import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 import pyarrow as pa
-from isal import igzip, isal_zlib
 from python_calamine import CalamineError
 
 from ad_assets.errors import Problem
 from ad_assets.spreadsheet.delimited import read_delimited
 from ad_assets.spreadsheet.layout import Knows
+from ad_assets.spreadsheet.records import read_json, read_parquet
 from ad_assets.spreadsheet.sheet import Sheet
 from ad_assets.spreadsheet.workbook import read_workbook
 
-MAX_BYTES = 2**30  # also once unpacked: some ten million rows of CSV, or a full worksheet
+MAX_BYTES = 2**30  # of what is held in memory whole, once unpacked: some ten million rows of CSV, or a full worksheet
+ROWS_AT_ONCE = 50_000
 
-_DAMAGE: tuple[type[Exception], ...] = (
-    *(EOFError, OSError, zipfile.BadZipFile, csv.Error, pa.ArrowInvalid, CalamineError),
-    isal_zlib.error,  # type: ignore[assignment]  # its stub calls the class an instance
-)
+_JSON = re.compile(rb'(\xef\xbb\xbf)?\s*(\[\s*[{\]]|\{\s*")')
+_DAMAGE = (EOFError, OSError, zipfile.BadZipFile, csv.Error, pa.ArrowInvalid, CalamineError)
+
+
+@dataclass(frozen=True)
+class SheetFile:
+    """A file's table, which can be read part by part, and more than once."""
+
+    path: Path
+    name: str
+    """As errors call it."""
+    knows: Knows
+    """The header is the row with the most labels that this accepts."""
+
+    def parts(self, rows_at_once: int | None = None) -> Iterator[Sheet]:
+        """At least one."""
+        name, rows = self.name, rows_at_once or ROWS_AT_ONCE
+        with self._explained():
+            with self.open() as stream:
+                start = stream.read(4096)
+            if start.startswith(b"PK\x03\x04"):
+                with open_zip(payload := self.whole(), name):
+                    yield from read_workbook(payload, name, self.knows, rows)
+            elif start.startswith(b"PAR1"):
+                with self.open() as stream:
+                    yield from read_parquet(stream if stream.seekable() else pa.BufferReader(self.whole()), name, rows)
+            elif _JSON.match(start):
+                with self.open() as stream:
+                    yield from read_json(stream, name, rows)
+            else:
+                yield from read_delimited(self.open, name, self.knows, rows)
+
+    def open(self) -> pa.NativeFile:
+        """Unpacked, if it is gzipped."""
+        try:
+            with self.path.open("rb") as file:
+                zipped = file.read(2) == b"\x1f\x8b"
+        except OSError as error:
+            raise Problem(f"{self.name} cannot be read: {error.strerror}. Check the path and its rights.") from error
+        return pa.input_stream(self.path, "gzip" if zipped else None)
+
+    def whole(self) -> bytes:
+        with self._explained(), self.open() as stream:
+            _check_size(self.path.stat().st_size, self.name)
+            payload = io.BytesIO()
+            while block := stream.read(8 << 20):
+                _check_size(payload.tell() + len(block), self.name)
+                payload.write(block)
+        return payload.getvalue()
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except UnicodeError as error:
+            raise Problem(
+                f"{self.name} is neither UTF-8 text nor an XLSX workbook. Open it in a spreadsheet and save it as "
+                "'CSV UTF-8' or XLSX."
+            ) from error
+        except _DAMAGE as error:
+            raise Problem(
+                f"{self.name} is damaged, or is not CSV, XLSX, JSON or Parquet ({error}). Download or save it again; "
+                "if it is a zip archive, unpack it."
+            ) from error
 
 
 def read_sheet(path: Path, name: str, knows: Knows) -> Sheet:
-    """Read the table under the row with the most labels that `knows` accepts. Errors call the file `name`."""
-    try:
-        _check_size(path.stat().st_size, name)
-        payload = path.read_bytes()
-    except OSError as error:
-        raise Problem(f"{name} cannot be read: {error.strerror}. Check the path and its rights.") from error
-    try:
-        if payload.startswith(b"\x1f\x8b"):
-            payload = igzip.open(io.BytesIO(payload)).read(MAX_BYTES + 1)
-            _check_size(len(payload), name)
-        if payload.startswith(b"PK\x03\x04"):
-            with open_zip(payload, name):
-                return read_workbook(payload, name, knows)
-        return read_delimited(payload, name, knows)
-    except UnicodeDecodeError as error:
-        raise Problem(
-            f"{name} is neither UTF-8 text nor an XLSX workbook. Open it in a spreadsheet and save it as "
-            "'CSV UTF-8' or XLSX."
-        ) from error
-    except _DAMAGE as error:
-        raise Problem(
-            f"{name} is damaged, or is not CSV, gzipped CSV or XLSX ({error}). Download or save it again; "
-            "if it is a zip archive, unpack it."
-        ) from error
+    """The whole table at once."""
+    file = SheetFile(path, name, knows)
+    file.whole()  # refuses one that is too large
+    (sheet,) = file.parts(sys.maxsize)
+    return sheet
 
 
 def open_zip(payload: bytes, name: str) -> zipfile.ZipFile:

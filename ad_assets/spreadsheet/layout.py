@@ -1,6 +1,6 @@
 """Find the header in a grid of cells, and cut out the table below it."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from ad_assets.errors import Problem
-from ad_assets.spreadsheet.sheet import Mask, SheetColumn
+from ad_assets.spreadsheet.sheet import Mask, SheetColumn, matches
 
 HEADER_WITHIN = 100  # rows
 
@@ -45,6 +45,18 @@ def likeliest(tops: dict[str, Top], name: str) -> tuple[str, Top]:
     return max(tops.items(), key=lambda item: item[1].score)
 
 
+def gathered(batches: Iterable[pa.RecordBatch], rows_at_once: int) -> Iterator[pa.Table]:
+    """Small batches, joined into tables of at least so many rows. The last may have fewer."""
+    waiting, rows = list[pa.RecordBatch](), 0
+    for batch in batches:
+        if rows >= rows_at_once:
+            yield pa.Table.from_batches(waiting)
+            waiting, rows = [], 0
+        waiting.append(batch)
+        rows += len(batch)
+    yield pa.Table.from_batches(waiting)
+
+
 def columns_below(
     top: Top, name: str, grid: Sequence[tuple[pa.Array, Mask]], rows: NDArray[np.int64]
 ) -> list[SheetColumn]:
@@ -58,8 +70,9 @@ def columns_below(
         label = top.header[i] if i < len(top.header) else ""
         column = SheetColumn(name, label or f"column {i + 1}", text, rows, typed)
         if not any(top.header[i:]):
-            # Most often the second half of a number that was split at its comma.
-            column.refuse(filled[i], "has no header. Name the column, or quote the value that was split.")
+            # Most often the second half of a number that was split at its comma. A note in a margin is harmless.
+            stray = filled[i] & matches(text, r"^\d[\d.]*\PL*$") if i < len(top.header) else filled[i]
+            column.refuse(stray, "has no header. Name the column, or quote the value that was split.")
         if any(column.header == other.header for other in columns):
             raise Problem(f"{name}, row {top.header_row}: two columns are named {label!r}. Delete one.")
         if label or filled[i].any():

@@ -1,18 +1,15 @@
 """Read numbers exactly, whichever marks, signs and units they were written with."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from typing import Literal
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ad_assets.spreadsheet.sheet import NO_VALUE, Mask, SheetColumn, matches
+from ad_assets.spreadsheet.currencies import CURRENCY
+from ad_assets.spreadsheet.sheet import NO_VALUE, Mask, NumberFormat, SheetColumn, as_flag, matches
 
-NumberFormat = Literal["count", "micros", "money", "percent", "float"]
-
-CURRENCY = r"(?:[A-Z]{0,3}[$£¥₠-₿฿]|[A-Z]{3}|kr\.?|zł|Kč|Ft|lei|Rp|RM)"
 MONEY = pa.decimal128(18, 6)
 
 _UNITS = {"money": CURRENCY, "micros": CURRENCY, "percent": "%"}
@@ -29,7 +26,7 @@ _RESPELLINGS = [
 
 
 def _grammar(mark: str, group: str) -> str:
-    fraction = rf"[{mark}]\d{{1,20}}"
+    fraction = rf"[{mark}]\d{{1,24}}"
     plain = rf"\d{{1,18}}({fraction})?|{fraction}|\d({fraction})?[eE][-+]?[01]?\d"
     thousands = rf"[1-9]\d{{0,2}}(([{group}]\d{{3}}){{1,5}}|( \d{{3}}){{1,5}})"
     lakhs = rf"[1-9]\d?([{group}]\d\d){{1,6}}[{group}]\d{{3}}"
@@ -38,28 +35,47 @@ def _grammar(mark: str, group: str) -> str:
 
 @dataclass(frozen=True)
 class Numbers:
+    """A column's values."""
+
     values: pa.Array  # int64 for counts, MONEY in whole units for money and micros, else float64
-    currencies: list[str]  # the signs and codes that stood in the cells
+    signs: pa.Array  # the unit that stood in each cell, or null
     places: pa.Array  # how many decimals each value was written with
+
+    @property
+    def currencies(self) -> list[str]:
+        return [sign for sign in self.signs.drop_null().unique().to_pylist() if sign != "%"]
 
 
 def read_numbers(
     columns: Mapping[str, tuple[SheetColumn, NumberFormat]],
     decimal_mark: str | None,
-    cure: str = "Say which mark starts the decimals, with --decimal-mark . or --decimal-mark ,",
+    cure: str = "",
+    elsewhere: Callable[[], set[str]] = set,
+    spell: Callable[[str, str], str] = as_flag,
 ) -> dict[str, Numbers]:
-    """Read all of a file's numeric columns together, since one column can settle `1,234` in another."""
+    """Read all of a file's numeric columns together, since one column can settle `1,234` in another.
+
+    `elsewhere` gives the decimal marks that the rest of the file shows.
+    """
     numerals = {name: _Numerals(column, kind) for name, (column, kind) in columns.items()}
     shown = {mark for each in numerals.values() for mark in each.marks_shown()}
+    if any(each.ambiguous.any() for each in numerals.values()):
+        shown |= elsewhere()
     marks = shown | {decimal_mark} if decimal_mark else shown
     if len(marks) != 1:
+        point, comma = (spell("decimal_mark", mark) for mark in ".,")
+        cure = cure or f"Say which mark starts the decimals, with {point} or {comma}"
         if len(shown) > 1:
             cure = "The file uses both decimal marks: write all its numbers in one way."
         elif shown:
-            cure = f"The file's other numbers contradict --decimal-mark {decimal_mark} so leave that out."
+            cure = f"The file's other numbers contradict {spell('decimal_mark', str(decimal_mark))} so leave that out."
         for each in numerals.values():
             each.column.refuse(each.ambiguous, f"can be read as thousands or as decimals. {cure}")
     return {name: each.read(comma_is_decimal=marks == {","}) for name, each in numerals.items()}
+
+
+def marks_shown(columns: Mapping[str, tuple[SheetColumn, NumberFormat]]) -> set[str]:
+    return {mark for column, kind in columns.values() for mark in _Numerals(column, kind).marks_shown()}
 
 
 def read_ids(column: SheetColumn) -> pa.Array:
@@ -93,6 +109,7 @@ class _Numerals:
 
     def _respell(self) -> None:
         respellings = _RESPELLINGS
+        self.texts = pc.replace_substring_regex(self.texts, r"\p{Cf}", "")  # marks of the writing's direction
         if unit := _UNITS.get(self.kind):
             self.units = pc.struct_field(pc.extract_regex(self.texts, f"(?P<unit>{unit})"), "unit")
             before, after = rf"^([-(\x{{2212}}]?){unit}\p{{Zs}}*(.+)$", rf"^(.+?)\p{{Zs}}*{unit}(\)?)$"
@@ -110,11 +127,13 @@ class _Numerals:
 
     def marks_shown(self) -> set[str]:
         shown = {".": self.point_only.any(), ",": self.comma_only.any()}
+        # Nobody has 1,234 clicks or yen in the sense of one and a bit: that mark groups thousands.
         if self.kind in _WHOLE:
-            # Nobody has 1,234 clicks in the sense of one and a bit: that mark groups thousands.
-            sure = self.ambiguous & ~matches(self.texts, "000$")[self.index]
-            for mark, group in (".,", ",."):
-                shown[mark] |= (sure & matches(self.texts, f"[{group}]")[self.index]).any()
+            sure = ~matches(self.texts, "000$")
+        else:
+            sure = matches(self.units.fill_null(""), "[¥￥円]") & matches(self.texts, ",")
+        for mark, group in (".,", ",."):
+            shown[mark] |= (self.ambiguous & (sure & matches(self.texts, f"[{group}]"))[self.index]).any()
         return {mark for mark, is_shown in shown.items() if is_shown}
 
     def read(self, *, comma_is_decimal: bool) -> Numbers:
@@ -127,8 +146,7 @@ class _Numerals:
         places = pc.if_else(pc.less(point, 0), 0, pc.subtract(pc.binary_length(digits), pc.add(point, 1)))
         if self.kind == "micros":
             places = pc.add(places, 6)
-        currencies = [unit for unit in self.units.drop_null().unique().to_pylist() if unit != "%"]
-        return Numbers(self._convert(digits), currencies, places)
+        return Numbers(self._convert(digits), self.units.take(self.index), places)
 
     def _convert(self, digits: pa.Array) -> pa.Array:
         if self.kind in _FLOATING:

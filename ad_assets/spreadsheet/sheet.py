@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -13,8 +14,25 @@ from numpy.typing import NDArray
 from ad_assets.errors import Problem
 
 Mask = NDArray[np.bool_]
+NumberFormat = Literal["count", "micros", "money", "percent", "float"]
 
-NO_VALUE = r"(?i)^(|-|–|—|n/a)$"  # noqa: RUF001
+NO_VALUE = r"(?i)^(|-|–|—|n/a|null|\\N)$"  # noqa: RUF001
+
+
+@dataclass(frozen=True)
+class Field:
+    """What a caller wants a column read as."""
+
+    name: str
+    format: NumberFormat | Literal["text", "id", "date"]
+    required: bool = False
+    """No cell may be empty."""
+    adds_up: bool = False
+    """A totals row holds its sum, as it does not for a rate."""
+
+
+def as_flag(hint: str, value: str) -> str:
+    return f"--{hint.replace('_', '-')} {value}"
 
 
 @dataclass(frozen=True)
@@ -23,17 +41,23 @@ class Hints:
 
     date_order: Literal["dmy", "mdy"] | None = None
     decimal_mark: Literal[".", ","] | None = None
+    spell: Callable[[str, str], str] = as_flag
+    """How the user gives a hint, from its name and value. Errors quote it."""
 
 
 @dataclass(frozen=True)
 class SheetColumn:
+    """One column's cells."""
+
     file: str
     header: str
     cells: pa.Array  # trimmed text; an empty cell is ""
     rows: NDArray[np.int64]  # as a spreadsheet numbers them
-    typed: Mask  # a workbook's real numbers and dates, whose text we wrote and which have one reading
+    typed: Mask  # real numbers and dates, whose text we wrote and which have one reading
 
     def where(self, keep: Mask) -> "SheetColumn":
+        if keep.all():
+            return self
         return replace(self, cells=self.cells.filter(keep), rows=self.rows[keep], typed=self.typed[keep])
 
     def text(self) -> pa.Array:
@@ -56,10 +80,17 @@ class SheetColumn:
 
 @dataclass(frozen=True)
 class Sheet:
+    """A file's table, or some of its rows."""
+
+    file: str
     columns: list[SheetColumn]
-    header_row: int
+    header_row: int  # 0 in JSON and Parquet
     notes: list[list[str]]  # the rows above the header, and the first rows of any other worksheet
-    separator: str | None  # None in a workbook
+    separator: str | None  # None unless it is CSV
+
+    @property
+    def header_place(self) -> str:
+        return f"{self.file}, row {self.header_row}" if self.header_row else self.file
 
 
 def matches(cells: pa.Array, pattern: str) -> Mask:

@@ -1,7 +1,10 @@
 """Read the worksheet that holds a workbook's table."""
 
 import io
+from collections.abc import Iterator
 from datetime import date
+from itertools import chain, islice
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,27 +15,26 @@ from ad_assets.spreadsheet.layout import HEADER_WITHIN, Knows, Top, columns_belo
 from ad_assets.spreadsheet.sheet import Sheet
 
 
-def read_workbook(payload: bytes, name: str, knows: Knows) -> Sheet:
+def read_workbook(payload: bytes, name: str, knows: Knows, rows_at_once: int) -> Iterator[Sheet]:
     book = CalamineWorkbook.from_filelike(io.BytesIO(payload))
+    sheets = {title: book.get_sheet_by_name(title, load_merged_cells=False) for title in book.sheet_names}
     # An error such as #DIV/0! must not pass for an empty cell.
-    sheets = {
-        title: book.get_sheet_by_name(title, load_merged_cells=False).to_python(
-            skip_empty_area=False, preserve_errors=True
-        )
-        for title in book.sheet_names
-    }
-    tops = {title: Top.of((map(_text, row) for row in rows[:HEADER_WITHIN]), knows) for title, rows in sheets.items()}
+    rows = {title: sheet.iter_rows(preserve_errors=True) for title, sheet in sheets.items() if sheet.height}
+    starts: dict[str, list[Any]] = {title: list(islice(each, HEADER_WITHIN)) for title, each in rows.items()}
+    tops = {title: Top.of((map(_text, row) for row in start), knows) for title, start in starts.items()}
     title, top = likeliest(tops, name)
     rivals = [title for title, other in tops.items() if other.score[0] == top.score[0] > 0]
     if len(rivals) > 1:
         raise Problem(f"{name} has a table on each of the sheets {rivals}. Save each as a file of its own.")
-    grid = [
-        (pa.array(map(_text, cells), pa.string()), np.array([isinstance(c, (float, date)) for c in cells]))
-        for cells in zip(*sheets[title], strict=True)
-    ]
-    columns = columns_below(top, name, grid, np.arange(len(sheets[title])) + 1)
-    elsewhere = [row for other in tops.values() if other is not top for row in other.rows]
-    return Sheet(columns, top.header_row, elsewhere + top.above_header, None)
+    notes = [row for other in tops.values() if other is not top for row in other.rows] + top.above_header
+    all_rows, first = chain(starts[title], rows[title]), 1
+    while part := list(islice(all_rows, rows_at_once)):
+        grid = [
+            (pa.array(map(_text, cells), pa.string()), np.array([isinstance(c, (float, date)) for c in cells]))
+            for cells in zip(*part, strict=True)
+        ]
+        yield Sheet(name, columns_below(top, name, grid, np.arange(len(part)) + first), top.header_row, notes, None)
+        first += len(part)
 
 
 def _text(cell: object) -> str:
