@@ -91,6 +91,7 @@ class Settings(BaseSettings, ModelSettings):
     )
     checks: Thresholds | None = Field(None, description="When a day is [held or doubtful](checks.md).")
 
+    _file: Path | None = PrivateAttr(None)
     _root: Path = PrivateAttr(default_factory=Path.cwd)
 
     @classmethod
@@ -109,7 +110,7 @@ class Settings(BaseSettings, ModelSettings):
             raise BadUsage(f"{path} is not valid TOML in UTF-8: {error}.") from None
         except ValidationError as error:
             raise BadUsage("\n".join(f"{path}: {_explain(each)}." for each in error.errors())) from None
-        settings._root = path.parent
+        settings._file, settings._root = path, path.parent
         return settings
 
     @classmethod
@@ -129,6 +130,11 @@ class Settings(BaseSettings, ModelSettings):
     def __getattr__(self, name: str) -> Any:
         """The section of a source that is off is None."""
         return self.sections.get(name) if name in registry.installed() else super().__getattr__(name)  # type: ignore[misc]
+
+    @property
+    def file(self) -> Path | None:
+        """The one that was loaded."""
+        return self._file
 
     @property
     def root(self) -> Path:

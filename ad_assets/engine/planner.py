@@ -40,7 +40,7 @@ def plan(group: TableGroup, table: Table, request: SyncRequest) -> list[WorkItem
             for day in (doubt.evidence_day for doubt in status.doubts if request.days is None):
                 if day and not survey.policies[status.account].absence(day):
                     days[status.account].add(day)
-    work = [WorkItem(table, survey.policies[account], sorted(some)) for account, some in days.items()]
+    work = [WorkItem(table, survey.policies[key], sorted(some), request.accept_empty) for key, some in days.items()]
     return sorted(work, key=lambda item: item.policy.expires(item.days[0]))
 
 

@@ -56,6 +56,10 @@ class FetchPolicy:
         """It was stale already when the grace began."""
         return False
 
+    def open_from(self, moment: datetime) -> date:
+        """The first day that has not ended at this moment."""
+        return moment.date()
+
     def rank(self, day: date) -> Rank:
         """Of an answer fetched now."""
         return Rank.VENDOR
@@ -78,6 +82,8 @@ class RollingPolicy(FetchPolicy):
     delay: timedelta = timedelta(0)
     """From local midnight until the vendor has most of the day that ended."""
     moment: datetime = field(default_factory=now)
+    restated_days: int = field(default=1, kw_only=True)
+    """A day is read again on each of so many days after it. The first of these reads is that of the whole day."""
 
     def __post_init__(self) -> None:
         self.today = self.moment.astimezone(self.zone).date()
@@ -99,7 +105,7 @@ class RollingPolicy(FetchPolicy):
 
         A re-read that an outage missed stays due, so no day is left with early figures for good.
         """
-        return day
+        return min(up_to, day + self.restated_days * DAY)
 
     def absence(self, day: date) -> State | None:
         return State.EXPIRED if day < self.oldest else State.PENDING if day > self.today else None
@@ -118,6 +124,12 @@ class RollingPolicy(FetchPolicy):
 
     def expires(self, day: date) -> date:
         return day + self.retention_days * DAY
+
+    def settled(self, day: date) -> bool:
+        return self.reporting_day >= day + self.restated_days * DAY
+
+    def open_from(self, moment: datetime) -> date:
+        return moment.astimezone(self.zone).date()
 
     def _missed_reread(self, day: date, entry: Entry, up_to: date) -> bool:
         reread = self.last_reread(day, up_to)

@@ -3,19 +3,20 @@
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, datetime
 from pathlib import Path
 
 import pyarrow as pa
 
-from ad_assets.engine.events import Event
+from ad_assets.engine.events import Answer, Event
 from ad_assets.engine.feeds import AccountDetails, Feed
 from ad_assets.engine.group import TableGroup
 from ad_assets.engine.imports.file import ImportFile
 from ad_assets.engine.policy import FetchPolicy
 from ad_assets.errors import BadUsage
-from ad_assets.lake.archive import Manifest, Stream
+from ad_assets.lake.archive import Manifest, Scope, Stream
 from ad_assets.lake.findings import Finding, Severity
+from ad_assets.lake.ledger import Rank, version
 from ad_assets.lake.table import Table
 from ad_assets.sections import Section
 
@@ -31,10 +32,20 @@ class WorkItem:
     table: Table
     policy: FetchPolicy
     days: list[date]
+    accept_empty: bool = False
+    """The user has said that rows which are gone are really gone."""
 
     @property
     def account(self) -> str:
         return self.policy.account
+
+    def answer(self, payload: bytes, format: str, asked_at: datetime, rows: int | None = None) -> Answer:
+        """For a vendor that answers at once: all that it has from the first of these days to the last."""
+        policy, asked = self.policy, (self.days[0], self.days[-1])
+        newness = version(Rank.VENDOR, asked_at)
+        scope = Scope(self.account, self.days, newness, policy.input_hash, policy.open_from(asked_at))
+        manifest = Manifest(scopes=[scope], fetched_at=asked_at, format=format, asked=asked, rows=rows)
+        return Answer(self.table, manifest, [payload], f".{format}")
 
     def failed(self, cause: object) -> Finding:
         return Finding.of(Severity.FAILED, cause, self.table, self.account, self.days)
