@@ -54,12 +54,14 @@ class Continuity:
             return
         for name in sorted(before | after):
             old, new, small = float(before.get(name, 0)), float(after.get(name, 0)), limits.small(name)
-            if old >= small and new < old * (1 - limits.largest_fall):
-                implausible = not (stored.partial and offered.partial) and not is_doubted(name)
+            floor = 1 - limits.largest_fall
+            if old >= small and new < old * floor:
+                # No check has vouched for a partial day, which may itself have been too high.
+                is_usual = stored.partial and (offered.partial or 0 < self._usual(day, account, name) * floor <= new)
+                implausible = not is_usual and not is_doubted(name)
             elif new > max(old, small) * limits.largest_leap:
                 # Late data brings a day up to its neighbours. Without any, only a whole day is a measure.
-                neighbours = self._neighbours(account).get(name)
-                measure = max(neighbours.usual(day) if neighbours else 0, 0 if stored.partial else old)
+                measure = max(self._usual(day, account, name), 0 if stored.partial else old)
                 implausible = measure >= small and new > measure * limits.largest_leap
             else:
                 continue
@@ -73,6 +75,10 @@ class Continuity:
     @cached_property
     def _entries(self) -> dict[str, dict[date, Entry]]:
         return by_account(self._lake.ledgers(self._table, damaged={}))
+
+    def _usual(self, day: date, account: str, slice_name: str) -> float:
+        neighbours = self._neighbours(account).get(slice_name)
+        return neighbours.usual(day) if neighbours else 0
 
     def _neighbours_of(self, account: str) -> dict[str, Neighbours]:
         found = Neighbours.of_account(self._table, self._entries.get(account, {}), self._limits)

@@ -29,7 +29,7 @@ class LedgerCache:
             file.unlink(missing_ok=True)
 
     def recall(self, place: str, days: Collection[date]) -> list[Remembered]:
-        with suppress(sqlite3.Error, OSError, ValueError, isal_zlib.error), self._open() as cache:
+        with suppress(sqlite3.Error, OSError, ValueError, isal_zlib.error), self._open() as cache:  # type: ignore[arg-type]
             query = "SELECT day, tag, content FROM derived WHERE place = ? AND day BETWEEN ? AND ?"
             rows = cache.execute(query, [place, min(days).toordinal(), max(days).toordinal()])
             return [

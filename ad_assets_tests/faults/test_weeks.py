@@ -74,6 +74,7 @@ def deliver_badly(chance, weeks):
 @pytest.mark.parametrize("seed", seeds(in_soak=12))
 @pytest.mark.parametrize("days", [14, soak(42)])
 def test_no_complete_day_is_wrong_and_all_heals_once_the_vendors_are_sound(site, sandbox, clock, seed, days):
+    kinds = {edit: kind for kind, edit in EDITS.items()}
     chance, weeks, ends, troubled = random.Random(seed), Weeks(site, clock), {}, set()
     for number in range(days + 3):
         for fault in [fault for fault in sandbox.faults if ends[fault] <= today() or number >= days]:
@@ -83,7 +84,7 @@ def test_no_complete_day_is_wrong_and_all_heals_once_the_vendors_are_sound(site,
             ends[fault] = today() + chance.choice([1, 2, 4, 12]) * DAY
         deliver_badly(chance, weeks) if is_faulty and chance.random() < 0.3 else weeks.deliver()
         statuses = weeks.sync()
-        assert weeks.wrong(statuses) == []
+        assert weeks.wrong(statuses) == [], [(fault.route, fault.account, kinds[fault.edit]) for fault in ends]
         troubled |= {status.state for status in statuses.values() if status.state.needs_attention}
         weeks.next_day()
 
