@@ -130,7 +130,9 @@ class Adx(Source):
     def diagnose(self) -> Iterable[tuple[str, Callable[[], str]]]:
         def describe(code: str) -> str:
             network = self.api.network(code)
-            return f"{network.display_name}, {network.currency_code}, {network.time_zone}"
+            for table in self.tables:
+                self.api.try_report(code, self._definition(self._reports[table]) | {"currencyCode": network.currency_code})
+            return f"{network.display_name}, {network.currency_code}, {network.time_zone}, and reports can be run"
 
         return [(f"AdX network {code}", partial(describe, code)) for code in self.settings.network_codes]
 
@@ -150,6 +152,7 @@ class Adx(Source):
             "dimensions": report.names("dimension"),
             "metrics": report.names("metric"),
             "timeZoneSource": self.settings.time_zone,
+            **report.key_id_lists,
         } | ({"expandedCompatibility": True} if self.settings.expanded_compatibility else {})
 
     def _zone(self, of_network: str) -> str:

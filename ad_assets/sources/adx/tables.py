@@ -1,10 +1,11 @@
 """The built-in tables, and those of the user's own reports."""
 
+import dataclasses
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ad_assets.lake.table import EXTRA, Column, ColumnType, Table
-from ad_assets.sources.adx.fields import ReportField, report_fields
+from ad_assets.sources.adx.fields import ReportField, overlaps, report_fields
 from ad_assets.sources.adx.settings import AdxReportSettings
 
 _KINDS = {
@@ -23,6 +24,7 @@ class Report:
     table: Table
     fields: dict[str, ReportField]
     """By column, in the order of a row's values."""
+    key_id_lists: dict[str, list[str]] = dataclasses.field(default_factory=dict)
 
     def names(self, kind: str) -> list[str]:
         return [field.name for field in self.fields.values() if field.kind == kind]
@@ -57,7 +59,10 @@ def own_report(name: str, settings: AdxReportSettings) -> Report:
         return {name.lower()[:_LONGEST_COLUMN_NAME]: name for name in names}
 
     description = f"The Ad Manager report that `[adx.reports.{name}]` defines."
-    return _report(name, description, by_column(settings.dimensions), by_column(settings.metrics))
+    if any(map(overlaps, settings.dimensions)):
+        description += " One impression can have several rows in it, so its sums are more than the day's."
+    report = _report(name, description, by_column(settings.dimensions), by_column(settings.metrics))
+    return replace(report, key_id_lists=settings.key_id_lists)
 
 
 def _report(name: str, description: str, dimensions: dict[str, str], metrics: dict[str, str]) -> Report:
