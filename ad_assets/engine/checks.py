@@ -2,7 +2,7 @@
 
 import threading
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date
@@ -56,8 +56,8 @@ class _Tally:
 class DayChecker:
     """Checks one answer, day by day. Batches may come from several threads."""
 
-    def __init__(self, table: Table, manifest: Manifest) -> None:
-        self.table, self.manifest = table, manifest
+    def __init__(self, table: Table, manifest: Manifest, forgotten: Collection[str] = ()) -> None:
+        self.table, self.manifest, self._forgotten = table, manifest, forgotten
         self.scopes = {(day, scope.account): scope for scope in manifest.scopes for day in scope.days}
         self.rejected = {day: Rejected(Check.HEADER, why) for day, why in manifest.misshapen.items()}
         self.unknown_columns: set[str] = set()
@@ -72,6 +72,7 @@ class DayChecker:
         with self._lock:
             self._received += rows.num_rows
             self.unknown_columns.update(set(rows.column_names) - self.table.by_name.keys())
+        rows = without_accounts(self.table, rows, self._forgotten)
         if not rows.num_rows:
             return []
         day_codes, days = self._days(rows)
@@ -203,6 +204,19 @@ class DayChecker:
                 with self._lock:
                     for account, name in found:
                         self._with_money[account].add(name)
+
+
+def without_accounts(table: Table, rows: pa.Table, accounts: Collection[str]) -> pa.Table:
+    """Also without their text in the dictionaries, which Parquet would write though no row uses it."""
+    column = table.account or table.owner
+    if not accounts or column is None or column not in rows.column_names:
+        return rows
+    owners = convert(table.by_name[column], rows[column])
+    rows = rows.filter(pc.invert(pc.is_in(owners, pa.array(list(accounts), pa.string()))))
+    columns = [
+        c.cast(c.type.value_type).dictionary_encode() if pa.types.is_dictionary(c.type) else c for c in rows.columns
+    ]
+    return pa.table(columns, rows.column_names)
 
 
 def money_by_slice(table: Table, rows: pa.Table) -> dict[tuple[str, str], Decimal]:

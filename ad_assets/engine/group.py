@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import date
+from functools import cached_property
 
 from ad_assets.credentials import Credentials
 from ad_assets.days import between, today
@@ -11,6 +12,7 @@ from ad_assets.engine.policy import FetchPolicy
 from ad_assets.engine.thresholds import Thresholds
 from ad_assets.engine.witnesses import Witness
 from ad_assets.lake.archive import Archive
+from ad_assets.lake.forgotten import forgotten
 from ad_assets.lake.lake import Lake
 from ad_assets.lake.storage import Storage
 from ad_assets.lake.table import Table
@@ -51,6 +53,11 @@ class TableGroup(ABC):
     def __init__(self, context: Context) -> None:
         self.context, self.lake = context, context.lake
         self._discovered = False
+
+    @cached_property
+    def forgotten(self) -> set[str]:
+        """The accounts that `forget` has removed. They are not planned, and their rows are not stored."""
+        return forgotten(self.lake.storage).get(self.name, set())
 
     @abstractmethod
     def policies(self, table: Table) -> Iterable[FetchPolicy]:

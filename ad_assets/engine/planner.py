@@ -1,13 +1,16 @@
 """The one planner: which days of which accounts a run is to fetch."""
 
-from collections.abc import Collection, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 
+from ad_assets.days import now
 from ad_assets.engine.group import TableGroup
 from ad_assets.engine.source import WorkItem
-from ad_assets.engine.states import DayStatus
+from ad_assets.engine.states import DayStatus, State
 from ad_assets.engine.survey import Survey
+from ad_assets.engine.witnesses import MADE_WITHIN
 from ad_assets.errors import BadUsage
 from ad_assets.lake.table import Table
 
@@ -31,17 +34,38 @@ class SyncRequest:
         return flags.get(status.settled_by, False) and self.covers(table, status.account)
 
 
-def plan(group: TableGroup, table: Table, request: SyncRequest) -> list[WorkItem]:
-    """Soonest to expire first."""
-    survey, days = Survey(group, table), dict[str, set[date]]()
-    for status in survey.open_statuses() if request.days is None else survey.statuses(request.days):
-        if status.fetchable and (status.due or request.days is not None) and request.covers(table, status.account):
-            days.setdefault(status.account, set()).add(status.day)
-            for day in (doubt.evidence_day for doubt in status.doubts if request.days is None):
-                if day and not survey.policies[status.account].absence(day):
-                    days[status.account].add(day)
-    work = [WorkItem(table, survey.policies[key], sorted(some), request.accept_empty) for key, some in days.items()]
-    return sorted(work, key=lambda item: item.policy.expires(item.days[0]))
+def plan(group: TableGroup, tables: Sequence[Table], request: SyncRequest) -> list[WorkItem]:
+    """For each table, the soonest to expire first."""
+    surveys = {table: Survey(group, table) for table in tables}
+    wanted: dict[Table, dict[str, set[date]]] = {table: defaultdict(set) for table in tables}
+    for table, survey in surveys.items():
+        suspect: dict[str, set[date]] = defaultdict(set)
+        for status in survey.open_statuses() if request.days is None else survey.statuses(request.days):
+            if status.fetchable and (status.due or request.days is not None) and request.covers(table, status.account):
+                wanted[table][status.account].add(status.day)
+                if request.days is None and status.state in (State.HELD, State.DOUBTFUL, State.FAILED):
+                    days = {status.day, *(doubt.evidence_day for doubt in status.doubts if doubt.evidence_day)}
+                    suspect[status.account] |= {d for d in days if not survey.policies[status.account].absence(d)}
+        for account, days in suspect.items():
+            wanted[table][account] |= days
+        witness = next((each.table for each in group.witnesses(table) if not each.same_delivery), None)
+        if suspect and witness in surveys:
+            for status in _late_for(surveys[witness], suspect):
+                wanted[witness][status.account].add(status.day)
+    work = [
+        WorkItem(table, surveys[table].policies[account], sorted(days), request.accept_empty)
+        for table in tables
+        for account, days in wanted[table].items()
+    ]
+    return sorted(work, key=lambda item: (tables.index(item.table), item.policy.expires(item.days[0])))
+
+
+def _late_for(witness: Survey, suspect: dict[str, set[date]]) -> Iterator[DayStatus]:
+    """A day that is asked for out of turn would otherwise get an answer that nothing checks."""
+    for status in witness.statuses(sorted(set().union(*suspect.values()))):
+        is_late = status.entry is None or now() - status.entry.fetched_at > MADE_WITHIN / 2
+        if status.fetchable and is_late and status.day in suspect.get(status.account, ()):
+            yield status
 
 
 def check_accounts(group: TableGroup, request: SyncRequest) -> None:

@@ -78,14 +78,18 @@ class Publisher:
         def can_win(day: date, scope: Scope) -> bool:
             review = reviews.get(day, {}).get(scope.account)
             is_held = review and review.holds(scope.version, scope.input_hash)
-            return scope.version >= newest.get((day, scope.account), "") and not is_held
+            return (
+                scope.account not in self._run.group.forgotten
+                and scope.version >= newest.get((day, scope.account), "")
+                and not is_held
+            )
 
         scopes = [replace(scope, days=[day for day in scope.days if can_win(day, scope)]) for scope in manifest.scopes]
         return replace(manifest, scopes=scopes)
 
     def check(self, table: Table, manifest: Manifest, streams: Iterable[Stream]) -> None:
         """The days that pass wait to be published. The others are reported."""
-        checker = DayChecker(table, manifest)
+        checker = DayChecker(table, manifest, self._run.group.forgotten)
         if any(account in self._day(table, day).accounts for day, account in checker.scopes):
             self.publish([table], keep_tickets=True)
         for day, account in checker.scopes:

@@ -89,6 +89,18 @@ class Source(TableGroup):
         """The answers that `rebuild` cannot find in the lake's archive, without calling an API."""
         return ()
 
+    def redacted(
+        self, table: Table, manifest: Manifest, payloads: Iterable[pa.NativeFile], scratch: Path
+    ) -> Answer | None:
+        """An archived answer without any trace of the `forgotten` accounts, or None if it has none.
+
+        Only a source whose payloads hold several accounts needs it. The engine removes their scopes.
+        """
+        return None
+
+    def forget_state(self) -> None:
+        """Removes from the working state whatever says more of the `forgotten` accounts than their ids."""
+
     def read_import(self, table: Table, file: ImportFile) -> Iterable[pa.Table]:
         """The rows of a file that the user already has, for each account that `file.takes`."""
         raise BadUsage(f"{table.name} takes no imported files.")

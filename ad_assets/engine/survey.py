@@ -53,7 +53,9 @@ class Survey:
             self._files, self._notes = self._lake.files(table), notes(self._lake, table)
             self._evidence: Evidence = gather(self._lake, table, witnesses, group.context.thresholds)
             switched_on = group.policies(table) if table in group.tables else ()
-            self.policies: dict[str, FetchPolicy] = {policy.account: policy for policy in switched_on}
+            self.policies: dict[str, FetchPolicy] = {
+                policy.account: policy for policy in switched_on if policy.account not in group.forgotten
+            }
         self._accounts = [self._account(name) for name in self.policies | self._evidence.accounts]
 
     def statuses(self, days: Sequence[date] | None = None) -> Iterator[DayStatus]:

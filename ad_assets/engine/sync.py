@@ -35,7 +35,7 @@ def _fetched(run: Run, source: Source, request: SyncRequest) -> Iterator[Event]:
         check_accounts(source, request)
     for tables in in_order(request.tables):
         with source.lake.listed(tables):
-            work = [item for table in tables for item in plan(source, table, request)]
+            work = plan(source, tables, request)
         try:
             if unreachable:
                 raise unreachable

@@ -12,7 +12,7 @@ from ad_assets.lake.lake import Lake
 from ad_assets.lake.ledger import Entry, Ledger
 from ad_assets.lake.table import Check, Table
 
-_MADE_WITHIN = timedelta(hours=12)
+MADE_WITHIN = timedelta(hours=12)
 _TRIFLE = 1 / 20  # of a small amount: what rounding and a few invalid clicks come to
 
 
@@ -34,7 +34,7 @@ class Witness:
             return own.imported
         if self.same_delivery:  # the last part of the version is when each report's folder was finished
             return own.version.rpartition("/")[0] == other.version.rpartition("/")[0]
-        return abs(own.made_at - other.made_at) <= _MADE_WITHIN
+        return abs(own.made_at - other.made_at) <= MADE_WITHIN
 
 
 def disagreements(

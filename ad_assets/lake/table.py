@@ -68,6 +68,8 @@ class Table:
     """A table with a `date` column is partitioned by it. Any other holds current state."""
     account: str | None = None
     """The column that names the account. Each account's rows of a day are replaced together."""
+    owner: str | None = None
+    """In place of `account`, where all accounts' rows are replaced together: the column that says whose a row is."""
     totals: tuple[str, ...] = ()
     """The money columns whose sums the ledger keeps, and whose changes are restatements."""
     currency: str = "currency"

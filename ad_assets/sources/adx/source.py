@@ -58,6 +58,15 @@ class Adx(Source):
 
         return AdManager(self.settings, self.context.credentials)
 
+    @property
+    def _codes(self) -> list[str]:
+        return [code for code in dict.fromkeys(self.settings.network_codes) if code not in self.forgotten]
+
+    def forget_state(self) -> None:
+        self.lake.update_state(
+            _NETWORKS, Network, lambda known: {c: n for c, n in known.items() if c not in self.forgotten}
+        )
+
     def declared_tables(self) -> list[Table]:
         return sorted(self._reports, key=lambda table: table.name)
 
@@ -66,13 +75,13 @@ class Adx(Source):
 
     def discover(self) -> None:
         """Only a network's time zone is needed to plan, so one that is known is not asked."""
-        for code in set(self.settings.network_codes) - self.lake.state(_NETWORKS, Network).keys():
+        for code in set(self._codes) - self.lake.state(_NETWORKS, Network).keys():
             self._network(code)
 
     def policies(self, table: Table) -> Iterator[FetchPolicy]:
         networks = self.lake.state(_NETWORKS, Network)
         input_hash = fingerprint(self._definition(self._reports[table]))
-        for code in dict.fromkeys(self.settings.network_codes):
+        for code in self._codes:
             zone = ZoneInfo(self._zone(networks[code].time_zone if code in networks else "UTC"))
             yield AdxPolicy(code, input_hash, zone, lookback_days=self.settings.lookback_days)
 
@@ -98,7 +107,7 @@ class Adx(Source):
 
     def replay(self, table: Table, days: list[date]) -> list[Event]:
         """The networks' zones, if they were lost with the state. Without them, days would end at UTC's midnight."""
-        if set(self.settings.network_codes) <= self.lake.state(_NETWORKS, Network).keys():
+        if set(self._codes) <= self.lake.state(_NETWORKS, Network).keys():
             return []
         manifests = [
             each for each in self.context.archive.manifests(table, date.min, date.max) if isinstance(each, Manifest)
@@ -131,10 +140,12 @@ class Adx(Source):
         def describe(code: str) -> str:
             network = self.api.network(code)
             for table in self.tables:
-                self.api.try_report(code, self._definition(self._reports[table]) | {"currencyCode": network.currency_code})
+                self.api.try_report(
+                    code, self._definition(self._reports[table]) | {"currencyCode": network.currency_code}
+                )
             return f"{network.display_name}, {network.currency_code}, {network.time_zone}, and reports can be run"
 
-        return [(f"AdX network {code}", partial(describe, code)) for code in self.settings.network_codes]
+        return [(f"AdX network {code}", partial(describe, code)) for code in self._codes]
 
     def _network(self, code: str) -> Network | Problem:
         if code not in self._found:

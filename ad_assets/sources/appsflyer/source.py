@@ -106,6 +106,8 @@ class AppsFlyer(Source):
                     f"{storage.url} is empty: it holds no complete delivery, one with a _SUCCESS file. "
                     "Check the Cost ETL connection in AppsFlyer, and that this is its prefix."
                 )
+            for part in found[0].parts[:1]:  # listing takes another right than reading
+                storage.open(part.key)
             return f"{len(found)} complete deliveries, the newest {found[0].folder}"
 
         return [(f"AppsFlyer {location}", partial(newest, location)) for location in self.settings.locations]

@@ -82,6 +82,7 @@ def _table(name: str, description: str, checks: tuple[Check, ...] = (*_ALWAYS, C
         f"appsflyer.{name}",
         description,
         _COLUMNS,
+        owner="app_id",
         totals=("cost",),
         sliced_by=("app_id", "media_source"),
         checks=checks,

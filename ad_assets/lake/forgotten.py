@@ -1,0 +1,33 @@
+"""The ids of the accounts that were forgotten. They are all that is left of them, and keep them from coming back."""
+
+from collections.abc import Callable
+
+import msgspec
+
+from ad_assets.errors import Problem
+from ad_assets.lake.lake import retry_on_change
+from ad_assets.lake.storage import ABSENT, Storage
+
+_KEY = "raw/forgotten.json"
+Forgotten = dict[str, set[str]]
+"""By source."""
+
+
+def forgotten(storage: Storage) -> Forgotten:
+    return _read(storage)[0]
+
+
+@retry_on_change
+def change_forgotten(storage: Storage, source: str, change: Callable[[set[str]], set[str]]) -> None:
+    known, tag = _read(storage)
+    content = msgspec.json.encode(known | {source: change(known.get(source, set()))}, order="deterministic")
+    storage.put(_KEY, content, expect=tag)
+
+
+@retry_on_change
+def _read(storage: Storage) -> tuple[Forgotten, str]:
+    opened = storage.open(_KEY)
+    try:
+        return (msgspec.json.decode(opened.file.read(), type=Forgotten), opened.tag) if opened else ({}, ABSENT)
+    except msgspec.DecodeError as error:
+        raise Problem(f"{storage.url}/{_KEY} is damaged ({error}). Restore it from a backup.") from None
