@@ -58,7 +58,7 @@ class Continuity:
             if old >= small and new < old * floor:
                 # No check has vouched for a partial day, which may itself have been too high.
                 is_usual = stored.partial and (offered.partial or 0 < self._usual(day, account, name) * floor <= new)
-                implausible = not is_usual and not is_doubted(name)
+                implausible = not is_usual and not is_doubted(None if stored.partial else name)
             elif new > max(old, small) * limits.largest_leap:
                 # Late data brings a day up to its neighbours. Without any, only a whole day is a measure.
                 measure = max(self._usual(day, account, name), 0 if stored.partial else old)

@@ -47,7 +47,7 @@ class Survey:
 
     def __init__(self, group: TableGroup, table: Table) -> None:
         self.table, self._lake, self._group, self._today = table, group.lake, group, today()
-        self._start_date = group.context.start_date if table.partitioned else CURRENT
+        self._start_date = min(group.days(), default=CURRENT) if table.partitioned else CURRENT
         witnesses = group.witnesses(table)
         with self._lake.listed([table, *(witness.table for witness in witnesses)]):
             self._files, self._notes = self._lake.files(table), notes(self._lake, table)
