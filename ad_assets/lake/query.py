@@ -5,7 +5,7 @@ import threading
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from datetime import UTC, date, datetime
 from functools import lru_cache, partial
 from io import RawIOBase
@@ -26,6 +26,7 @@ from ad_assets.threads import REQUESTS_AT_ONCE
 T = TypeVar("T")
 _OPEN_FILES = 64
 _ROWS_IN_A_BATCH = 10_000
+_FRUGAL_MEMORY = "700MB"
 
 
 class View(NamedTuple):
@@ -160,21 +161,31 @@ def sql(
 def stream(lake: Lake, query: str, views: Mapping[str, View]) -> Iterator[tuple[pa.Schema, Iterator[pa.RecordBatch]]]:
     """The result's schema and rows, in little memory. Once rows have come, a file that changes raises `Changed`."""
 
-    def start(session: _Session) -> pa.RecordBatchReader:
+    def start(session: _Session, frugal: bool) -> pa.RecordBatchReader:
+        if frugal:  # beyond it, sorts and joins spill to disk
+            session.db.execute(f"SET memory_limit = '{_FRUGAL_MEMORY}'")
         session.define(query, views)
         result = session.db.sql(query)
         return pa.table({}).to_reader() if result is None else result.to_arrow_reader(_ROWS_IN_A_BATCH)
 
     @retry_on_change
-    def begin() -> tuple[pa.Schema, Iterator[pa.RecordBatch]]:
+    def begin(frugal: bool) -> tuple[pa.Schema, Iterator[pa.RecordBatch]]:
         sessions.close()  # that of the last attempt
         session = sessions.enter_context(closing(_Session(lake)))
-        reader = session.run(partial(start, session))
+        reader = session.run(partial(start, session, frugal))
         batches = iter(partial(session.run, partial(next, reader, None)), None)
         return reader.schema, chain(list(islice(batches, 1)), batches)
 
+    with suppress(OSError):  # a reader may have no home to write in
+        lake.scratch.mkdir(parents=True, exist_ok=True)
     with ExitStack() as sessions:
-        yield begin()
+        try:
+            result = begin(frugal=True)
+        except Problem as problem:
+            if not re.search("Out of Memory|duckdb-[0-9a-f]{32}", str(problem)):
+                raise
+            result = begin(frugal=False)  # it cannot spill, or has nowhere to
+        yield result
 
 
 def _with_inputs(names: Iterable[str], views: Mapping[str, View]) -> dict[str, None]:

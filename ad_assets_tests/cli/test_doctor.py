@@ -62,7 +62,9 @@ def test_a_disabled_api_is_not_taken_for_missing_rights(site, sandbox):
     assert ["enable admanager.googleapis.com" in line for line in failures(site)] == [True, True]
 
 
-@pytest.mark.parametrize(("place", "said"), [("empty", "is empty"), ("nowhere", "does not exist")])
+@pytest.mark.parametrize(
+    ("place", "said"), [("empty", "is empty"), ("nowhere", "does not exist"), (".", "wrong prefix")]
+)
 def test_appsflyer_prefixes_are_told_apart(site, place, said):
     (site.folder / "empty").mkdir()
     (line,) = failures(site.change(appsflyer={"source": place}))

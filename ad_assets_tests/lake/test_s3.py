@@ -11,7 +11,7 @@ from urllib3 import HTTPResponse
 from ad_assets.cli.doctor import try_conditional_puts
 from ad_assets.credentials import Credentials
 from ad_assets.lake.s3 import Bucket, s3_client
-from ad_assets.lake.storage import StorageDown
+from ad_assets.lake.storage import Folder, StorageDown
 from ad_assets.orchestration.resources import dagster_aws_client
 from ad_assets.project import boto3_client
 from ad_assets.sections import S3Settings
@@ -22,6 +22,14 @@ CONTENT = random.Random(0).randbytes(700 << 10)  # it takes two ranges
 
 def client_of(endpoint, aws=boto3_client):
     return s3_client(S3Settings(endpoint_url=endpoint), Credentials(Path(), list), aws)
+
+
+def test_a_bucket_and_a_folder_list_one_level_alike(s3_server, tmp_path):
+    for storage in (Folder(tmp_path), Bucket(f"s3://{s3_server.new_bucket()}/lake", s3_server.client)):
+        for key in ("a/b.csv", "a/b/c.csv", "a/d.csv"):
+            storage.put(key, b"")
+        assert [file.key for file in storage.list("a/b", deep=False)] == ["a/b.csv"]
+        assert (sorted(storage.names("a/")), storage.names("z/")) == (["b", "b.csv", "d.csv"], None)
 
 
 @pytest.mark.parametrize("broken", [{1}, {2}, {1, 2, 4}, set(range(9))], ids=str)
