@@ -2,8 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 PEERS := .venv/peers
+LOWEST := .venv/lowest
 
-.PHONY: demo test lint soak bench docs pins
+.PHONY: demo test lint lowest soak bench docs pins
 
 demo: $(INSTALLED)
 	$(BIN)/ad-assets demo
@@ -16,6 +17,12 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The product, started on the oldest release that pyproject.toml allows of each dependency.
+lowest: $(BIN)/uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
+	$(BIN)/uv pip install --quiet --python $(LOWEST)/bin/python --resolution lowest-direct -e .
+	.ci/start $(LOWEST)/bin
 
 soak: $(INSTALLED)
 	$(BIN)/pytest -n 2 --dist worksteal -m soak --timeout 7200
