@@ -1,4 +1,5 @@
 # For Dagster's Helm chart, in place of the other files here. These values were never run on a cluster.
+# The lake must be on S3: a folder would vanish with each run's pod.
 dagster-user-deployments:
   deployments:
     - name: ad-assets
