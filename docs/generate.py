@@ -40,12 +40,19 @@ source = "s3://af-bucket/prefix"
 [amazon]
 logins = ["aws-secret:amazon-ads"]
 reports = ["sp_campaigns", "sp_search_terms"]
+
+[files.creators]
+path = "costs/*.csv"
+kind = "spend"
+currency = "USD"
+columns = { date = "Day", amount = "Fee", campaign = "Creator" }
 """
 
 SOURCES = {
     "adx": "Switches on [AdX](adx.md): revenue from Google Ad Manager.",
     "appsflyer": "Switches on [AppsFlyer](appsflyer.md): cost from its Cost ETL deliveries.",
     "amazon": "Switches on [Amazon Ads](amazon.md): profiles, portfolios, reports and snapshots.",
+    "files": "Fills the table `files.NAME` from [files of your own](files.md).",
 }
 
 SETTINGS_INTRO = f"""\
@@ -129,7 +136,9 @@ def _settings_page() -> Iterator[str]:
     yield SETTINGS_INTRO
     yield from _section(Settings, "", None)
     for name in registry.BUILT_IN:
-        yield from _section(registry.plugin(name).settings, name, SOURCES[name])
+        section = registry.plugin(name).settings
+        named = _model_in(section.__annotations__.get("__pydantic_extra__"))
+        yield from _section(named or section, f"{name}.NAME" if named else name, SOURCES[name])
 
 
 def _section(model: type[BaseModel], path: str, description: str | None) -> Iterator[str]:
@@ -146,7 +155,8 @@ def _section(model: type[BaseModel], path: str, description: str | None) -> Iter
 
 
 def _model_in(annotation: Any) -> type[BaseModel] | None:
-    return next((each for each in get_args(annotation) if isinstance(each, type) and issubclass(each, BaseModel)), None)
+    options = (annotation, *get_args(annotation))
+    return next((each for each in options if isinstance(each, type) and issubclass(each, BaseModel)), None)
 
 
 def _setting(key: str, field: FieldInfo) -> tuple[str, ...]:

@@ -11,7 +11,7 @@ from ad_assets.errors import BadUsage
 from ad_assets.sources.plugin import Plugin
 
 GROUP = "ad_assets.sources"
-BUILT_IN = ("adx", "appsflyer", "amazon")
+BUILT_IN = ("adx", "appsflyer", "amazon", "files")
 _NAME = re.compile(r"(?!pg_)[a-z][a-z0-9]*(_[a-z0-9]+)*")  # it is a schema in SQL, and part of a variable's name
 _SCHEMAS_IN_USE = ("ads", "ad_assets", "information_schema", "main", "memory", "public", "system", "temp")
 

@@ -1,0 +1,78 @@
+"""What was last seen of a table's files, from which it follows which days are to be read again."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from datetime import date
+
+import msgspec
+
+from ad_assets.days import describe, today
+from ad_assets.engine.policy import FetchPolicy
+from ad_assets.engine.states import State
+from ad_assets.lake.ledger import Entry, fingerprint
+
+
+class SeenFile(msgspec.Struct, omit_defaults=True):
+    """What one file held when it was last read."""
+
+    tag: str = ""
+    """Changes with the file, and with the settings by which it is read."""
+    digest: str = ""
+    days: list[date] = []
+    """Those that it has rows for. While it cannot be read, those that it had."""
+    problem: str = ""
+
+
+class Inventory(FetchPolicy):
+    """A table's files by day. A day is read again when any file that has or had rows for it has changed."""
+
+    when_outdated = State.DUE
+
+    def __init__(self, files: dict[str, SeenFile], settings_hash: str) -> None:
+        super().__init__(input_hash=settings_hash)
+        self.files, self._today = files, today()
+        self._copies: dict[str, str] = {}
+        self._by_day: dict[date, list[str]] = defaultdict(list)
+        originals: dict[str, str] = {}
+        for name in sorted(files, key=lambda name: (len(name), name)):  # a copy's name is the longer one
+            if files[name].problem or not files[name].days:
+                continue
+            if (original := originals.setdefault(files[name].digest, name)) != name:
+                self._copies[name] = original
+                continue
+            for day in files[name].days:
+                self._by_day[day].append(name)
+        self._unreadable = [(*self._reach(file), file.problem) for file in files.values() if file.problem]
+
+    @property
+    def cache_key(self) -> str:
+        return fingerprint(self.input_hash, self.files, self._today)
+
+    def names(self, day: date) -> list[str]:
+        """Of the files whose rows count for the day."""
+        return self._by_day.get(day, [])
+
+    def problem(self, day: date) -> str:
+        """Why a file that may have rows for the day cannot be read, if so."""
+        return next((problem for first, end, problem in self._unreadable if first <= day < end), "")
+
+    def on_offer(self, day: date) -> str:
+        versions = {name: self.files[name].digest for name in self.names(day)}
+        return fingerprint(self.input_hash, versions, self.problem(day), day < self._today)
+
+    def outdated(self, day: date, entry: Entry) -> bool:
+        return entry.input_hash != self.on_offer(day)
+
+    def remarks(self) -> Iterator[str]:
+        for name, original in self._copies.items():
+            yield f"{name} is a copy of {original}, and is left out. Delete it."
+        if future := [day for day in self._by_day if day > self._today]:
+            span = describe({min(future), max(future)}).replace(", ", " to ")
+            yield f"Rows in the future ({span}) count once their day has come."
+
+    def _reach(self, file: SeenFile) -> tuple[date, date]:
+        """Rows may have been added to it, up to where a later file begins. One that was never read may hold any day."""
+        if not file.days:
+            return date.min, date.max
+        later = [other.days[0] for other in self.files.values() if other.days and other.days[0] > file.days[-1]]
+        return file.days[0], min(later, default=date.max)
