@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from datetime import date, datetime
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -13,6 +14,7 @@ from ad_assets.days import DAY, between, now, spans
 from ad_assets.engine.calls import patiently
 from ad_assets.engine.events import Answer
 from ad_assets.engine.source import SourceSettings, WorkItem
+from ad_assets.lake.findings import Finding
 from ad_assets.lake.lake import Lake
 from ad_assets.lake.ledger import fingerprint
 from ad_assets.threads import side_by_side
@@ -37,6 +39,8 @@ class VendorQueue(NamedTuple):
 
     name: str
     in_flight: int
+    in_order: bool = False
+    """No job overtakes another, not even one that is refused or has to be tried again."""
 
 
 class Ticket(msgspec.Struct):
@@ -54,6 +58,10 @@ class Ticket(msgspec.Struct):
         return fingerprint(self.series, self.first, self.last)
 
 
+def days_within(item: WorkItem, first: date, last: date) -> WorkItem:
+    return replace(item, days=[day for day in item.days if first <= day <= last])
+
+
 class Job(ABC, Generic[Result]):
     """One report: how to submit, poll and download it."""
 
@@ -61,15 +69,20 @@ class Job(ABC, Generic[Result]):
     attempts = 3
 
     def __init__(self, work: Sequence[WorkItem], series: str, span: tuple[date, date]) -> None:
-        """Jobs of one series differ only in their span."""
+        """Jobs of one series differ only in their span. The work may be of several tables."""
         self.table, self.series, self.span = work[0].table, series, span
-        within = {item.account: [day for day in item.days if span[0] <= day <= span[1]] for item in work}
-        self.days = {account: days for account, days in within.items() if days}
-        """By account: what is lost if it fails."""
+        self.tables = {item.table for item in work}
+        self.work = [within for item in work if (within := days_within(item, *span)).days]
+        """What is lost if it fails."""
         self.request: dict[str, Any] = {}
         """What was sent, which `submit` may adapt. A ticket keeps it."""
         self.warnings: list[str] = []
-        """They are reported when the job ends."""
+        self.findings: list[Finding] = []
+        """Like the warnings, they are reported when the job ends."""
+
+    @property
+    def accounts(self) -> list[str]:
+        return list(dict.fromkeys(item.account for item in self.work))
 
     @abstractmethod
     def submit(self) -> str | None:
@@ -80,8 +93,8 @@ class Job(ABC, Generic[Result]):
         """None while the vendor is at work."""
 
     @abstractmethod
-    def collect(self, result: Result, ticket: Ticket, scratch: Path) -> Answer:
-        """Downloads the report."""
+    def collect(self, result: Result, ticket: Ticket, scratch: Path) -> Answer | list[Answer]:
+        """Downloads the report: one answer for each table."""
 
     def cancel(self, report_id: str) -> None:
         """Where the vendor has a call for it."""
@@ -100,17 +113,14 @@ class Tickets:
     def spans(self, series: str, work: Sequence[WorkItem], longest: int) -> list[tuple[date, date]]:
         """Ranges that cover the days: first those that an earlier run has already asked for."""
         left, resumed = {day for item in work for day in item.days}, []
-        # A report from before the last close would be due again as soon as it was stored.
-        fresh_from = max(item.policy.last_close for item in work)
-        self._by_series[series] = [t for t in self._by_series.get(series, []) if t.submitted_at >= fresh_from]
-        for ticket in self._by_series[series]:
+        for ticket in self._fresh(series, work):
             if covered := left.intersection(between(ticket.first, ticket.last)):
                 resumed.append((ticket.first, ticket.last))
                 left -= covered
         return resumed + spans(left, longest, gap=31)
 
     def of(self, job: Job) -> Ticket | None:
-        return next((t for t in self._by_series.get(job.series, []) if (t.first, t.last) == job.span), None)
+        return next((t for t in self._fresh(job.series, job.work) if (t.first, t.last) == job.span), None)
 
     def key(self, ticket: Ticket) -> str:
         return f"{self._folder}{ticket.key}.json"
@@ -120,6 +130,11 @@ class Tickets:
 
     def drop(self, ticket: Ticket) -> None:
         self._storage.delete(self.key(ticket))
+
+    def _fresh(self, series: str, work: Sequence[WorkItem]) -> list[Ticket]:
+        """A report from before the last close would be due again as soon as it was stored."""
+        tickets = self._by_series.get(series, [])
+        return [ticket for ticket in tickets if all(ticket.submitted_at >= item.policy.last_close for item in work)]
 
     def _read(self, key: str) -> Ticket | None:
         opened = self._storage.open(key)

@@ -37,7 +37,10 @@ _SEVERITIES: dict[type, Severity] = {NotEnabled: Severity.UNAVAILABLE, Postponed
 
 
 class _LaneState:
-    def __init__(self, lane: VendorQueue, poll_seconds: float) -> None:
+    def __init__(self, lane: VendorQueue, poll_seconds: float, now: float) -> None:
+        self.in_order = lane.in_order
+        self.moved_at = now
+        """When the vendor last took or finished a report."""
         self.to_submit: PacedQueue[_Task] = PacedQueue(poll_seconds)
         self.to_poll: PacedQueue[_Task] = PacedQueue(poll_seconds)
         self.free_places = lane.in_flight
@@ -52,6 +55,15 @@ class _LaneState:
             self.refused.clear()  # each has had its turn
         self.calls += 1
         return task
+
+    def retry(self, task: "_Task", now: float, wait: float) -> None:
+        if task.ticket:
+            self.to_poll.push(task, now + wait)
+        elif self.in_order:  # the others wait with it
+            self.to_submit.throttled(now, now, wait)
+            self.to_submit.push(task, place=task.position)
+        else:
+            self.to_submit.push(task, now + wait)
 
     def open_queues(self) -> list[PacedQueue["_Task"]]:
         if self.calls >= _CALLS_AT_ONCE_IN_A_LANE:
@@ -71,7 +83,7 @@ class _Task:
     holds_place: bool = False
     attempt: int = 1
     errors: int = 0
-    last_refusal: str = "the reports before it took that long"
+    last_refusal: str = ""
 
     def hold_place(self, holds: bool) -> None:
         self.lane.free_places += self.holds_place - holds
@@ -99,6 +111,7 @@ class ReportLoop:
         self._events: SimpleQueue[Event | Future[None]] = SimpleQueue()
         self._stopped = threading.Event()
         self._unfinished: Counter[Table] = Counter()
+        self._jobs_left = 0
         self._started = self._clock()
 
     def run(self, jobs: Sequence[Job]) -> Iterator[Event]:
@@ -118,19 +131,24 @@ class ReportLoop:
         for position, job in enumerate(jobs):
             self._enter(job, position)
         reported = self._clock()
-        while self._unfinished.total() and not self._stopped.is_set():
-            with suppress(Empty):
-                self._results.get(timeout=self._dispatch())()
-            if self._clock() - self._started > self._timeout:
-                self._abandon_unsubmitted()
+        while self._jobs_left and not self._stopped.is_set():
+            self._settle_next(self._dispatch())
+            for lane in self._lanes.values():
+                if self._clock() - lane.moved_at > self._timeout:
+                    self._abandon_unsubmitted(lane)
             if self._clock() - reported > PROGRESS_EVERY_SECONDS:
-                reported, done = self._clock(), len(jobs) - self._unfinished.total()
+                reported, done = self._clock(), len(jobs) - self._jobs_left
                 self._events.put(Progress(f"{self._name}: {done} of {len(jobs)} reports done"))
 
+    def _settle_next(self, longest_wait: float) -> None:
+        with suppress(Empty):
+            self._results.get(timeout=longest_wait)()
+
     def _enter(self, job: Job, position: int) -> None:
-        lane = self._lanes.setdefault(job.lane, _LaneState(job.lane, self._poll))
+        lane = self._lanes.setdefault(job.lane, _LaneState(job.lane, self._poll, self._clock()))
         task = _Task(job, lane, position, self._tickets.of(job))
-        self._unfinished[job.table] += 1
+        self._unfinished.update(job.tables)
+        self._jobs_left += 1
         if task.ticket:
             job.request = task.ticket.request
             task.attempt = 0  # an earlier run's report may be long gone, which is not this run's failure
@@ -186,6 +204,7 @@ class ReportLoop:
     def _submitted(self, task: _Task, ticket: Ticket | None) -> None:
         task.ticket, task.errors, task.last_unready = ticket, 0, 0
         if ticket:
+            task.lane.moved_at = self._clock()
             task.lane.to_poll.push(task, self._clock() + task.lane.polling.first_wait())
         else:
             self._finish(task)
@@ -195,6 +214,7 @@ class ReportLoop:
         lane, age = task.lane, self._clock() - task.ticket.submitted_at.timestamp()
         if result is not None:
             task.hold_place(False)
+            lane.moved_at = self._clock()
             lane.to_submit.let_one_pass()
             lane.refused.clear()
             lane.polling.ready(age, task.last_unready)
@@ -212,14 +232,16 @@ class ReportLoop:
         with suppress(Problem):
             task.job.cancel(task.ticket.id)  # or the next request would be pointed to it as a duplicate
         raise Problem(
-            f"Report {task.ticket.id} for account {', '.join(task.job.days)} timed out: it is not ready after "
+            f"Report {task.ticket.id} for account {', '.join(task.job.accounts)} timed out: it is not ready after "
             f"{timedelta(seconds=round(age))}. The next sync asks anew; `report_timeout_seconds` allows longer."
         )
 
-    def _collected(self, task: _Task, answer: Answer) -> None:
+    def _collected(self, task: _Task, collected: Answer | list[Answer]) -> None:
         assert task.ticket
-        answer.ticket = self._tickets.key(task.ticket)
-        self._events.put(answer)
+        answers = collected if isinstance(collected, list) else [collected]
+        answers[-1].ticket = self._tickets.key(task.ticket)
+        for answer in answers:
+            self._events.put(answer)
         self._finish(task)
 
     def _recover(self, task: _Task, problem: Problem, sent_at: float) -> None:
@@ -239,6 +261,8 @@ class ReportLoop:
                 queue.throttled(now, sent_at, problem.retry_after)
                 if task.ticket:
                     queue.push(task, now)
+                elif lane.in_order:
+                    queue.push(task, place=task.position)
                 else:  # it falls back ever faster, so that it holds up no other if it alone is refused
                     lane.refused.add(task.job.table)
                     task.refusals += 1
@@ -247,7 +271,7 @@ class ReportLoop:
         if isinstance(problem, Transient):
             task.errors += 1
             if task.errors < TRIES:
-                queue.push(task, now + self._backoff(task.errors))
+                lane.retry(task, now, self._backoff(task.errors))
             else:
                 self._fail(task, problem)  # the ticket stays, so that the next run resumes the report
             return
@@ -256,30 +280,35 @@ class ReportLoop:
         if not task.attempt or (isinstance(problem, JobFailed) and task.attempt < task.job.attempts):
             task.hold_place(False)
             task.ticket, task.attempt = None, task.attempt + 1
-            lane.to_submit.push(task, now + self._backoff(task.attempt))
+            lane.retry(task, now, self._backoff(task.attempt))
         else:
             self._fail(task, problem)
 
     def _backoff(self, failures: int) -> float:
         return min(2**failures / 2, LONGEST_WAIT_IN_POLLS) * self._poll * random.uniform(0.25, 1)
 
-    def _abandon_unsubmitted(self) -> None:
-        for lane in self._lanes.values():
-            for task in lane.to_submit.drain():
-                waited = timedelta(seconds=round(self._timeout))
-                message = f"No report could be ordered within {waited}: {task.last_refusal}. The next sync carries on."
-                self._fail(task, Problem(message))
+    def _abandon_unsubmitted(self, lane: _LaneState) -> None:
+        """The queue has stood still for as long as a report may take. What was never tried has not failed."""
+        waited = timedelta(seconds=round(self._timeout))
+        for task in lane.to_submit.drain():
+            cause = task.last_refusal or "the reports before it took that long"
+            kind = Problem if task.last_refusal or task.errors or task.attempt > 1 else Postponed
+            self._fail(task, kind(f"No report could be ordered within {waited}: {cause}. The next sync carries on."))
 
     def _fail(self, task: _Task, problem: Problem) -> None:
         severity = _SEVERITIES.get(type(problem), Severity.FAILED)
-        for account, days in task.job.days.items():
-            self._events.put(Finding.of(severity, problem, task.job.table, account, days))
+        for item in task.job.work:
+            self._events.put(Finding.of(severity, problem, item.table, item.account, item.days))
         self._finish(task)
 
     def _finish(self, task: _Task) -> None:
         task.hold_place(False)
         for warning in task.job.warnings:
             self._events.put(Finding.of(Severity.WARNING, warning, task.job.table))
-        self._unfinished[task.job.table] -= 1
-        if self._unfinished.total() and not self._unfinished[task.job.table]:
-            self._events.put(Finished(task.job.table))
+        for finding in task.job.findings:
+            self._events.put(finding)
+        self._unfinished.subtract(task.job.tables)
+        self._jobs_left -= 1
+        for table in task.job.tables:
+            if self._jobs_left and not self._unfinished[table]:
+                self._events.put(Finished(table))

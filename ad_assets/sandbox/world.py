@@ -6,7 +6,7 @@ from datetime import date
 from itertools import cycle
 from typing import NamedTuple
 
-from ad_assets.sandbox.amazon.entities import DSP, PRODUCTS, SB, Campaign, Portfolio, build_campaigns, build_portfolios
+from ad_assets.sandbox.campaigns import DSP, PRODUCTS, SB, Campaign, Portfolio, build_campaigns, build_portfolios
 from ad_assets.sandbox.events import Events
 from ad_assets.sandbox.figures import stable_hash
 from ad_assets.sandbox.size import GAMES, Size, nth

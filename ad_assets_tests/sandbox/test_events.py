@@ -11,7 +11,7 @@ import pytest
 import requests
 
 from ad_assets.sandbox import Sandbox, World
-from ad_assets.sandbox.amazon.entities import SB
+from ad_assets.sandbox.campaigns import SB
 from ad_assets.sandbox.events import Kind
 from ad_assets_tests.sandbox.test_sandbox import DAY, NOW, Amazon, create_adx_report, download, google
 

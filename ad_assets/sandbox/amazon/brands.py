@@ -9,9 +9,9 @@ from typing import Literal
 from ad_assets.sandbox import clock
 from ad_assets.sandbox.amazon.auth import HOST, AmazonAuth
 from ad_assets.sandbox.amazon.downloads import Downloads, gzip_json
-from ad_assets.sandbox.amazon.entities import CREATED, SB, Campaign
 from ad_assets.sandbox.amazon.performance import Performance
 from ad_assets.sandbox.backend import Backend, Job
+from ad_assets.sandbox.campaigns import CREATED, SB, Campaign
 from ad_assets.sandbox.figures import Row, to_rows
 from ad_assets.sandbox.messages import Refusal, Request, Response, Route, Strict, without_nulls
 from ad_assets.sandbox.world import Profile

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from ad_assets.sandbox import ecb
-from ad_assets.sandbox.amazon.entities import SP, Ad, AdGroup, Campaign, Target, asin
+from ad_assets.sandbox.campaigns import SP, Ad, AdGroup, Campaign, Target, asin
 from ad_assets.sandbox.size import nth
 from ad_assets.sandbox.world import Profile
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from ad_assets.sandbox import clock, ecb
 from ad_assets.sandbox.amazon.cells import DESCRIPTIONS, Cell, cells_of, decimal_places
-from ad_assets.sandbox.amazon.entities import SB, SD, SP
+from ad_assets.sandbox.campaigns import SB, SD, SP
 from ad_assets.sandbox.figures import MICROS, Array, Grid, Rollup, ratio
 from ad_assets.sandbox.world import Profile, World
 

@@ -4,8 +4,8 @@ from typing import Literal
 
 from ad_assets.sandbox.amazon.auth import HOST, AmazonAuth
 from ad_assets.sandbox.amazon.cells import price
-from ad_assets.sandbox.amazon.entities import CREATED, Portfolio
 from ad_assets.sandbox.backend import Backend
+from ad_assets.sandbox.campaigns import CREATED, Portfolio
 from ad_assets.sandbox.figures import Row, stable_hash
 from ad_assets.sandbox.messages import Refusal, Request, Response, Route, Strict, without_nulls
 from ad_assets.sandbox.world import MARKETPLACES, Profile

@@ -11,8 +11,8 @@ import msgspec
 
 from ad_assets.sandbox import clock
 from ad_assets.sandbox.amazon.cells import DESCRIPTIONS, Cell
-from ad_assets.sandbox.amazon.entities import CREATED, DSP, SB, SD, SP, ST
 from ad_assets.sandbox.amazon.performance import Performance
+from ad_assets.sandbox.campaigns import CREATED, DSP, SB, SD, SP, ST
 from ad_assets.sandbox.figures import Rollup, Row, days_between, to_rows
 from ad_assets.sandbox.messages import Strict
 from ad_assets.sandbox.world import Profile, World

@@ -13,9 +13,9 @@ from ad_assets.sandbox.amazon.auth import HOST, AmazonAuth
 from ad_assets.sandbox.amazon.catalogue import CATALOGUE, ReportType, find_table
 from ad_assets.sandbox.amazon.cells import DESCRIPTIONS, Cell
 from ad_assets.sandbox.amazon.downloads import Downloads, gzip_json
-from ad_assets.sandbox.amazon.entities import SB, SD, SP, ST
 from ad_assets.sandbox.amazon.performance import Performance
 from ad_assets.sandbox.backend import Backend, Job, Slots, State
+from ad_assets.sandbox.campaigns import SB, SD, SP, ST
 from ad_assets.sandbox.figures import Row, days_between, to_rows
 from ad_assets.sandbox.messages import Refusal, Request, Response, Route, Strict, to_json
 from ad_assets.sandbox.world import Login, Profile

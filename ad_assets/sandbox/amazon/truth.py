@@ -8,8 +8,8 @@ from decimal import Decimal
 from ad_assets.sandbox import clock
 from ad_assets.sandbox.amazon import export_records
 from ad_assets.sandbox.amazon.catalogue import CATALOGUE, ReportType
-from ad_assets.sandbox.amazon.entities import DSP, SB
 from ad_assets.sandbox.amazon.performance import Performance, is_money
+from ad_assets.sandbox.campaigns import DSP, SB
 from ad_assets.sandbox.figures import Totals
 from ad_assets.sandbox.world import Profile, World
 

@@ -9,6 +9,7 @@ from importlib.resources import files
 from ad_assets.lake.table import EXTRA, Column, ColumnType, Table
 
 PRODUCTS = {"sp": "SPONSORED_PRODUCTS", "sb": "SPONSORED_BRANDS", "sd": "SPONSORED_DISPLAY"}
+_ALL_PRODUCTS = PRODUCTS | {"st": "SPONSORED_TELEVISION", "dsp": "AMAZON_DSP"}
 PROFILE_ID = Column(
     "profile_id", ColumnType.TEXT, "The advertising profile: one account in one marketplace.", required=True
 )
@@ -38,7 +39,7 @@ _ADDED = (
     Column("attribution_days", ColumnType.COUNT, "The console's window: 7 for Sponsored Products of sellers, else 14."),
     Column("currency", ColumnType.TEXT, "Of all money in the row.", required=True),
     Column("time_zone", ColumnType.TEXT, "The zone in which `date` begins and ends.", required=True),
-    Column("api", ColumnType.TEXT, "`v3`, `v1` or `import`."),
+    Column("api", ColumnType.TEXT, "`v3`, `v1`, `v2` or `import`."),
     Column("run_date", ColumnType.DATE, "The UTC day on which Amazon made the report.", provenance=True),
     EXTRA,
 )
@@ -62,6 +63,8 @@ def column_kinds() -> dict[str, str]:
 
 @dataclass(frozen=True, eq=False)
 class ReportType:
+    """One of Amazon's reports, and the table that it fills."""
+
     name: str
     type: str
     group_by: list[str]
@@ -70,10 +73,21 @@ class ReportType:
     grain: list[str]
     columns: list[str]
     unproven: list[str]
+    api: str = "v3"
 
     @property
     def product(self) -> str:
-        return PRODUCTS[self.name[:2]]
+        return _ALL_PRODUCTS[self.name.partition("_")[0]]
+
+    @property
+    def family(self) -> str:
+        """One v1 report can fill all tables of a family, such as the `targeting` of each ad product."""
+        return "dsp" if self.product == "AMAZON_DSP" else self.name.partition("_")[2]
+
+    @property
+    def is_money(self) -> bool:
+        """The others cut the same cost in other ways."""
+        return self.name.endswith("_campaigns")
 
     @cached_property
     def required(self) -> list[str]:
@@ -127,10 +141,11 @@ class ReportType:
         for figure in self.console_columns(14):
             description = "As in Amazon's console: within `attribution_days` of the ad, and dated to the ad."
             columns[figure] = Column(figure, _CONSOLE_FIGURES[figure][0], description)
-        product = self.product.replace("_", " ").title()
+        product = self.product.replace("_", " ").title().replace("Dsp", "DSP")
+        subject = self.name.partition("_")[2].replace("_", " ")
         return Table(
             f"amazon.{self.name}",
-            f"{product} {self.name[3:].replace('_', ' ')} by day (`{self.type}` by {' and '.join(self.group_by)}).",
+            f"{product} {subject} by day (`{self.type}` by {' and '.join(self.group_by)}).",
             (*columns.values(), *_ADDED),
             account="profile_id",
             totals=tuple(name for name in ("cost", "sales") if name in columns),
@@ -143,3 +158,7 @@ def report_types() -> dict[str, ReportType]:
         name: ReportType(name, **spec | {key: spec.get(key, "").split() for key in ("grain", "columns", "unproven")})
         for name, spec in _document()["reports"].items()
     }
+
+
+def report_of(table: Table) -> ReportType:
+    return report_types()[table.short_name]

@@ -1,6 +1,7 @@
 """Snapshots through the Exports API, and the listing of portfolios."""
 
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -8,7 +9,7 @@ from urllib.parse import quote
 import msgspec
 from isal import igzip
 
-from ad_assets.days import CURRENT, now
+from ad_assets.days import CURRENT
 from ad_assets.engine.calls import JobFailed, NotEnabled, paged
 from ad_assets.engine.events import Answer
 from ad_assets.engine.jobs import Job, Ticket, VendorQueue
@@ -16,12 +17,14 @@ from ad_assets.engine.source import WorkItem
 from ad_assets.lake.archive import Manifest, Scope
 from ad_assets.lake.ledger import Rank, fingerprint, version
 from ad_assets.sources.amazon.catalogue import PRODUCTS
-from ad_assets.sources.amazon.client import Login
+from ad_assets.sources.amazon.client import Login, Refused
 from ad_assets.sources.amazon.entities import Entity
 from ad_assets.sources.amazon.profiles import Profile
 
 _EXPORTS_IN_FLIGHT = 5  # for each endpoint and developer
 _PORTFOLIO_TYPE = "application/vnd.spPortfolio.v3+json"
+_TARGET_FILTERS: dict[str, list[Any]] = {"negativeFilter": [True, False], "targetLevelFilter": ["AD_GROUP", "CAMPAIGN"]}
+Filters = dict[str, list[Any]]
 
 
 class _Export(msgspec.Struct, rename="camel"):
@@ -38,7 +41,9 @@ class _Portfolios(msgspec.Struct, rename="camel"):
     next_token: str | None = None
 
 
-class ExportJob(Job[_Export]):
+class ExportJob(Job[bool]):
+    """One profile's snapshot of one kind of entity, from one export or, if that is too large, from several."""
+
     def __init__(self, login: Login, profile: Profile, entity: Entity, item: WorkItem) -> None:
         super().__init__([item], fingerprint(entity.name, item.account), (item.days[0], item.days[0]))
         self.lane = VendorQueue(f"{entity.name} {login.client_id}", _EXPORTS_IN_FLIGHT)
@@ -48,30 +53,53 @@ class ExportJob(Job[_Export]):
             "stateFilter": ["ENABLED", "PAUSED", "ARCHIVED"],
         }
         self._login, self._profile, self._entity = login, profile, entity
+        self._parts: list[tuple[Filters, str]] = []
+        """Each with its export's id, once it has one. One that times out is split."""
+        self._finished = 0
 
     def submit(self) -> str:
+        self._parts, self._finished = [], 0
         while True:
             try:
-                return self._call("POST", f"/{self._entity.export_path}/export", self.request).export_id
-            except NotEnabled as refusal:
-                asked = self.request["adProductFilter"]
-                allowed = [product for product in asked if product.replace("_", " ") not in str(refusal).upper()]
-                if allowed in ([], asked):
+                return self._order(self.request)
+            except Refused as refusal:
+                if not refusal.names_product:
                     raise
+                asked = self.request["adProductFilter"]
+                allowed = [product for product in asked if product.replace("_", " ") not in refusal.detail.upper()]
+                if allowed in ([], asked):
+                    raise NotEnabled(str(refusal)) from None
                 self.request["adProductFilter"] = allowed
 
-    def poll(self, report_id: str) -> _Export | None:
-        export = self._call("GET", f"/exports/{quote(report_id, safe='')}")
-        if export.status == "FAILED":
-            cause = " ".join(map(str, (export.error or {}).values())).rstrip(".") or "no reason given"
-            raise JobFailed(
-                f"Amazon could not make the export for profile {self._profile.profile_id}: {cause}. Try again later."
-            )
-        return export if export.status == "COMPLETED" and export.url else None
+    def poll(self, report_id: str) -> bool | None:
+        """The parts are made one after another, so that the job holds only one of Amazon's places."""
+        self._parts = self._parts or [(self.request, report_id)]
+        while (index := self._finished) < len(self._parts):
+            filters, export_id = self._parts[index]
+            export_id = export_id or self._order(filters)
+            self._parts[index] = filters, export_id
+            export = self._status(export_id)
+            error = export.error or {}
+            if export.status == "COMPLETED" and export.url:
+                self._finished += 1
+            elif export.status != "FAILED":
+                return None
+            elif error.get("errorCode") == "TIMED_OUT" and (smaller := self._split(filters)):
+                self._parts[index : index + 1] = [(each, "") for each in smaller]
+            else:
+                cause = " ".join(map(str, error.values())).rstrip(".") or "no reason given"
+                raise JobFailed(
+                    f"Amazon could not make the export for profile {self._profile.profile_id}: {cause}. "
+                    "Try again later."
+                )
+        return True
 
-    def collect(self, result: _Export, ticket: Ticket, scratch: Path) -> Answer:
-        path = self._login.transport.download(str(result.url), scratch)
-        taken_at = (result.generated_at or ticket.submitted_at).astimezone(UTC)
+    def collect(self, result: bool, ticket: Ticket, scratch: Path) -> Answer:
+        transport, paths = self._login.transport, []
+        for _, export_id in self._parts:  # an early part's link may have expired
+            export = transport.settings.patiently(partial(self._status, export_id))
+            paths.append(transport.download(str(export.url), scratch))
+        taken_at = (export.generated_at or self._login.now()).astimezone(UTC)
         manifest = Manifest(
             # Under the day on which it was really taken, even if midnight passed after it was ordered.
             scopes=[
@@ -81,14 +109,26 @@ class ExportJob(Job[_Export]):
                     version(Rank.VENDOR, taken_at, ticket.submitted_at),
                 )
             ],
-            fetched_at=ticket.submitted_at,
+            fetched_at=taken_at,
             format="entities",
             facts={
                 "request": self.request,
                 "stamp": {"date": str(taken_at.date()), "taken_at": taken_at.isoformat()},
             },
         )
-        return Answer(self.table, manifest, [path], ".json.gz")
+        return Answer(self.table, manifest, paths, ".json.gz")
+
+    def _order(self, filters: Filters) -> str:
+        return self._call("POST", f"/{self._entity.export_path}/export", filters).export_id
+
+    def _status(self, export_id: str) -> _Export:
+        return self._call("GET", f"/exports/{quote(export_id, safe='')}")
+
+    def _split(self, filters: Filters) -> list[Filters]:
+        """By the first filter that still has several values. Together the parts hold each entity once."""
+        choices = (_TARGET_FILTERS if self._entity.name == "targets" else {}) | filters
+        name = next((name for name in (*filters, *choices) if len(choices[name]) > 1), None)
+        return [filters | {name: [value]} for value in choices[name]] if name else []
 
     def _call(self, method: str, path: str, body: object = None) -> _Export:
         profile, media_type = self._profile, self._entity.media_type
@@ -120,9 +160,10 @@ class PortfoliosJob(Job[bool]):
 
         pages = list(paged(f"profile {profile_id}'s portfolios", fetch))
         records = msgspec.json.encode([record for page in pages for record in page.portfolios])
+        moment = self._login.now()
         manifest = Manifest(
-            scopes=[Scope(profile_id, [CURRENT], version(Rank.VENDOR, now()))],
-            fetched_at=now(),
+            scopes=[Scope(profile_id, [CURRENT], version(Rank.VENDOR, moment))],
+            fetched_at=moment,
             format="entities",
             facts={"stamp": {}},
             rows=pages[0].total_results,

@@ -1,127 +1,159 @@
 """Turns what is wanted from Amazon into jobs: which API, which ranges, which accounts together."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from datetime import date
+from datetime import date, datetime
 from functools import partial
-from itertools import groupby
 from typing import cast
 
-from ad_assets.days import today
-from ad_assets.engine.jobs import Job, Tickets
+from ad_assets.days import DAY, today
+from ad_assets.engine.events import Event
+from ad_assets.engine.jobs import Job, Tickets, days_within
 from ad_assets.engine.source import WorkItem
 from ad_assets.errors import Problem
 from ad_assets.lake.findings import Finding, Severity
-from ad_assets.lake.lake import Lake
 from ad_assets.lake.ledger import fingerprint
 from ad_assets.lake.table import Table
-from ad_assets.sources.amazon import v1, v3
-from ad_assets.sources.amazon.accounts import Accounts
-from ad_assets.sources.amazon.catalogue import report_types
-from ad_assets.sources.amazon.client import Refused
+from ad_assets.sources.amazon import v3
+from ad_assets.sources.amazon.catalogue import report_of
+from ad_assets.sources.amazon.client import Login, Refused
 from ad_assets.sources.amazon.entities import PORTFOLIOS, SNAPSHOTS
 from ad_assets.sources.amazon.exports import ExportJob, PortfoliosJob
-from ad_assets.sources.amazon.policies import Learnt, ReportPolicy
-from ad_assets.sources.amazon.v1_api import V1, Marketplace, Quota
+from ad_assets.sources.amazon.legacy import LEGACY, LegacyJob, list_legacy_campaigns, nothing_ran
+from ad_assets.sources.amazon.policies import ReportPolicy
+from ad_assets.sources.amazon.profiles import DSP, Profile
+from ad_assets.sources.amazon.refusals import Refusals
+from ad_assets.sources.amazon.timetable import Timetable
+from ad_assets.sources.amazon.v1 import V1Access, V1Job
+from ad_assets.sources.amazon.v1_accounts import Marketplace, list_marketplaces
+from ad_assets.sources.amazon.v1_budget import Batch, Priority, batches
+from ad_assets.sources.amazon.v1_quota import Quota
+from ad_assets.threads import side_by_side
 
 _EXPORTS = {entity.table: entity for entity in SNAPSHOTS.values()}
 
 
 class Orders:
-    def __init__(self, accounts: Accounts, learnt: Learnt, tickets: Tickets, lake: Lake) -> None:
-        self._accounts, self._learnt, self._tickets, self._lake = accounts, learnt, tickets, lake
-        self._settings = accounts.settings
+    """One round of jobs, and what it leaves to the next."""
+
+    def __init__(self, timetable: Timetable, tickets: Tickets, refusals: Refusals) -> None:
+        self._timetable, self._tickets, self._refusals = timetable, tickets, refusals
+        self._accounts, self._lake, self._settings = timetable.accounts, timetable.lake, timetable.accounts.settings
         self._quotas: dict[str, Quota] = {}
-        self.findings: list[Finding] = []
-        self.cut_short: dict[Table, date] = {}
-        """The oldest day that v3 turned out to serve, where that is later than was thought."""
+        self._v3_from: dict[Table, date] = {}
+        self.events: list[Event] = []
+        """What has been found out without a job."""
+        self.too_old_for_v3: list[WorkItem] = []
+        self.overtaken: list[WorkItem] = []
+        """Work that has given way to the money of a day that closed meanwhile."""
 
     def jobs(self, work: Sequence[WorkItem]) -> list[Job]:
         dated: list[tuple[date, Job]] = []
-        by_v1: dict[str, list[WorkItem]] = {}
+        legacy: dict[str, WorkItem] = {}
+        by_v1: dict[Login, list[WorkItem]] = {}
         for item in work:
             try:
-                login, profile = self._accounts.reach(item.account)
+                login, profile = self._accounts.reach(item.account, item.table)
             except Problem as problem:
-                self.findings.append(item.failed(problem))
+                self.events.append(item.failed(problem))
                 continue
             if item.table is PORTFOLIOS.table:
                 dated.append((date.min, PortfoliosJob(login, profile, item)))
             elif item.table in _EXPORTS:
                 dated.append((date.min, ExportJob(login, profile, _EXPORTS[item.table], item)))
+            elif item.table is LEGACY.table:
+                legacy[item.account] = item
             else:
-                by_v3 = cast(ReportPolicy, item.policy).by_v3
-                dated += [(item.policy.expires(job.span[0]), job) for job in self._v3_jobs(_only(item, by_v3))]
-                if (rest := _only(item, lambda day, by_v3=by_v3: not by_v3(day))).days:  # type: ignore[misc]
-                    by_v1.setdefault(login.reference, []).append(rest)
-        v1_jobs = [job for of_login in by_v1.values() for job in self._v1_jobs(of_login)]
-        # Under v1's quota the newest days go first, or two years of history would starve them.
-        return [job for _, job in sorted(dated, key=lambda pair: pair[0])] + sorted(
-            v1_jobs, key=lambda job: job.span[1], reverse=True
-        )
+                by_v3, older = split_by_api(item)
+                dated += [(item.policy.expires(job.span[0]), job) for job in self._v3_jobs(login, profile, by_v3)]
+                if older.days:
+                    by_v1.setdefault(login, []).append(older)
+        by_v2 = side_by_side(lambda account: self._v2_jobs(legacy[account]), legacy)
+        return [
+            *(job for _, job in sorted(dated, key=lambda pair: pair[0])),
+            *(job for jobs in by_v2.values() for job in jobs),
+            *sorted(
+                (job for login, of_login in by_v1.items() for job in self._v1_jobs(login, of_login)),
+                key=lambda job: job.batch.priority,  # logins may share a client id, and so a queue
+            ),
+        ]
 
-    def _v3_jobs(self, item: WorkItem) -> Iterator[Job]:
-        login, profile = self._accounts.reach(item.account)
-        report, columns = report_types()[item.table.short_name], self._columns(item.table)
+    def _v3_jobs(self, login: Login, profile: Profile, item: WorkItem) -> Iterator[Job]:
         series = fingerprint("v3", item.table.name, item.account, item.policy.input_hash)
-        too_old = partial(self._too_old, item.table)
         for span in self._tickets.spans(series, [item], v3.LONGEST_REPORT_DAYS):
-            yield v3.V3Job(login, profile, report, item, series, span, columns, too_old)
+            yield v3.V3Job(login, profile, item, series, span, self._refusals, self._too_old)
 
-    def _v1_jobs(self, work: list[WorkItem]) -> Iterator[Job]:
-        """For one login. Each account is asked for in one region only, since a global one spans them all."""
-        login = self._accounts.reach(work[0].account)[0]
-        profiles = {item.account: self._accounts.reach(item.account)[1] for item in work}
-        quota = Quota(self._lake, login.client_id, self._settings.v1_reports_per_day, self._settings.poll_seconds)
-        api = V1(login, self._quotas.setdefault(login.client_id, quota))
-        known: dict[str, Marketplace] = {}
+    def _v2_jobs(self, item: WorkItem) -> list[Job]:
+        login, profile = self._accounts.reach(item.account, item.table)
+        campaigns, last_day, moment = None, date.max, login.now()
+        try:
+            if not profile.has_only_reports:  # such a user may not list campaigns, so all of v2's rows are kept
+                last_days = list_legacy_campaigns(login, profile)
+                campaigns, last_day = sorted(last_days), max(last_days.values(), default=date.min)
+        except Problem as problem:
+            if not (isinstance(problem, Refused) and self._refusals.note(item, problem)):
+                self.events.append(item.failed(problem))
+            return []
+        if idle := [day for day in item.days if day > last_day]:
+            self.events.append(nothing_ran(replace(item, days=idle), profile, moment))
+        days = (day for day in reversed(item.days) if day <= last_day)
+        return [LegacyJob(login, profile, item, day, campaigns, self._refusals) for day in days]
+
+    def _v1_jobs(self, login: Login, work: list[WorkItem]) -> Iterator[V1Job]:
+        """Each account is asked for in one region only, since a global one spans them all."""
+        marketplaces = self._marketplaces(login, work)
+
+        def account_of(profile_id: str) -> str:
+            return marketplaces[profile_id].account if profile_id in marketplaces else profile_id
+
+        quota = self._quotas.setdefault(login.client_id, Quota(self._lake, login.client_id, self._settings))
+        quota.kept_for_money += self._timetable.money_reports(login.reference, account_of)
+        api = V1Access(login, quota, self._accounts.profiles, marketplaces)
+        gives_way = partial(self._gives_way, login, self._timetable.next_close(login.reference))
+        for batch in batches(self._lake, [item for item in work if item.account in marketplaces], account_of):
+            yield V1Job(api, batch, gives_way)
+
+    def _marketplaces(self, login: Login, work: list[WorkItem]) -> dict[str, Marketplace]:
+        profiles = {item.account: self._accounts.profiles[item.account] for item in work}
+        known = {each: Marketplace(each, "") for each, profile in profiles.items() if profile.account_type == DSP}
         problem = Problem(
             "Reporting v1 lists no advertiser account for it. Check the login's rights in Amazon's console."
         )
         try:
             for region in dict.fromkeys(profile.region for profile in profiles.values()):
                 if not profiles.keys() <= known.keys():
-                    known = api.marketplaces(region) | known
+                    known = list_marketplaces(login, region) | known
         except Problem as error:
             problem = error
         for item in (item for item in work if item.account not in known):
             self._without_v1(item, problem)
-        accounts = sorted({known[profile_id].account for profile_id in profiles if profile_id in known})
+        return known
 
-        def group(item: WorkItem) -> tuple[str, int]:
-            return item.table.name, accounts.index(known[item.account].account) // v1.ACCOUNTS_IN_A_REPORT
-
-        for key, together in groupby(sorted((item for item in work if item.account in known), key=group), group):
-            members = [(item, profiles[item.account], known[item.account]) for item in together]
-            table = members[0][0].table
-            series = fingerprint("v1", login.reference, key, self._columns(table))
-            for span in self._tickets.spans(series, [item for item, _, _ in members], v1.LONGEST_REPORT_DAYS):
-                report = report_types()[table.short_name]
-                yield v1.V1Job(api, members, report, series, span, self._columns(table))
+    def _gives_way(self, login: Login, next_close: datetime, batch: Batch) -> bool:
+        if overtaken := batch.priority is not Priority.MONEY and login.now() >= next_close:
+            self.overtaken += batch.work
+        return overtaken
 
     def _without_v1(self, item: WorkItem, problem: Problem) -> None:
         """While v3 lives, a login without v1 merely has less history."""
         only_history = cast(ReportPolicy, item.policy).v3_retention_days is not None
         if only_history and (type(problem) is Problem or isinstance(problem, Refused)):
-            self._learnt.learn(f"no v1 {item.account}", 1)
-            self._warn(
-                item.table,
-                f"Days that v3 no longer keeps are not fetched for profile {item.account}. {problem}",
-            )
+            self._timetable.learnt.learn(f"no v1 {item.account}", 1)
+            said = f"Days that v3 no longer keeps are not fetched for profile {item.account}. {problem}"
+            self.events.append(Finding.of(Severity.WARNING, said, item.table))
         else:
-            self.findings.append(item.failed(f"Profile {item.account}: {problem}"))
+            self.events.append(item.failed(f"Profile {item.account}: {problem}"))
 
-    def _columns(self, table: Table) -> list[str]:
-        return report_types()[table.short_name].requested(self._settings.columns.get(table.short_name))
-
-    def _warn(self, table: Table, message: str) -> None:
-        self.findings.append(Finding.of(Severity.WARNING, message, table))
-
-    def _too_old(self, table: Table, oldest: date) -> None:
-        self.cut_short[table] = max(oldest, self.cut_short.get(table, oldest))
-        self._learnt.learn(f"retention {table.short_name}", (today() - self.cut_short[table]).days)
-        self._warn(table, f"Reporting v3 keeps this report only from {oldest}.")
+    def _too_old(self, item: WorkItem, oldest: date) -> None:
+        self.too_old_for_v3.append(days_within(item, date.min, oldest - DAY))
+        self._v3_from[item.table] = oldest = max(oldest, self._v3_from.get(item.table, oldest))
+        self._timetable.learnt.learn(f"retention {report_of(item.table).name}", (today() - oldest).days)
 
 
-def _only(item: WorkItem, keep: Callable[[date], bool]) -> WorkItem:
-    return replace(item, days=[day for day in item.days if keep(day)])
+def split_by_api(item: WorkItem) -> tuple[WorkItem, WorkItem]:
+    """A report's days that v3 serves, and those that are left to v1."""
+    by_v3 = cast(ReportPolicy, item.policy).by_v3
+    return (
+        replace(item, days=[day for day in item.days if by_v3(day)]),
+        replace(item, days=[day for day in item.days if not by_v3(day)]),
+    )

@@ -1,7 +1,7 @@
 """Which days Amazon serves, through which API, and when they are read again."""
 
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import date, datetime, time, timedelta, tzinfo
 
 from ad_assets.days import DAY, today
 from ad_assets.engine.policy import FetchPolicy, RollingPolicy
@@ -17,6 +17,8 @@ _DAILY_REREAD = 30 * DAY  # with today, one request of 31 days
 
 @dataclass
 class ProfilePolicy(RollingPolicy):
+    """What the policies of all of a profile's tables share."""
+
     delay: timedelta = timedelta(hours=3)
     last_day: date = date.max
     """Of a profile that no login lists any more."""
@@ -24,23 +26,41 @@ class ProfilePolicy(RollingPolicy):
 
 @dataclass
 class ReportPolicy(ProfilePolicy):
+    """Of one report for one profile."""
+
     lookback_days: int = 60
     v3_retention_days: int | None = None
     """None where v3 is not used."""
     uses_v1: bool = False
+    closing_zone: tzinfo | None = None
+    """A day is fetched only once it has closed there too, so that one v1 report serves several time zones."""
+    out_of_reach: State | None = None
+    """The state of a day that no API serves, where that is not the usual one."""
 
     def __post_init__(self) -> None:
         self.retention_days = max(self.v3_retention_days or 0, V1_RETENTION_DAYS if self.uses_v1 else 0)
         super().__post_init__()
+        if self.closing_zone:
+            self.reporting_day = min(
+                self.reporting_day, (self.moment - self.delay).astimezone(self.closing_zone).date()
+            )
         self._v3_from = date.max if self.v3_retention_days is None else self.latest_today - self.v3_retention_days * DAY
+
+    def opening(self, day: date) -> datetime:
+        own = super().opening(day)
+        return max(own, datetime.combine(day, time(), self.closing_zone) + self.delay) if self.closing_zone else own
 
     def by_v3(self, day: date) -> bool:
         return day >= self._v3_from
 
     def absence(self, day: date) -> State | None:
-        if self.last_day < date.max:
-            return State.UNAVAILABLE if day >= self.last_day else State.EXPIRED
-        return super().absence(day) if self.retention_days else State.UNAVAILABLE
+        if day > self.today:
+            return State.PENDING
+        if not self.retention_days:
+            return self.out_of_reach or State.UNAVAILABLE
+        if self.last_day < date.max and day >= self.last_day - DAY:  # in the west, the day before was still open
+            return State.UNAVAILABLE
+        return (self.out_of_reach or State.EXPIRED) if day < self.oldest or self.last_day < date.max else None
 
     def rank(self, day: date) -> Rank:
         """v1 lacks some of v3's columns, so it displaces v3 only as its successor, and never on a settled day."""
@@ -61,6 +81,8 @@ class ReportPolicy(ProfilePolicy):
 
 @dataclass
 class SnapshotPolicy(ProfilePolicy):
+    """Of a snapshot, which can be taken only on its own day."""
+
     def absence(self, day: date) -> State | None:
         if day >= self.last_day:
             return State.UNAVAILABLE
@@ -78,6 +100,8 @@ class SnapshotPolicy(ProfilePolicy):
 
 @dataclass
 class PortfolioPolicy(ProfilePolicy):
+    """Of a profile's portfolios, which are read daily."""
+
     def absence(self, day: date) -> State | None:
         return None if self.last_day == date.max else State.UNAVAILABLE
 

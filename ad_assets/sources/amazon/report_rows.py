@@ -1,4 +1,4 @@
-"""Report records, from either API, become the rows of one table."""
+"""Report records, under v3's names, become the rows of one table."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -6,12 +6,11 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ad_assets.lake.conform import Rejected, convert, stamp
-from ad_assets.lake.table import Check, Column
+from ad_assets.lake.conform import convert, stamp
+from ad_assets.lake.table import Column
 from ad_assets.sources.amazon.catalogue import ReportType, column_kinds, snake_case
 from ad_assets.sources.amazon.json_array import Records
 from ad_assets.sources.amazon.records import flat_rows
-from ad_assets.sources.amazon.v1_fields import ACCOUNT, CURRENCY, ENTITY, v1_fields
 
 Facts = Mapping[str, Any]
 
@@ -23,36 +22,7 @@ def v3_rows(report: ReportType, records: Records, profile_id: str, facts: Facts)
         if "date" not in columns and rows.num_rows and _is_one_day(columns):
             columns["date"] = columns.pop("startDate")
             del columns["endDate"]
-        yield _finished(report, columns, profile_id, facts)
-
-
-def v1_rows(report: ReportType, records: Records, facts: Facts) -> Iterator[pa.Table]:
-    """A report holds all marketplaces of its accounts. Each row goes to the profile of its entity."""
-    asked = facts["fields"]
-    like_v3 = {field: name for name, field in v1_fields(report, 14).items()}
-    types = {field: _json_type(like_v3.get(field, "campaignName")) for field in asked}
-    required = [ACCOUNT, ENTITY, *(v1_fields(report, 14)[name] for name in report.required)]
-    for rows in flat_rows(records, types, required):
-        if not {ACCOUNT, ENTITY} <= set(rows.column_names) or rows[ACCOUNT].null_count or rows[ENTITY].null_count:
-            raise Rejected(Check.HEADER, f"a row lacks {ACCOUNT} or {ENTITY}, which tell the profiles apart")
-        if strangers := set(rows[ENTITY].unique().to_pylist()) - set(facts["entities"]):
-            raise Rejected(Check.HEADER, f"it has rows of {min(strangers)}, which no advertiser account lists")
-        for profile_id, profile in facts["profiles"].items():
-            own = rows.filter(
-                pc.and_(pc.equal(rows[ACCOUNT], profile["account"]), pc.equal(rows[ENTITY], profile["entity"]))
-            )
-            fields = v1_fields(report, report.window(profile["type"]))
-            columns = {name: own[field] for name, field in fields.items() if field in own.column_names}
-            columns |= {name: own[name] for name in own.column_names if name not in asked}
-            if CURRENCY in own.column_names and set(own[CURRENCY].unique().to_pylist()) - {
-                None,
-                profile["currency"],
-            }:
-                raise Rejected(
-                    Check.HEADER,
-                    f"rows of profile {profile_id} are not in its currency, {profile['currency']}",
-                )
-            yield _finished(report, columns, profile_id, {**facts, **profile})
+        yield table_rows(report, columns, profile_id, facts)
 
 
 def _is_one_day(columns: dict[str, pa.ChunkedArray]) -> bool:
@@ -64,7 +34,7 @@ def _is_one_day(columns: dict[str, pa.ChunkedArray]) -> bool:
     return start.equals(end)
 
 
-def _finished(report: ReportType, by_v3_name: dict[str, pa.ChunkedArray], profile_id: str, facts: Facts) -> pa.Table:
+def table_rows(report: ReportType, by_v3_name: dict[str, pa.ChunkedArray], profile_id: str, facts: Facts) -> pa.Table:
     declared, window = {*report.columns, *report.unproven}, report.window(facts["type"])
     columns = {}
     for name, values in by_v3_name.items():

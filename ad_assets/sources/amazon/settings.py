@@ -1,12 +1,13 @@
 from difflib import get_close_matches
 from typing import Annotated, Literal
+from zoneinfo import available_timezones
 
 from pydantic import AfterValidator, Field, StringConstraints, field_validator
 
 from ad_assets.credentials import SecretReference
 from ad_assets.engine.jobs import ApiSettings
 from ad_assets.sections import Section
-from ad_assets.sources.amazon.catalogue import report_types, snake_case
+from ad_assets.sources.amazon.catalogue import ReportType, report_types, snake_case
 
 Region = Literal["NA", "EU", "FE"]
 Snapshot = Literal["campaigns", "ad_groups", "ads", "targets"]
@@ -28,6 +29,12 @@ def _expand(names: list[str]) -> list[str]:
     return list(dict.fromkeys(report for name in names for report in groups.get(name, [name])))
 
 
+def _is_zone(name: str) -> str:
+    if name not in available_timezones():
+        raise ValueError(f"{name} is not a time zone. Write one such as Europe/Paris")
+    return name
+
+
 Reports = Annotated[list[str], AfterValidator(_expand)]
 
 
@@ -35,6 +42,12 @@ class ProfileSettings(Section):
     enabled: bool = Field(True, description="With `false`, nothing is fetched for the profile.")
     reports: Reports | None = Field(None, description="In place of those of `[amazon]`.")
     snapshots: list[Snapshot] | None = Field(None, description="In place of those of `[amazon]`.")
+    currency: Annotated[str, StringConstraints(pattern=r"^[A-Z]{3}$")] | None = Field(
+        None, description="For a profile whose currency Amazon does not state."
+    )
+    time_zone: Annotated[str, AfterValidator(_is_zone)] | None = Field(
+        None, description="For a profile whose time zone Amazon does not state, or states by an unknown name."
+    )
 
 
 class AmazonSettings(ApiSettings):
@@ -46,7 +59,7 @@ class AmazonSettings(ApiSettings):
         ["default"],
         validate_default=True,
         description="The [reports](tables.md#reports) to fetch, named without `amazon.`, such as `sp_campaigns`. "
-        "`default` stands for the usual 19, and `all` for all 30.",
+        "`default` stands for the usual 22, and `all` for all 33.",
     )
     snapshots: list[Snapshot] = Field(["campaigns", "ad_groups", "ads", "targets"], description="Taken once a day.")
     columns: dict[str, list[str]] = Field(
@@ -56,7 +69,10 @@ class AmazonSettings(ApiSettings):
     api: Literal["auto", "v3", "v1"] = Field("auto", description="`auto` is v3 wherever it can serve, else v1.")
     v1_reports_per_day: int = Field(100, ge=1, description="Reporting v1's quota for each client id.")
     profiles: dict[Annotated[str, StringConstraints(pattern=r"^[0-9]+$")], ProfileSettings] = Field(
-        {}, description="Choices for single profiles, by id."
+        {}, description="Choices for single profiles and DSP advertisers, by id."
+    )
+    new_profiles: Literal["fetch", "ignore"] = Field(
+        "fetch", description="With `ignore`, nothing is fetched for a profile that `[amazon.profiles]` does not name."
     )
     endpoint: str | None = Field(None, description="A base URL in place of Amazon's. It may contain `{region}`.")
     token_url: str = Field("https://api.amazon.com/auth/o2/token", description="Its tokens work in all regions.")
@@ -75,8 +91,12 @@ class AmazonSettings(ApiSettings):
                 _check_name(name, list(report_types()[report].table.by_name), f"a column of {report}")
         return columns
 
+    def columns_of(self, report: ReportType) -> list[str]:
+        return report.requested(self.columns.get(report.name))
+
     def of_profile(self, profile_id: str) -> tuple[list[str], list[Snapshot]] | None:
         """Its reports and snapshots, or None if it is switched off."""
-        own = self.profiles.get(profile_id, ProfileSettings())
-        reports = self.reports if own.reports is None else own.reports
+        own = self.profiles.get(profile_id) or ProfileSettings(enabled=self.new_profiles == "fetch")
+        chosen = self.reports if own.reports is None else own.reports
+        reports = [name for name in chosen if self.api != "v3" or report_types()[name].api != "v1"]
         return (reports, self.snapshots if own.snapshots is None else own.snapshots) if own.enabled else None

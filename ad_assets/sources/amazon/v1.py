@@ -1,38 +1,52 @@
-"""One Reporting API v1 report. It covers advertiser accounts rather than profiles."""
+"""One Reporting API v1 report. It covers advertiser accounts rather than profiles, and fills several tables."""
 
+import filecmp
 import re
-from datetime import UTC, date, datetime
+import shutil
+import uuid
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
-from typing import Any
-from zoneinfo import ZoneInfo
+from typing import Any, TypeVar
 
 import msgspec
 
-from ad_assets.engine.calls import JobFailed, Postponed, Throttled, Transient
+from ad_assets.engine.calls import JobFailed, Throttled, Transient
 from ad_assets.engine.events import Answer
 from ad_assets.engine.jobs import Job, Ticket, VendorQueue
-from ad_assets.engine.source import WorkItem
 from ad_assets.errors import Problem
 from ad_assets.lake.archive import Manifest, Scope
-from ad_assets.lake.ledger import Rank, version
-from ad_assets.sources.amazon.catalogue import ReportType
-from ad_assets.sources.amazon.client import Refused
+from ad_assets.lake.ledger import Rank, fingerprint, version
+from ad_assets.lake.table import Check, Table
+from ad_assets.sources.amazon.catalogue import report_of
+from ad_assets.sources.amazon.client import Login, Refused
 from ad_assets.sources.amazon.profiles import Profile
-from ad_assets.sources.amazon.v1_api import V1, Marketplace
+from ad_assets.sources.amazon.v1_accounts import Marketplace
+from ad_assets.sources.amazon.v1_budget import Batch
 from ad_assets.sources.amazon.v1_fields import query_fields
+from ad_assets.sources.amazon.v1_quota import Quota
 
-LONGEST_REPORT_DAYS = 120
-ACCOUNTS_IN_A_REPORT = 5
+T = TypeVar("T")
+IN_FLIGHT = 2
+_EMPTY_PART_BYTES = 64
 
 
 class _Report(msgspec.Struct, rename="camel"):
     report_id: str
     status: str
+    creation_date_time: datetime | None = None
     completed_date_time: datetime | None = None
     completed_report_parts: list[dict[str, Any]] | None = None
     failure_reason: str | None = None
     warnings: list[dict[str, Any]] | None = None
+
+    @property
+    def links(self) -> list[str]:
+        """Once for each part, though it be listed twice."""
+        urls = (str(part.get("url", "")) for part in self.completed_report_parts or ())
+        return list({url.partition("?")[0]: url for url in urls}.values())
 
 
 class _Success(msgspec.Struct):
@@ -48,150 +62,169 @@ class _MultiStatus(msgspec.Struct):
     error: list[_Failure] | None = None
 
 
-class V1Job(Job[_Report]):
-    def __init__(
-        self,
-        api: V1,
-        members: list[tuple[WorkItem, Profile, Marketplace]],
-        report: ReportType,
-        series: str,
-        span: tuple[date, date],
-        columns: list[str],
-    ) -> None:
-        super().__init__([item for item, _, _ in members], series, span)
-        self.lane = VendorQueue(f"v1 {api.login.client_id}", in_flight=1)
-        self._api, self._report = api, report
-        self._members = [member for member in members if member[0].account in self.days]
-        self._essential = set(query_fields(report, report.requested([])))
-        self._parts: list[Path] = []
-        self._region = self._members[0][1].region
-        self.request = {
-            "fields": query_fields(report, columns),
-            "accounts": sorted({m.account for _, _, m in self._members}),
-        }
+@dataclass
+class V1Access:
+    """What one login's reports share."""
 
-    def submit(self) -> str:
-        if self._api.quota.is_spent():
-            history = all(
-                item.policy.rank(day) < Rank.VENDOR for item, _, _ in self._members for day in self.days[item.account]
-            )
-            raise (Postponed if history else Problem)(
-                "Reporting v1's quota for the day is spent. A later sync carries on; see `v1_reports_per_day`."
-            )
+    login: Login
+    quota: Quota
+    profiles: Mapping[str, Profile]
+    marketplaces: Mapping[str, Marketplace]
+
+    def call(self, of_type: type[T], region: str, verb: str, body: object) -> T:
+        self.quota.wait_turn()
+        return self.login.call(of_type, "POST", region, f"/adsApi/v1/{verb}/reports", body)
+
+
+class V1Job(Job[_Report]):
+    """One batch's report. `gives_way` is asked just before it is ordered."""
+
+    def __init__(self, api: V1Access, batch: Batch, gives_way: Callable[[Batch], bool]) -> None:
+        reports = sorted({report_of(item.table) for item in batch.work}, key=lambda report: report.name)
+        columns_of = api.login.transport.settings.columns_of
+        request = {
+            "fields": list(dict.fromkeys(field for r in reports for field in query_fields(r, columns_of(r)))),
+            "products": sorted({report.product for report in reports}),
+            "accounts": batch.accounts,
+        }
+        super().__init__(batch.work, fingerprint("v1", api.login.reference, request), batch.span)
+        self.request, self.lane = request, VendorQueue(f"v1 {api.login.client_id}", IN_FLIGHT, in_order=True)
+        self._api, self.batch, self._gives_way = api, batch, gives_way
+        self._essential = {field for report in reports for field in query_fields(report, report.requested([]))}
+        self._region = api.profiles[batch.work[0].account].region
+        self._parts: list[Path] = []
+
+    def submit(self) -> str | None:
+        if self._gives_way(self.batch):
+            return None
         self._parts = []
-        while True:
-            try:
-                outcome = self._api.call(_MultiStatus, self._region, "create/reports", self._body())
-            except Refused as refusal:
-                if self._drop_refused_fields(refusal.detail):
-                    continue
-                raise
-            if outcome.success or not self._drop_refused_fields(_errors(outcome)):
-                report_id = self._only_report(outcome).report_id
-                self._api.quota.count_report()
-                return report_id
+        with self._api.quota.one_report(self.batch.priority):
+            while True:
+                try:
+                    return self._only_report("create", self._body()).report_id
+                except Refused as refusal:
+                    if not (self._drop_refused_fields(refusal) or self._drop_refused_accounts(refusal)):
+                        raise
 
     def poll(self, report_id: str) -> _Report | None:
-        report = self._only_report(
-            self._api.call(_MultiStatus, self._region, "retrieve/reports", {"reportIds": [report_id]})
-        )
-        if report.status == "FAILED":
-            cause = (report.failure_reason or "no reason given").rstrip(".")
-            raise JobFailed(
-                f"Amazon could not make the v1 report for profile {', '.join(self.days)}: {cause}. Try again later."
-            )
+        report = self._only_report("retrieve", {"reportIds": [report_id]})
+        if report.status in ("FAILED", "DELETED"):
+            cause = (report.failure_reason or f"it ended as {report.status}").rstrip(".")
+            raise JobFailed(f"Amazon could not make the v1 report for {self._who}: {cause}. Try again later.")
         return report if report.status == "COMPLETED" else None
 
     def cancel(self, report_id: str) -> None:
-        self._api.call(dict, self._region, "delete/reports", {"reportIds": [report_id]})
+        self._api.call(dict, self._region, "delete", {"reportIds": [report_id]})
 
-    def collect(self, result: _Report, ticket: Ticket, scratch: Path) -> Answer:
+    def collect(self, result: _Report, ticket: Ticket, scratch: Path) -> list[Answer]:
         for warning in result.warnings or ():
             said = f"Reporting v1 warns of {warning.get('field')}: {', '.join(warning.get('warningCodes', ()))}."
             if warning.get("field") in self._essential and re.search("NO_PERMISSION|DATE_LIMITED", said):
-                raise Problem(
-                    f"{said} The figures of profile {', '.join(self.days)} would be incomplete. "
-                    "Check the login's rights."
-                )
+                raise Problem(f"{said} The figures of {self._who} would be incomplete. Check the login's rights.")
             self.warnings.append(said)
-        parts = result.completed_report_parts or []
-        while len(self._parts) < len(parts):
+        self._download(result, scratch)
+        self._give_up(Problem(f"Reporting v1 refuses an account of {self._who}. Check the login's rights."))
+        # Each table's archive is whole by itself.
+        return [
+            Answer(
+                table,
+                self._manifest(table, result, ticket),
+                [shutil.copyfile(part, scratch / uuid.uuid4().hex) for part in self._parts],
+                ".json.gz",
+            )
+            for table in dict.fromkeys(item.table for item in self.work)
+        ]
+
+    @property
+    def _who(self) -> str:
+        return f"profile {', '.join(self.accounts)}"
+
+    def _download(self, result: _Report, scratch: Path) -> None:
+        transport, links = self._api.login.transport, result.links
+        while len(self._parts) < len(links):
             if self._parts:  # a link may live for only two minutes
-                again = self._api.login.transport.settings.patiently(partial(self.poll, ticket.id))
-                parts = (again or result).completed_report_parts or parts
-            self._parts.append(self._api.login.transport.download(parts[len(self._parts)].get("url", ""), scratch))
-        generated_at = result.completed_date_time or ticket.submitted_at
-        # A resumed report may have been ordered for fewer accounts than are wanted now.
-        members = [member for member in self._members if member[2].account in self.request["accounts"]]
+                links = (transport.settings.patiently(partial(self.poll, result.report_id)) or result).links or links
+            part = transport.download(links[len(self._parts)], scratch)
+            if part.stat().st_size > _EMPTY_PART_BYTES and any(filecmp.cmp(part, p, False) for p in self._parts):
+                raise JobFailed(  # the copy may stand in place of another part
+                    f"The v1 report for {self._who} has the same part twice. Try again later.", Check.ROW_COUNT
+                )
+            self._parts.append(part)
+
+    def _manifest(self, table: Table, result: _Report, ticket: Ticket) -> Manifest:
+        made_at = result.completed_date_time or self._api.login.now()
+        ordered_at = result.creation_date_time or min(made_at, ticket.submitted_at)
+        profiles, marketplaces = self._api.profiles, self._api.marketplaces
+        work = [item for item in self.work if item.table is table]
         scopes = [
             Scope(
                 item.account,
                 days,
-                version(rank, generated_at, ticket.submitted_at),
+                version(rank, made_at, ticket.submitted_at),
                 item.policy.input_hash,
-                ticket.submitted_at.astimezone(ZoneInfo(profile.time_zone)).date(),
+                ordered_at.astimezone(profiles[item.account].zone).date(),
             )
-            for item, profile, _ in members
+            for item in work
             for rank in Rank
-            if (days := [day for day in self.days[item.account] if item.policy.rank(day) is rank])
+            if (days := [day for day in item.days if item.policy.rank(day) is rank])
         ]
-        if not scopes:
-            raise JobFailed("An earlier run's v1 report is for other accounts.")
-        profiles = {profile.profile_id: profile.facts | marketplace._asdict() for _, profile, marketplace in members}
         facts = {
             "api": "v1",
-            "run_date": str(generated_at.astimezone(UTC).date()),
+            "run_date": str(made_at.astimezone(UTC).date()),
             "report_id": ticket.id,
-            "profiles": profiles,
-            "entities": sorted(self._api.entities),
+            "profiles": {
+                i.account: profiles[i.account].facts | {"entity": marketplaces[i.account].entity} for i in work
+            },
+            "entities": sorted({entity for item in self.work for entity in marketplaces[item.account].siblings}),
         }
-        manifest = Manifest(
-            scopes=scopes,
-            fetched_at=ticket.submitted_at,
-            format="v1",
-            facts=facts | self.request,
-            asked=self.span,
-        )
-        return Answer(self.table, manifest, self._parts, ".json.gz")
+        return Manifest(scopes=scopes, fetched_at=ordered_at, format="v1", facts=facts | self.request, asked=self.span)
 
     def _body(self) -> dict[str, Any]:
-        product = {
-            "field": "adProduct.value",
-            "comparisonOperator": "EQUALS",
-            "not": False,
-            "values": [self._report.product],
-        }
+        products = self.request["products"]
+        only = {"field": "adProduct.value", "comparisonOperator": "IN", "not": False, "values": products}
         report = {
             "format": "PARTITIONED_GZIP_JSON",
             "periods": [{"datePeriod": {"startDate": self.span[0], "endDate": self.span[1]}}],
-            "query": {"fields": self.request["fields"], "filter": {"on": product}},
+            "query": {"fields": self.request["fields"], "filter": {"on": only}},
         }
         accounts = [{"advertiserAccountId": account} for account in self.request["accounts"]]
         return {"accessRequestedAccounts": accounts, "reports": [report]}
 
-    def _drop_refused_fields(self, errors: str) -> bool:
+    def _drop_refused_fields(self, refusal: Refused) -> bool:
         """Fields have been renamed before, and one unknown field fails the request."""
-        refused = set(re.findall(r"\w+\.\w+", errors)).intersection(self.request["fields"]) - self._essential
+        refused = set(re.findall(r"\w+\.\w+", refusal.detail)).intersection(self.request["fields"]) - self._essential
         if refused:
             self.request["fields"] = [field for field in self.request["fields"] if field not in refused]
             self.warnings.append(f"Reporting v1 refuses the field {', '.join(sorted(refused))}, which is left null.")
         return bool(refused)
 
-    def _only_report(self, outcome: _MultiStatus) -> _Report:
+    def _drop_refused_accounts(self, refusal: Refused) -> bool:
+        """So that one account without rights does not take four others with it."""
+        others = [account for account in self.request["accounts"] if account not in refusal.detail]
+        if others in ([], self.request["accounts"]):
+            return False
+        self.request["accounts"] = others
+        self._give_up(refusal)
+        return True
+
+    def _give_up(self, problem: Problem) -> None:
+        """Fails the work of the accounts that the request has left out, in this run or in the one that ordered it."""
+        left_out = [i for i in self.work if self._api.marketplaces[i.account].account not in self.request["accounts"]]
+        self.findings += [item.failed(problem) for item in left_out]
+        self.work = [item for item in self.work if item not in left_out]
+
+    def _only_report(self, verb: str, body: object) -> _Report:
         """A 207 can carry a failure."""
+        outcome = self._api.call(_MultiStatus, self._region, verb, body)
         if outcome.success and not outcome.error:
             return outcome.success[0].report
-        errors = _errors(outcome)
-        said = f"Reporting v1 fails for profile {', '.join(self.days)}: {errors[:300].rstrip('.') or 'no report came'}."
-        if re.search(r"TOO_MANY_REQUESTS|\b429", errors):
+        listed = [error for failure in outcome.error or () for error in failure.errors]
+        errors = "; ".join(f"{error.get('code')} {error.get('message')}" for error in listed)
+        said = f"Reporting v1 fails for {self._who}: {errors[:300].rstrip('.') or 'no report came'}."
+        if re.search(r"TOO_MANY_REQUESTS|\b429(\d{3})?\b", errors):
             raise Throttled(said)
         if not errors or re.search(r"INTERNAL_ERROR|\b500\d{3}\b", errors):
             raise Transient(f"{said} Try again later.")
         if re.search(r"NOT_FOUND|\b404\d{3}\b", errors):
             raise JobFailed(f"{said} Try again.")
-        raise Problem(f"{said} Check the login's rights in Amazon's console.")
-
-
-def _errors(outcome: _MultiStatus) -> str:
-    errors = [error for failure in outcome.error or () for error in failure.errors]
-    return "; ".join(f"{error.get('code')} {error.get('message')}" for error in errors)
+        raise Refused(f"{said} Check the login's rights, or switch the profile off in the settings.", 207, errors)

@@ -4,6 +4,7 @@ from functools import cache
 
 from ad_assets.sources.amazon.catalogue import ReportType
 
+PRODUCT, TIME_ZONE = "adProduct.value", "advertiserAccount.timeZone"
 ACCOUNT, ENTITY, CURRENCY = "advertiserAccount.id", "advertiserAccount.entityId", "budgetCurrency.value"
 
 _DIMENSIONS = {
@@ -99,7 +100,7 @@ def v1_fields(report: ReportType, window: int | None) -> dict[str, str]:
     fields = {name: field for field, names in by_field.items() for name in names.format(window).split()}
     if report.name.startswith("sp_"):  # all of its conversions follow clicks
         fields[f"unitsSoldClicks{window}d"] = "metric.unitsSold"
-    if not {"campaignId", *report.grain} <= fields.keys() & set(report.columns):
+    if report.api == "v2" or not {"campaignId", *report.grain} <= fields.keys() & set(report.columns):
         return {}
     return {name: fields[name] for name in report.columns if name in fields}
 
@@ -107,6 +108,10 @@ def v1_fields(report: ReportType, window: int | None) -> dict[str, str]:
 def query_fields(report: ReportType, columns: list[str]) -> list[str]:
     """What to ask for, so as to fill these columns under either window."""
     fields = [field for window in (7, 14) for name, field in v1_fields(report, window).items() if name in columns]
-    return list(
-        dict.fromkeys([ACCOUNT, ENTITY, CURRENCY, *fields, *(_NEEDS[field] for field in fields if field in _NEEDS)])
-    )
+    fields += [_NEEDS[field] for field in fields if field in _NEEDS]
+    return list(dict.fromkeys([ACCOUNT, ENTITY if report.api == "v3" else TIME_ZONE, PRODUCT, CURRENCY, *fields]))
+
+
+def is_number(field: str) -> bool:
+    """A bid comes as text."""
+    return field.startswith("metric.") or field.endswith("Amount")

@@ -6,20 +6,20 @@ from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
-from zoneinfo import ZoneInfo
 
 import msgspec
 
 from ad_assets.days import between
 from ad_assets.engine.calls import JobFailed, Throttled
 from ad_assets.engine.events import Answer
-from ad_assets.engine.jobs import Job, Ticket, VendorQueue
+from ad_assets.engine.jobs import Job, Ticket, VendorQueue, days_within
 from ad_assets.engine.source import WorkItem
 from ad_assets.lake.archive import Manifest, Scope
 from ad_assets.lake.ledger import Rank, version
-from ad_assets.sources.amazon.catalogue import ReportType
+from ad_assets.sources.amazon.catalogue import report_of
 from ad_assets.sources.amazon.client import Login, Refused
 from ad_assets.sources.amazon.profiles import Profile
+from ad_assets.sources.amazon.refusals import Refusals
 
 LONGEST_REPORT_DAYS = 31
 _IN_FLIGHT = 200  # Amazon publishes no limit. Its 429s set the real one
@@ -28,6 +28,8 @@ _CREATE = "application/vnd.createasyncreportrequest.v3+json"
 
 
 class Status(msgspec.Struct, rename="camel"):
+    """Amazon's record of a report."""
+
     report_id: str
     status: str
     url: str | None = None
@@ -40,27 +42,23 @@ class Status(msgspec.Struct, rename="camel"):
 
 
 class V3Job(Job[Status]):
+    """One report. `too_old` is told the oldest day that v3 serves, if the report begins before it."""
+
     def __init__(
         self,
         login: Login,
         profile: Profile,
-        report: ReportType,
         item: WorkItem,
         series: str,
         span: tuple[date, date],
-        columns: list[str],
-        too_old: Callable[[date], None],
+        refusals: Refusals,
+        too_old: Callable[[WorkItem, date], None],
     ) -> None:
         super().__init__([item], series, span)
+        self._login, self._profile, self._report = login, profile, report_of(item.table)
+        self._item, self._refusals, self._too_old = days_within(item, *span), refusals, too_old
         self.lane = VendorQueue(f"v3 {login.reference} {profile.region}", _IN_FLIGHT)
-        self.request = {"start": str(span[0]), "columns": columns}
-        self._login, self._profile, self._report, self._input_hash = (
-            login,
-            profile,
-            report,
-            item.policy.input_hash,
-        )
-        self._too_old = too_old
+        self.request = {"start": str(span[0]), "columns": login.transport.settings.columns_of(self._report)}
 
     def submit(self) -> str | None:
         while (start := self.request["start"]) <= str(self.span[1]):
@@ -75,8 +73,11 @@ class V3Job(Job[Status]):
             except Refused as refusal:
                 if refusal.status == 425:
                     return self._twin(refusal.detail)
-                if not self._adapt(refusal.detail):
-                    raise
+                if self._adapt(refusal.detail):
+                    continue
+                if self._refusals.note(self._item, refusal):
+                    return None
+                raise
         return None
 
     def poll(self, report_id: str) -> Status | None:
@@ -97,10 +98,10 @@ class V3Job(Job[Status]):
         generated_at = result.generated_at or ticket.submitted_at
         # A report holds only what was known when it was ordered. Our clock may be wrong about when that was.
         ordered_at = result.created_at or min(generated_at, ticket.submitted_at)
-        open_from = ordered_at.astimezone(ZoneInfo(self._profile.time_zone)).date()
+        open_from = ordered_at.astimezone(self._profile.zone).date()
         newness = version(Rank.VENDOR, generated_at, ticket.submitted_at)
         manifest = Manifest(
-            scopes=[Scope(self._profile.profile_id, between(*span), newness, self._input_hash, open_from)],
+            scopes=[Scope(self._profile.profile_id, between(*span), newness, self._item.policy.input_hash, open_from)],
             fetched_at=ordered_at,
             format="v3",
             facts=self._profile.facts
@@ -136,7 +137,8 @@ class V3Job(Job[Status]):
         oldest = re.search(r"retention start date \((\d{4}-\d\d-\d\d)\)", detail)
         if oldest and oldest[1] > self.request["start"]:
             self.request["start"] = oldest[1]
-            self._too_old(date.fromisoformat(oldest[1]))
+            self._too_old(self._item, date.fromisoformat(oldest[1]))
+            self.warnings.append(f"Reporting v3 keeps this report only from {oldest[1]}.")
             return True
         invalid = re.search(r"invalid values: \(([^)]*)\)", detail)
         refused = set(re.findall(r"\w+", invalid[1] if invalid else "")) & set(self.request["columns"])

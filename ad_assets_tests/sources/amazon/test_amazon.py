@@ -10,6 +10,7 @@ from ad_assets.engine.states import State
 from ad_assets.sandbox import World
 from ad_assets_tests.servers import wait_until
 from ad_assets_tests.site import MAIN_FIGURES, NOON, ONE_REPORT, ago
+from ad_assets_tests.sources.amazon.worlds import add_rare_money
 
 CAMPAIGNS = "amazon.sp_campaigns"
 
@@ -28,10 +29,11 @@ def ranges(sandbox, profile):
 
 def test_the_whole_catalogue_equals_the_truth(clock, site, sandbox):
     sandbox.behaviour.page_size = 2
+    add_rare_money(sandbox.world)
     site.configure(amazon={"reports": ["all"]}, days=3).fetch()
 
     tables = site.project.sources["amazon"].tables
-    assert len(tables) == 2 + 30 + 4
+    assert len(tables) == 2 + 33 + 4
     for table in tables[1:]:
         # That report counts units after clicks alone, and the sandbox's console also after views.
         only = ("cost", "sales") if table.short_name == "sb_prompt_ad_extensions" else None
@@ -39,8 +41,8 @@ def test_the_whole_catalogue_equals_the_truth(clock, site, sandbox):
     assert site.value("SELECT count(extra) FROM amazon.targets_snapshot") == 0
 
 
-def test_the_default_is_nineteen_reports_and_four_snapshots(site):
-    assert len(site.configure("amazon").project.sources["amazon"].tables) == 2 + 19 + 4
+def test_the_default_is_22_reports_and_four_snapshots(site):
+    assert len(site.configure("amazon").project.sources["amazon"].tables) == 2 + 22 + 4
 
 
 def test_a_profile_of_two_logins_is_fetched_once_and_a_view_only_one_at_all(clock, site, sandbox, profiles):

@@ -6,6 +6,7 @@ from ad_assets.days import between
 from ad_assets.engine.states import State
 from ad_assets.sandbox import Quota, World
 from ad_assets_tests.site import MAIN_FIGURES, ONE_REPORT, ago
+from ad_assets_tests.sources.amazon.worlds import add_rare_money
 
 CAMPAIGNS = "amazon.sp_campaigns"
 
@@ -20,12 +21,15 @@ def days_by_api(site, api):
 
 
 def test_v1_fills_the_same_tables_with_the_same_figures(site, sandbox):
-    sandbox.behaviour.v1_part_rows, sandbox.behaviour.v1_quota = 7, Quota(in_progress=1)
+    sandbox.behaviour.v1_part_rows, sandbox.behaviour.v1_quota = 7, Quota(in_progress=2)
+    sandbox.behaviour.v1_has_legacy = False
+    add_rare_money(sandbox.world)
     matched = ["sd_campaigns_matched_targets"]
     site.configure(amazon={"api": "v1", "snapshots": [], "reports": ["default", *matched]}, days=3).fetch()
 
     assert not site.calls("amazon.v3.*")
     assert not site.calls("amazon.v1.*", 429)
+    assert len(sandbox.calls("amazon.v1.create")) == 2 * 9 + 1  # nine families for each login, and DSP
     for table in site.project.sources["amazon"].tables[1:-1]:
         site.assert_true(table.name, only=MAIN_FIGURES)
 
