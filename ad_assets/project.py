@@ -23,11 +23,13 @@ from ad_assets.lake.lake import Lake
 from ad_assets.lake.scratch import scratch_folder
 from ad_assets.lake.storage import Folder, Storage
 from ad_assets.lake.table import Table
-from ad_assets.models.rates import Rates
-from ad_assets.models.source import Models
+from ad_assets.models.claim import Claim
+from ad_assets.models.group import Models
+from ad_assets.models.retired import remember_sections
+from ad_assets.models.update import rebuild_models, sync_models
 from ad_assets.sections import S3Settings
 from ad_assets.settings import Settings
-from ad_assets.sources.registry import open_source
+from ad_assets.sources.registry import open_source, validate_section
 
 if TYPE_CHECKING:
     from ad_assets.postgres.replica import Postgres
@@ -48,26 +50,19 @@ def open_credentials(settings: Settings, aws: AwsClients) -> Credentials:
 
 
 def open_context(settings: Settings, credentials: Credentials, aws: AwsClients) -> Context:
-    def client(s3: S3Settings) -> Any:
-        options = {"endpoint_url": s3.endpoint_url, "region_name": s3.region}
-        if s3.credentials:
-            keys = credentials.fields(s3.credentials, "aws_access_key_id", "aws_secret_access_key")
-            options |= {
-                key: keys.get(key) for key in ("aws_access_key_id", "aws_secret_access_key", "aws_session_token")
-            }
-        return aws("s3", **{key: value for key, value in options.items() if value})
-
     def storage(location: str, s3: S3Settings | None) -> Storage:
         if location.startswith("s3://"):
-            from ad_assets.lake.s3 import Bucket
+            from ad_assets.lake.s3 import Bucket, s3_client
 
-            return Bucket(location, partial(client, s3 or settings.s3 or S3Settings()))
+            return Bucket(location, partial(s3_client, s3 or settings.s3 or S3Settings(), credentials, aws))
         if "://" in location:
             raise BadUsage(f"{location} is neither a folder nor an s3:// address. Correct the settings.")
         return Folder(settings.root / Path(location).expanduser())
 
     lake = Lake(storage(settings.lake, None), settings.home_folder)
-    return Context(settings.start_date, lake, credentials, storage, settings.checks or Thresholds())
+    return Context(
+        settings.start_date, lake, credentials, storage, settings.checks or Thresholds(), bool(settings.apps)
+    )
 
 
 def open_postgres(settings: Settings, context: Context) -> "Postgres | None":
@@ -88,9 +83,11 @@ class Project:
     postgres: "Postgres | None"
 
     @classmethod
-    def open(cls, settings: Settings | None = None, aws: AwsClients = boto3_client) -> Self:
+    def open(
+        cls, settings: Settings | None = None, aws: AwsClients = boto3_client, credentials: Credentials | None = None
+    ) -> Self:
         settings = settings or Settings.load()
-        context = open_context(settings, open_credentials(settings, aws), aws)
+        context = open_context(settings, credentials or open_credentials(settings, aws), aws)
         vendors = [open_source(name, section, context) for name, section in settings.sections.items()]
         return cls(settings, context, vendors, open_postgres(settings, context))
 
@@ -100,8 +97,10 @@ class Project:
 
     @cached_property
     def models(self) -> Models:
-        rates = Rates(self.context, self.settings.fx_rates, self.settings.ecb_url)
-        return Models(self.context, self.vendors, rates, self.settings.currency, self.settings.appsflyer)
+        def reopen(name: str, keys: Any) -> Source:
+            return open_source(name, validate_section(name, keys), self.context)
+
+        return Models(self.context, self.vendors, self.settings, reopen)
 
     @property
     def sources(self) -> dict[str, TableGroup]:
@@ -132,16 +131,32 @@ class Project:
     @contextmanager
     def run(self, group: TableGroup, observer: Observer | None = None, name: str = "") -> Iterator[Run]:
         """With a scratch folder of this name, which is removed afterwards."""
+        self._claim.check()
         with scratch_folder(self.lake.scratch, name or uuid.uuid4().hex) as scratch:
             yield Run(group, scratch, self.postgres, observer or Observer())
 
+    def claim_lake(self, take_over: bool = False) -> None:
+        """Has the lake remember these settings. Raises if others keep it, unless it is to be taken from them."""
+        self._claim.record(take_over)
+        remember_sections(self.lake, self.vendors, self.settings.sections)
+
     def sync(self, run: Run, request: SyncRequest) -> None:
-        assert isinstance(run.group, Source)
-        sync(run, run.group, request)
+        self.claim_lake()
+        if isinstance(run.group, Source):
+            sync(run, run.group, request)
+        else:
+            sync_models(run, self.models, request)
 
     def rebuild(self, run: Run, tables: Sequence[Table], first: date, last: date) -> None:
-        assert isinstance(run.group, Source)
-        rebuild(run, run.group, tables, first, last)
+        self.claim_lake()
+        if isinstance(run.group, Source):
+            rebuild(run, run.group, tables, first, last)
+        else:
+            rebuild_models(run, self.models, tables, first, last)
+
+    @property
+    def _claim(self) -> Claim:
+        return Claim(self.lake, self.settings.file, self.settings, self.settings.sections, self.vendors)
 
     def _unknown(self, name: str, known: list[str]) -> BadUsage:
         similar = " or ".join(get_close_matches(name, known)) or ", ".join(self.sources)

@@ -26,6 +26,7 @@ def sync(
     accounts: Sequence[str] = (),
     accept_empty: bool = False,
     accept_figures: bool = False,
+    take_over: bool = False,
 ) -> int:
     project, summary = Project.open(aws=dagster_aws_client), Summary()
     days = _days(project, first, last) if first or last else None
@@ -34,6 +35,7 @@ def sync(
     selected = _of_accounts(project.select(names), accounts) if accounts else project.select(names)
     if not project.vendors:
         raise BadUsage("No source is switched on. Add its section to the settings, or run `ad-assets init`.")
+    project.claim_lake(take_over)
     with open_instance(project) as instance:
         for source, tables in selected.items():
             if source is not project.models or (names and days):

@@ -76,8 +76,9 @@ class Feed:
             raise BadUsage(f"{subject} cannot give {', '.join(unknown)}. Choose from {', '.join(known)}.")
         if lacking := [name for name in ("date", "currency", "spend", "revenue") if name in known.keys() - self.given]:
             raise BadUsage(f"{subject} lacks {', '.join(lacking)}. Add it to the feed's columns.")
-        if "currency" in known and not self.table.totals:
-            raise BadUsage(f"{subject} needs the table to name its money in `totals`.")
+        # The ledger's totals tell which days and currencies have money, without a look at the rows.
+        if "currency" in known and not (self.table.totals and self.table.currency in self.table.by_name):
+            raise BadUsage(f"{subject} needs the table to name its money in `totals`, and its `currency` column.")
 
     @property
     def source(self) -> str:
@@ -88,8 +89,13 @@ class Feed:
         """The SQL of each column that it fills."""
         table = self.table
         own = {name: name for name in FEED_COLUMNS[self.kind]} | {"currency": table.currency}
-        own |= {"account_id": table.account} if table.account else {}
+        own["account_id"] = table.account or table.owner or "account_id"
         return {name: f'"{column}"' for name, column in own.items() if column in table.by_name} | dict(self.columns)
+
+
+def sql_text(value: str) -> str:
+    """As a literal in SQL."""
+    return "'" + value.replace("'", "''") + "'"
 
 
 class AccountDetails(NamedTuple):

@@ -13,7 +13,7 @@ HALF_A_CENT = Fraction(1, 200)
 
 
 def start(site, *sources, days=4, **changes):
-    """Syncs the sources and the models. AppsFlyer carries Amazon's cost too. Returns the models' warnings."""
+    """Syncs the sources and the models. AppsFlyer carries Amazon DSP's cost. Returns the models' warnings."""
     if "amazon" in sources:
         changes = {"amazon": CAMPAIGNS} | changes
     site.configure(*sources, days=days, **changes)
@@ -53,7 +53,7 @@ def expected(site, day, profile=None):
     amazon = [f"amazon.{report}" for report in settings.get("amazon", {}).get("reports", [])]
     spend = [total(table, "cost") for table in amazon]
     if "appsflyer" in settings:
-        spend.append(total("appsflyer.cost_channel", "cost", without=["amazondsp_int"] if amazon else []))
+        spend.append(total("appsflyer.cost_channel", "cost"))
     return {
         "spend": sum(spend) if spend else None,
         "ad_revenue": total("adx.revenue", "revenue") if "adx" in settings else None,

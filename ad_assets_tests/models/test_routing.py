@@ -13,7 +13,7 @@ import pytest
 
 CODES = ["AED", "EUR", "GBP", "JPY", "SAR", "USD"]
 DAYS = [date(2026, 11, 1) + timedelta(days=number) for number in range(16)]
-QUERY = files("ad_assets.models").joinpath("fx_rates.sql").read_text("utf-8")
+QUERY = files("ad_assets.models").joinpath("sql", "fx_rates.sql").read_text("utf-8")
 
 
 class Quotation(NamedTuple):

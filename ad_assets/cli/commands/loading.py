@@ -27,11 +27,16 @@ def sync(
     accept_figures: Annotated[
         bool, typer.Option("--accept-figures", help="Its other figures for the named tables and days are right.")
     ] = False,
+    take_over: Annotated[
+        bool, typer.Option("--take-over", help="Keep the lake by these settings, in place of those that did so far.")
+    ] = False,
 ) -> None:
     """Fetch what is due, or the given days again, and update ads.*."""
     from ad_assets.cli.sync import sync
 
-    raise typer.Exit(sync(names or [], as_day(first), as_day(last), account or [], accept_empty, accept_figures))
+    raise typer.Exit(
+        sync(names or [], as_day(first), as_day(last), account or [], accept_empty, accept_figures, take_over)
+    )
 
 
 def ui(port: Port = 3000) -> None:

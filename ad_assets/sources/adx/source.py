@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo
 import pyarrow as pa
 
 from ad_assets.engine.events import Event
+from ad_assets.engine.feeds import AccountDetails, Feed
 from ad_assets.engine.group import Context
 from ad_assets.engine.imports.file import ImportFile
 from ad_assets.engine.jobs import Job, Tickets
@@ -22,6 +23,7 @@ from ad_assets.errors import Problem
 from ad_assets.lake.archive import Manifest, Stream
 from ad_assets.lake.ledger import fingerprint
 from ad_assets.lake.table import Table
+from ad_assets.sources.adx.feed import adx_feeds
 from ad_assets.sources.adx.network import Network
 from ad_assets.sources.adx.policy import AdxPolicy
 from ad_assets.sources.adx.rows import read_csv, stamped
@@ -69,6 +71,14 @@ class Adx(Source):
 
     def declared_tables(self) -> list[Table]:
         return sorted(self._reports, key=lambda table: table.name)
+
+    def feeds(self) -> Iterable[Feed]:
+        return adx_feeds(self.declared_tables())
+
+    def account_details(self) -> Iterator[AccountDetails]:
+        for code, network in self.lake.state(_NETWORKS, Network).items():
+            zone = self._zone(network.time_zone)
+            yield AccountDetails(code, network.display_name or None, None, network.currency_code, zone)
 
     def witnesses(self, table: Table) -> list[Witness]:
         return [Witness(other) for other in self._same_money if other is not table and table in self._same_money]

@@ -9,6 +9,7 @@ import pyarrow as pa
 from ad_assets.days import CURRENT
 from ad_assets.engine.events import Answer, Event, Publish
 from ad_assets.engine.evidence import gather
+from ad_assets.engine.feeds import AccountDetails, Feed
 from ad_assets.engine.group import Context
 from ad_assets.engine.imports.file import ImportFile
 from ad_assets.engine.payloads import unzipped
@@ -27,6 +28,7 @@ from ad_assets.sources.amazon import imports
 from ad_assets.sources.amazon.accounts import Accounts
 from ad_assets.sources.amazon.catalogue import report_of, report_types
 from ad_assets.sources.amazon.entities import PORTFOLIOS, SNAPSHOTS
+from ad_assets.sources.amazon.feed import amazon_accounts, amazon_feeds
 from ad_assets.sources.amazon.json_array import Records, pieces
 from ad_assets.sources.amazon.legacy import v2_rows
 from ad_assets.sources.amazon.ordering import split_by_api
@@ -66,6 +68,12 @@ class Amazon(Source):
 
     def declared_tables(self) -> list[Table]:
         return [PROFILES, *(report.table for report in report_types().values()), *_ENTITIES]
+
+    def feeds(self) -> Iterable[Feed]:
+        return amazon_feeds(self.lake)
+
+    def account_details(self) -> Iterable[AccountDetails]:
+        return amazon_accounts(self.lake)
 
     def schedules(self) -> dict[str, Sequence[Table]]:
         snapshots = [table for table in self.tables if table in _ENTITIES and table.partitioned]

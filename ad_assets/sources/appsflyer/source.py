@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from ad_assets.days import DAY, between, describe, now, today
 from ad_assets.engine.events import Answer, Event, Progress, Publish
+from ad_assets.engine.feeds import Feed
 from ad_assets.engine.group import Context
 from ad_assets.engine.policy import FetchPolicy
 from ad_assets.engine.source import Source, WorkItem
@@ -24,6 +25,7 @@ from ad_assets.lake.storage import Changed, Storage
 from ad_assets.lake.table import Table
 from ad_assets.sources.appsflyer import deliveries, parts
 from ad_assets.sources.appsflyer.deliveries import Delivery
+from ad_assets.sources.appsflyer.feed import appsflyer_feeds
 from ad_assets.sources.appsflyer.index import Indexed, stored_index, update_index
 from ad_assets.sources.appsflyer.policy import DeliveryPolicy
 from ad_assets.sources.appsflyer.settings import AppsFlyerSettings
@@ -62,6 +64,9 @@ class AppsFlyer(Source):
 
     def schedules(self) -> dict[str, Sequence[Table]]:
         return {}
+
+    def feeds(self) -> Iterable[Feed]:
+        return appsflyer_feeds(self.settings, self.context.by_app)
 
     def witnesses(self, table: Table) -> Sequence[Witness]:
         return _WITNESSES.get(table, ())

@@ -6,5 +6,10 @@ CREATE MACRO converted(amount, rate) AS
 CREATE MACRO whole_sum(amount, original) AS
     CASE WHEN count(amount) = count(original) THEN coalesce(sum(amount), 0) END;
 
--- With no account wanted, every row passes.
-CREATE MACRO of_account(id, wanted) AS wanted::VARCHAR IS NULL OR id = wanted::VARCHAR;
+-- Without a list of accounts, every row passes.
+CREATE MACRO is_among(source, account_id, accounts) AS
+    accounts::VARCHAR[] IS NULL OR list_contains(accounts::VARCHAR[], source || ' ' || account_id);
+
+-- Vendors write Britain as GB or UK, and have many words for an unknown country.
+CREATE MACRO iso_country(code) AS
+    CASE WHEN upper(code) = 'UK' THEN 'GB' WHEN upper(code) SIMILAR TO '[A-Z]{2}' THEN nullif(upper(code), 'ZZ') END;

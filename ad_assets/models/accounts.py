@@ -1,0 +1,116 @@
+"""Frames of the accounts, and of the clients and apps that the settings give them to."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import date
+
+import pyarrow as pa
+
+from ad_assets.days import today
+from ad_assets.engine.feeds import AccountDetails, Frame
+from ad_assets.engine.states import State
+from ad_assets.lake.dayfile import DayFile
+from ad_assets.lake.ledger import fingerprint
+from ad_assets.lake.table import Table
+from ad_assets.models.inputs import MONEY, AccountKey, Inputs, table_of
+from ad_assets.models.tables import ACCOUNTS, REVENUE, SPEND
+
+_LABELS = pa.schema(dict.fromkeys(("source", "account_id", "account_name", "client"), pa.string()))
+_APPS = pa.schema(dict.fromkeys(("source", "id", "app"), pa.string()))
+_SEEN = ["source", "account_id", "original_currency"]
+
+
+def labels(inputs: Inputs) -> Frame:
+    """The name and the client of each account that has either."""
+
+    def rows() -> Iterator[tuple]:
+        names = {key: each.account_name for key, each in details(inputs).items() if each.account_name}
+        clients = _clients(inputs)
+        return ((*key, names.get(key), clients.get(key)) for key in sorted(names | clients))
+
+    return _same_every_day("accounts", rows, _LABELS, _listings(inputs))
+
+
+def apps(inputs: Inputs) -> Frame:
+    """The app of each spelling of each id."""
+
+    def rows() -> Iterator[tuple]:
+        own = ((source, each, name) for name, app in inputs.settings.apps.items() for source, each in app.ids)
+        found = {(source, spelling): name for source, each, name in own for spelling in spellings(each)}
+        return ((*key, found[key]) for key in sorted(found))
+
+    return _same_every_day("apps", rows, _APPS)
+
+
+def standings(inputs: Inputs) -> Frame:
+    """The rows of `ads.accounts`."""
+
+    def rows() -> Iterator[tuple]:
+        known, clients, states = details(inputs), _clients(inputs), _states(inputs)
+        currencies = _seen(inputs, SPEND) | _seen(inputs, REVENUE)
+        forgotten = {(source.name, account) for source in inputs.sources for account in ("", *source.forgotten)}
+        for key in sorted({*known, *currencies, *states} - forgotten):
+            own, found = known.get(key, AccountDetails(key[1])), states[key] | states[key[0], ""]
+            state = next((state for state in State if state in found), State.ENDED)
+            yield key[0], *own._replace(currency=own.currency or currencies.get(key)), clients.get(key), state.value
+
+    tables = _listings(inputs)
+    return _same_every_day("standings", rows, ACCOUNTS.schema, tables)
+
+
+def details(inputs: Inputs) -> dict[AccountKey, AccountDetails]:
+    return {(source.name, each.account_id): each for source in inputs.sources for each in source.account_details()}
+
+
+def spellings(app_id: str) -> set[str]:
+    """In lower case. An iOS app is its store's digits at one vendor, and has `id` before them at another."""
+    digits = re.fullmatch(r"(?:id)?(\d+)", app_id.lower())
+    return {digits[1], f"id{digits[1]}"} if digits else {app_id.lower()}
+
+
+def _same_every_day(
+    name: str, rows: Callable[[], Iterable[tuple]], schema: pa.Schema, tables: Sequence[Table] = ()
+) -> Frame:
+    return Frame(
+        name, lambda days: dict.fromkeys(days, fingerprint(*rows())), lambda _: table_of(rows(), schema), tables
+    )
+
+
+def _listings(inputs: Inputs) -> list[Table]:
+    """A source that stores its accounts' names does so in a table of current state."""
+    return [table for source in inputs.sources for table in source.declared_tables() if not table.partitioned]
+
+
+def _clients(inputs: Inputs) -> dict[AccountKey, str]:
+    return {key: name for name, client in inputs.settings.clients.items() for key in client.ids}
+
+
+def _states(inputs: Inputs) -> dict[AccountKey, set[State]]:
+    """Those that need attention, and `stored` for an account that is still fetched."""
+    states: dict[AccountKey, set[State]] = defaultdict(set)
+    for survey in inputs.surveys(feed.table for feed in inputs.feeds(*MONEY)):
+        source, unknown = survey.table.source, {name for name, policy in survey.policies.items() if policy.placeholder}
+        found = [(s.account, s.state) for s in survey.open_statuses() if s.state.needs_attention]
+        found += [(s.account, State.STORED) for s in survey.statuses([today()]) if s.state is not State.ENDED]
+        for account, state in found:
+            if account not in unknown:
+                states[source, account].add(state)
+    return states
+
+
+def _seen(inputs: Inputs, table: Table) -> dict[AccountKey, str | None]:
+    """The accounts that have rows, with their latest currency. Each file is read once on this machine."""
+    lake = inputs.lake
+
+    def of_file(file: DayFile) -> list[tuple]:
+        batches = (rows for rows in file.batches(columns=_SEEN) if rows.num_columns == len(_SEEN))
+        distinct = (rows.select(_SEEN).group_by(_SEEN, use_threads=False).aggregate([]) for rows in batches)
+        return sorted({tuple(row.values()) for rows in distinct for row in rows.to_pylist()}, key=str)
+
+    def read(days: list[date]) -> dict[date, list[tuple]]:
+        return lake.of_files(table, days, of_file, damaged={})
+
+    tags = {day: summary.digest for day, summary in lake.summaries(table).items() if summary.currencies}
+    by_day = lake.derived(table, "accounts", list[tuple], tags, read)
+    return {(source, account): currency for found in by_day.values() for source, account, currency in found}

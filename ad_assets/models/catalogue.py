@@ -1,0 +1,44 @@
+"""The `ads.*` tables, and what each is made from."""
+
+from functools import partial
+
+from ad_assets.engine.feeds import Kind
+from ad_assets.lake.table import Table
+from ad_assets.models import accounts, completeness, conversion, history, tables
+from ad_assets.models.closes import CLOSES
+from ad_assets.models.recipe import Model
+
+_SPEND = Model(tables.SPEND, feeds=("spend",), lookups=(conversion.rates, accounts.labels))
+_REVENUE = Model(tables.REVENUE, feeds=("revenue",), lookups=(conversion.rates, accounts.labels))
+_BY_APP: tuple[Kind, ...] = ("app_spend", "app_revenue")
+_WAITS = partial(completeness.waits, under=(_SPEND, _REVENUE))
+
+MODELS = (
+    Model(tables.FX_RATES, frames=(conversion.needed,), lookups=(conversion.quotations,)),
+    _SPEND,
+    _REVENUE,
+    Model(tables.COVERAGE, frames=(completeness.statuses,)),
+    Model(tables.DAILY, reads=(tables.SPEND, tables.REVENUE), frames=(_WAITS,), lookups=(conversion.rates,)),
+    Model(tables.RESTATEMENTS, frames=(history.totals,)),
+    Model(tables.ACCOUNTS, frames=(accounts.standings,)),
+    Model(
+        tables.PROFIT,
+        feeds=_BY_APP,
+        reads=(tables.SPEND, tables.REVENUE),
+        lookups=(partial(_WAITS, more_kinds=_BY_APP), conversion.rates, accounts.apps),
+    ),
+    Model(
+        tables.CHANGES,
+        feeds=("changes",),
+        frames=(history.snapshot_pairs,),
+        lookups=(accounts.labels,),
+        days_read=history.paired_days,
+    ),
+    Model(CLOSES, frames=(history.frozen,)),
+)
+BREAKDOWNS: dict[Kind, Table] = {
+    "products": tables.PRODUCTS,
+    "targets": tables.TARGETS,
+    "search_terms": tables.SEARCH_TERMS,
+}
+"""The views, by the kind of feed that each reads."""

@@ -1,0 +1,160 @@
+"""The `ads.*` tables as the planner, `status`, `doctor` and Dagster see them."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import date
+from functools import cached_property, partial
+
+import pyarrow as pa
+
+from ad_assets.days import CURRENT, today
+from ad_assets.engine.feeds import Feed
+from ad_assets.engine.group import Context, TableGroup
+from ad_assets.engine.policy import FetchPolicy
+from ad_assets.engine.source import Source
+from ad_assets.engine.states import State
+from ad_assets.errors import Problem
+from ad_assets.lake.ledger import Entry
+from ad_assets.lake.table import Table
+from ad_assets.lake.views import CLIENT_COLUMN, ViewSchema
+from ad_assets.models import accounts, conversion, diagnosis
+from ad_assets.models.catalogue import BREAKDOWNS, MODELS
+from ad_assets.models.inputs import MONEY, AccountKey, Inputs
+from ad_assets.models.queries import breakdown
+from ad_assets.models.rates import Rates
+from ad_assets.models.recipe import Recipe
+from ad_assets.models.recipes import for_report
+from ad_assets.models.retired import OpenSource, retired_sources
+from ad_assets.models.settings import ModelSettings
+from ad_assets.models.tables import DAILY
+
+_MODELS = {model.table.name: model for model in MODELS}
+
+
+@dataclass
+class ModelPolicy(FetchPolicy):
+    """A day is due when anything that went into it has changed."""
+
+    when_outdated = State.DUE
+    input_hashes: dict[date, str] = field(default_factory=dict)
+
+    def on_offer(self, day: date) -> str:
+        return self.input_hashes[day]
+
+    def outdated(self, day: date, entry: Entry) -> bool:
+        return entry.input_hash != self.input_hashes.get(day, entry.input_hash)
+
+
+class Models(TableGroup):
+    """The tables that are computed from all sources' feeds."""
+
+    name, label = "ads", "ads.*"
+
+    def __init__(
+        self, context: Context, sources: Sequence[Source], settings: ModelSettings, open_source: OpenSource
+    ) -> None:
+        super().__init__(context)
+        self._sources, self._open_source = sources, open_source
+        rates = Rates(context, settings.fx_rates, settings.ecb_url)
+        self._live = live = Inputs(self.lake, sources, settings, rates, settings.currency)
+        self.bank_problem = ""
+        """Why the bank's rates could not be fetched."""
+        # The lineage names only what is switched on, and is known without a look at the lake.
+        on = {table.name for source in sources for table in source.tables} | _MODELS.keys()
+        self.tables = [
+            *(replace(model.table, inputs=_named(Recipe(model, live).made_from, on)) for model in MODELS),
+            *(
+                breakdown(table, kind, [feed for feed in live.feeds(kind) if feed.table.name in on])
+                for kind, table in BREAKDOWNS.items()
+            ),
+        ]
+
+    @cached_property
+    def inputs(self) -> Inputs:
+        """With the sources that have left the settings."""
+        retired = retired_sources(self.lake, self._sources, self._open_source)
+        return replace(self._live, sources=[*self._sources, *retired])
+
+    @property
+    def feeds(self) -> list[Feed]:
+        """Those that are switched on, or have stored days."""
+        return [feed for feed in self.inputs.feeds() if self.inputs.in_use(feed.table)]
+
+    @property
+    def labels(self) -> dict[str, str]:
+        return {source.name: source.label for source in self.inputs.sources}
+
+    recipes = property(for_report)
+
+    def recipe(self, table: Table) -> Recipe:
+        return Recipe(_MODELS[table.name], self.inputs)
+
+    def compute(
+        self,
+        table: Table,
+        days: Sequence[date],
+        accounts: Collection[AccountKey] | None = None,
+        currency: str | None = None,
+    ) -> pa.Table:
+        """The rows that `ads.daily`, `ads.profit` or `ads.fx_rates` would have for these accounts and this currency."""
+        inputs = replace(self.inputs, accounts=accounts, currency=currency or self.inputs.currency)
+        rows = Recipe(_MODELS[table.name], inputs).compute(days)
+        return rows.select(table.schema.names).cast(table.schema)
+
+    def days(self) -> list[date]:
+        """All that are stored, also from before `start_date`: they must keep to the one currency."""
+        tables = [DAILY, *(feed.table for feed in self.inputs.feeds(*MONEY))]
+        return sorted({*self.context.days(), *(day for table in tables for day in self.lake.files(table))})
+
+    def policies(self, table: Table) -> Iterator[ModelPolicy]:
+        if not table.sql:
+            days = self.days() if table.partitioned else [CURRENT]
+            yield ModelPolicy(input_hashes=self.recipe(table).input_hashes(days))
+
+    def schedules(self) -> dict[str, Sequence[Table]]:
+        return {}
+
+    def surveyed_tables(self) -> Sequence[Table]:
+        return [*self.tables, *self.inputs.owners]
+
+    def discover(self) -> None:
+        """Without the bank, amounts stay null with a warning, and all else goes on."""
+        settings = self._live.settings
+        wanted = {settings.currency, *(client.currency for client in settings.clients.values() if client.currency)}
+        if (found := {code for _, code in self.inputs.currencies()}) and len(found | wanted) > 1:
+            try:
+                self.inputs.rates.download()
+            except Problem as problem:
+                self.bank_problem = str(problem)
+
+    discover_recent = discover
+
+    def troubles(self) -> list[str]:
+        return conversion.stored_gaps(self.inputs)
+
+    def missing_rates(self) -> list[str]:
+        """For today, and the currencies of the accounts that are known so far. It asks the bank, and stores nothing."""
+        inputs = replace(self.inputs, rates=self.inputs.rates.live())
+        codes = {each.currency for each in accounts.details(inputs).values()}
+        codes |= {code for _, code in inputs.currencies(self.context.days()[-31:])}
+        if not (foreign := sorted(code for code in codes if code and code != inputs.currency)):
+            return []
+        rates = conversion.route(inputs, [(today(), code) for code in foreign]).to_pylist()
+        return conversion.explain_gaps(((r["date"], r["base"]) for r in rates if r["rate"] is None), inputs.currency)
+
+    def view_schemas(self) -> Sequence[ViewSchema]:
+        views = {table.short_name: table for table in self.tables if CLIENT_COLUMN in table.by_name}
+        return [ViewSchema("client", views, clients=tuple(self._live.settings.clients))]
+
+    def diagnose(self) -> Iterator[tuple[str, Callable[[], str]]]:
+        settings = self._live.settings
+        yield from self._live.rates.diagnose()
+        yield "Currencies", partial(diagnosis.check_rates, self.missing_rates)
+        if settings.clients:
+            yield "Clients", lambda: diagnosis.check_clients(self.inputs)
+        if settings.apps:
+            yield "Apps", lambda: diagnosis.check_apps(self.inputs)
+
+
+def _named(tables: Sequence[Table], among: Collection[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(table.name for table in tables if table.name in among))

@@ -1,0 +1,75 @@
+"""What the models are made from: the sources, the settings and the rates."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+from functools import cached_property
+
+import pyarrow as pa
+
+from ad_assets.engine.feeds import Feed, Kind
+from ad_assets.engine.source import Source
+from ad_assets.engine.survey import Survey
+from ad_assets.lake.lake import Lake
+from ad_assets.lake.table import Table
+from ad_assets.models.rates import Rates
+from ad_assets.models.retired import RetiredSource
+from ad_assets.models.settings import ModelSettings
+
+MONEY: tuple[Kind, ...] = ("spend", "revenue")
+AccountKey = tuple[str, str]
+"""A source's name, and an account's id there."""
+
+
+@dataclass
+class Inputs:
+    """All that the models may look at. Only the methods that take days or tables read the lake."""
+
+    lake: Lake
+    sources: Sequence[Source | RetiredSource]
+    settings: ModelSettings
+    rates: Rates
+    currency: str
+    accounts: Collection[AccountKey] | None = None
+    """They narrow `ads.daily` and `ads.profit`, for a client's page."""
+
+    @cached_property
+    def owners(self) -> dict[Table, Source | RetiredSource]:
+        """Of all tables that have days, by name, so that the order of the sources makes no difference."""
+        owned = ((table, source) for source in self.sources for table in source.declared_tables() if table.partitioned)
+        return dict(sorted(owned, key=lambda item: item[0].name))
+
+    @property
+    def as_stored(self) -> "Inputs":
+        """For all accounts, and in the reporting currency."""
+        return replace(self, currency=self.settings.currency, accounts=None)
+
+    def feeds(self, *kinds: Kind) -> list[Feed]:
+        """Without kinds, all."""
+        return [feed for feed in self._feeds if not kinds or feed.kind in kinds]
+
+    def in_use(self, table: Table) -> bool:
+        """It is switched on, or has stored days."""
+        return table in self.owners[table].tables or bool(self.lake.files(table))
+
+    def surveys(self, tables: Iterable[Table]) -> list[Survey]:
+        """Of those that are in use."""
+        return [Survey(self.owners[table], table) for table in dict.fromkeys(tables) if self.in_use(table)]
+
+    def currencies(self, days: Sequence[date] | None = None) -> list[tuple[date, str]]:
+        """Those that have money on each day."""
+        summaries = (self.lake.summaries(feed.table, days) for feed in self.feeds(*MONEY))
+        return sorted({(day, code) for found in summaries for day in found for code in found[day].currencies})
+
+    @cached_property
+    def _feeds(self) -> list[Feed]:
+        """A table that was renamed holds the same money as before, so its former self gives way."""
+        feeds = [(feed, isinstance(source, RetiredSource)) for source in self.sources for feed in source.feeds()]
+        held = {(feed.source, feed.kind, feed.holds) for feed, retired in feeds if feed.holds and not retired}
+        kept = (feed for feed, retired in feeds if not retired or (feed.source, feed.kind, feed.holds) not in held)
+        return sorted(kept, key=lambda feed: feed.table.name)
+
+
+def table_of(rows: Iterable[tuple], schema: pa.Schema) -> pa.Table:
+    columns = list(zip(*rows, strict=True))
+    return pa.table(columns, schema=schema) if columns else schema.empty_table()

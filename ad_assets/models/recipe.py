@@ -1,0 +1,100 @@
+"""A model's declaration, and the computing of its days."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import date
+
+import pyarrow as pa
+
+from ad_assets.engine.feeds import Frame, Kind
+from ad_assets.lake.ledger import fingerprint
+from ad_assets.lake.table import Table
+from ad_assets.models.inputs import Inputs
+from ad_assets.models.queries import macros, query, union
+
+BLANK = "blank"
+"""The input hash of a day into which nothing goes, and which so has no rows."""
+_ROWS_IN_A_QUERY, _DAYS_IN_A_QUERY = 2_000_000, 366
+
+FrameMaker = Callable[[Inputs], Frame]
+
+
+@dataclass(frozen=True)
+class Model:
+    """A stored `ads.*` table, and what the SQL file of its name reads."""
+
+    table: Table
+    feeds: tuple[Kind, ...] = ()
+    """The SQL finds each kind's rows in `KIND_feed`."""
+    reads: tuple[Table, ...] = ()
+    """Other `ads.*` tables."""
+    frames: tuple[FrameMaker, ...] = ()
+    lookups: tuple[FrameMaker, ...] = ()
+    """Frames that only add to rows. A day without rows does not depend on them."""
+    days_read: Callable[[Inputs, Table, Sequence[date]], Iterable[date]] = lambda inputs, table, days: days
+    """Of a table, to compute these days."""
+
+
+class Recipe:
+    """A model together with the inputs that it is computed from."""
+
+    def __init__(self, model: Model, inputs: Inputs) -> None:
+        self.model, self._inputs, self._lake = model, inputs, inputs.lake
+        feeds = inputs.feeds(*model.feeds) if model.feeds else []
+        self._tables = list(dict.fromkeys([*(t for feed in feeds for t in (feed.table, *feed.reads)), *model.reads]))
+        self._frames = [make(inputs) for make in model.frames]
+        of_feeds = {frame.name: frame for feed in feeds for frame in feed.frames}
+        self._lookups = [*(make(inputs) for make in model.lookups), *of_feeds.values()]
+        views = "".join(f"CREATE VIEW {kind}_feed AS {union(kind, feeds)};\n" for kind in model.feeds)
+        self._sql = macros() + views + query(model.table.short_name)
+
+    @property
+    def made_from(self) -> list[Table]:
+        return [*self._tables, *(table for frame in (*self._frames, *self._lookups) for table in frame.tables)]
+
+    def input_hashes(self, days: Sequence[date]) -> dict[date, str]:
+        """A fingerprint of all that goes into each day. It reads ledgers, and no rows."""
+        parts: dict[date, list[object]] = defaultdict(list)
+        with self._lake.listed(self.made_from):
+            for table in self._tables:
+                summaries = self._lake.summaries(table, days)
+                for day in self._lake.files(table).keys() & days:
+                    if day not in summaries or summaries[day].currencies or not table.totals:  # damaged, or has rows
+                        parts[day].append((table.name, day in summaries and summaries[day].digest))
+            for frame in (*self._frames, *self._lookups):
+                asked = days if frame in self._frames else sorted(parts)
+                for day, part in frame.fingerprints(asked).items() if asked else ():
+                    parts[day].append((frame.name, part))
+        recipe = fingerprint(self._sql, "$currency" in self._sql and self._inputs.currency)
+        return {day: fingerprint(recipe, parts[day]) if day in parts else BLANK for day in days}
+
+    def batches(self, days: Sequence[date]) -> Iterator[list[date]]:
+        """As many days to a query as memory allows, since each query has a cost of its own."""
+        rows = Counter[date]()
+        for table in self._tables:
+            for day, ledger in self._lake.ledgers(table, days, damaged={}).items():
+                rows[day] += sum(entry.rows for entry in ledger.values())
+        batch: list[date] = []
+        size = 0
+        for day in days:
+            if batch and (len(batch) == _DAYS_IN_A_QUERY or size + rows[day] > _ROWS_IN_A_QUERY):
+                yield batch
+                batch, size = [], 0
+            batch.append(day)
+            size += rows[day]
+        yield from [batch] * bool(batch)
+
+    def compute(self, days: Sequence[date]) -> pa.Table:
+        from ad_assets.lake.query import View, sql  # DuckDB is not needed to find that nothing is due
+
+        inputs = self._inputs
+        with self._lake.listed(self.made_from):
+            frames = {frame.name: frame.rows(days) for frame in (*self._frames, *self._lookups)}
+            views = {table.name: View(table, self._days_with_rows(table, days)) for table in self._tables}
+        accounts = None if inputs.accounts is None else [" ".join(key) for key in inputs.accounts]
+        return sql(self._lake, self._sql, views, {"currency": inputs.currency, "accounts": accounts}, frames)
+
+    def _days_with_rows(self, table: Table, days: Sequence[date]) -> tuple[date, ...]:
+        ledgers = self._lake.ledgers(table, set(self.model.days_read(self._inputs, table, days)))
+        return tuple(day for day, ledger in ledgers.items() if any(entry.rows for entry in ledger.values()))

@@ -1,0 +1,120 @@
+"""Sources that have left the settings. The lake remembers their sections, so that their stored days still count."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+import msgspec
+
+from ad_assets.credentials import scrub
+from ad_assets.engine.feeds import AccountDetails, Feed
+from ad_assets.engine.group import TableGroup
+from ad_assets.engine.policy import FetchPolicy
+from ad_assets.engine.source import Source, SourceSettings
+from ad_assets.engine.witnesses import Witness
+from ad_assets.errors import Problem
+from ad_assets.lake.lake import Lake, retry_on_change
+from ad_assets.lake.storage import ABSENT
+from ad_assets.lake.table import Table
+
+_KEY = "raw/ads/sources.json"
+_REFERENCE = re.compile(r"(env|file|aws-secret):.*", re.DOTALL)
+_LOGIN_IN_URL = re.compile(r"(?<=://)[^/]*@")
+
+OpenSource = Callable[[str, Any], Source]
+"""From its name and the keys of its section."""
+
+
+class _Section(msgspec.Struct):
+    """The last section that declared these tables."""
+
+    source: str
+    keys: Any
+    tables: list[str]
+
+
+class RetiredSource(TableGroup):
+    """A source with no table switched on, so that its days survey as `ended`."""
+
+    tables = ()
+
+    def __init__(self, source: Source, names: Sequence[str]) -> None:
+        super().__init__(source.context)
+        self.name, self.label, self._source = source.name, source.label, source
+        self._declared = [table for table in source.declared_tables() if table.name in names]
+
+    def declared_tables(self) -> Sequence[Table]:
+        return self._declared
+
+    def policies(self, table: Table) -> Iterable[FetchPolicy]:
+        return ()
+
+    def witnesses(self, table: Table) -> Sequence[Witness]:
+        return self._source.witnesses(table)
+
+    def feeds(self) -> list[Feed]:
+        return [feed for feed in self._source.feeds() if feed.table in self._declared]
+
+    def account_details(self) -> Iterable[AccountDetails]:
+        return self._source.account_details()
+
+
+def retired_sources(lake: Lake, live: Sequence[Source], open_source: OpenSource) -> list[RetiredSource]:
+    """Those that have left stored tables behind."""
+    retired = []
+    for section in _without(_read(lake)[0], live):
+        folders = [f"tables/{name.replace('.', '/')}/" for name in section.tables]
+        if any(map(lake.storage.list, folders)):
+            try:
+                retired.append(RetiredSource(open_source(section.source, section.keys), section.tables))
+            except (Problem, ValueError) as error:
+                raise Problem(
+                    f"The stored days of {section.source} still count in ads.*, but the source cannot be opened: "
+                    f"{error} To give those days up, delete {lake.storage.url}/tables/{section.source}/."
+                ) from None
+    return retired
+
+
+@retry_on_change
+def remember_sections(lake: Lake, live: Sequence[Source], sections: Mapping[str, SourceSettings]) -> None:
+    before, tag = _read(lake)
+    after = _without(before, live) + [
+        _Section(source.name, public_keys(sections[source.name]), [table.name for table in source.declared_tables()])
+        for source in live
+    ]
+    if after != before:
+        lake.storage.put(_KEY, msgspec.json.encode(after), expect=tag)
+
+
+def public_keys(section: SourceSettings) -> Any:
+    """As the settings file has them, without any secret or the way to one."""
+
+    def public(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: public(each) for key, each in value.items()}
+        if isinstance(value, list):
+            return list(map(public, value))
+        if isinstance(value, str):
+            return "env:WITHHELD" if _REFERENCE.fullmatch(value) else _LOGIN_IN_URL.sub("", scrub(value))
+        return value
+
+    return public(section.model_dump(mode="json", by_alias=True, exclude_unset=True))
+
+
+def _without(sections: list[_Section], live: Sequence[Source]) -> list[_Section]:
+    declared = {table.name for source in live for table in source.declared_tables()}
+    left = ((section, [name for name in section.tables if name not in declared]) for section in sections)
+    return [_Section(section.source, section.keys, names) for section, names in left if names]
+
+
+@retry_on_change
+def _read(lake: Lake) -> tuple[list[_Section], str]:
+    if (opened := lake.storage.open(_KEY)) is None:
+        return [], ABSENT
+    try:
+        return msgspec.json.decode(opened.file.read(), type=list[_Section]), opened.tag
+    except msgspec.DecodeError as error:
+        raise Problem(
+            f"{lake.storage.url}/{_KEY} is damaged ({error}). Restore it from a backup, or delete it: then the "
+            "sources that are no longer in the settings stop counting in ads.*."
+        ) from None

@@ -1,0 +1,1 @@
+SELECT * REPLACE (iso_country(country) AS country) FROM standings

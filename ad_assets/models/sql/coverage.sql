@@ -1,0 +1,2 @@
+-- The engine decides the states, so that this table and `ad-assets status` cannot disagree.
+FROM statuses

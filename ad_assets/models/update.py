@@ -1,0 +1,111 @@
+"""Brings the `ads.*` tables level with their inputs, through the stages that all data takes."""
+
+from collections.abc import Iterator, Sequence
+from datetime import date, timedelta
+
+import pyarrow as pa
+
+from ad_assets.days import CURRENT, now
+from ad_assets.engine.events import Answer, Event, Progress, Publish
+from ad_assets.engine.pending import Repair
+from ad_assets.engine.planner import SyncRequest, in_order, plan
+from ad_assets.engine.rebuild import damaged_files, losses
+from ad_assets.engine.run import Run
+from ad_assets.engine.stages import run_stages
+from ad_assets.errors import Problem
+from ad_assets.lake.archive import Manifest, Scope
+from ad_assets.lake.dayfile import Damaged
+from ad_assets.lake.findings import Finding, Severity, update_notes
+from ad_assets.lake.ledger import Ledger, Rank, made_at, version
+from ad_assets.lake.storage import StorageDown
+from ad_assets.lake.table import Table
+from ad_assets.models.group import Models
+from ad_assets.models.recipe import BLANK, Recipe
+
+_ROUNDS = 3
+_INSTANT = timedelta(microseconds=1)
+
+
+def sync_models(run: Run, models: Models, request: SyncRequest) -> None:
+    def answers() -> Iterator[Event]:
+        models.discover_once()
+        for table in _stored(request.tables):
+            with models.lake.listed([]):
+                days = [day for item in plan(models, [table], request) for day in item.days]
+            yield from _updated(run, models, table, days)
+            update_notes(models.lake, table, {"": set(days)}, run.answered[table], run.findings)
+            run.touched[table].update(days)
+        if any(run.touched.values()):
+            warnings = filter(None, [models.bank_problem, *models.troubles()])
+            yield from (Finding.of(Severity.WARNING, warning) for warning in warnings)
+
+    run_stages(run, request.tables, answers())
+
+
+def rebuild_models(run: Run, models: Models, tables: Sequence[Table], first: date, last: date) -> None:
+    """The history of the totals comes back from the archive, and the rows are computed again."""
+
+    def answers() -> Iterator[Event]:
+        for table in _stored(tables):
+            days = [day for day in models.days() if first <= day <= last] if table.partitioned else [CURRENT]
+            damaged = damaged_files(models.lake, table, days[0], days[-1]) if days else {}
+            repair = run.repairs[table] = Repair(models.context.archive.changes(table), {}, damaged)
+            yield from _updated(run, models, table, days)
+            del run.repairs[table]
+            yield from losses(models.lake, table, set(), repair)
+
+    run_stages(run, tables, answers(), recount=True)
+
+
+def _stored(tables: Sequence[Table]) -> list[Table]:
+    return sorted((t for some in in_order(tables) for t in some if not t.sql), key=lambda t: not t.partitioned)
+
+
+def _updated(run: Run, models: Models, table: Table, days: list[date]) -> Iterator[Event]:
+    """Each round ends with a look at what is stored, so that of racing runs the last leaves the table right."""
+    recipe = models.recipe(table)
+    for is_check in map(bool, range(_ROUNDS)):
+        if not days:
+            return
+        stored, hashes = models.lake.ledgers(table, days, damaged={}), recipe.input_hashes(days)
+        if is_check:
+            failed = {day for finding in run.findings if finding.table == table.name for day in finding.days}
+            days = [day for day in stored if day not in failed and stored[day][""].input_hash != hashes[day]]
+        scopes = {day: Scope("", [day], _next_version(stored.get(day, {})), hashes[day]) for day in days}
+        if blank := [scopes[day] for day in days if hashes[day] == BLANK]:
+            yield _answer(table, blank, table.schema.empty_table())
+        for batch in recipe.batches([day for day in days if hashes[day] != BLANK]):
+            yield Progress(f"{table.name}: computing {len(batch)} days")
+            yield from _computed(recipe, table, [scopes[day] for day in batch])
+        yield Publish()
+
+
+def _computed(recipe: Recipe, table: Table, scopes: list[Scope]) -> Iterator[Event]:
+    days = [scope.days[0] for scope in scopes]
+    try:
+        rows = recipe.compute(days)
+    except StorageDown:
+        raise
+    except Problem as problem:
+        if isinstance(problem, Damaged) and (half := len(scopes) // 2):  # so that it stops only its own day
+            yield from _computed(recipe, table, scopes[:half])
+            yield from _computed(recipe, table, scopes[half:])
+        else:
+            yield Finding.of(Severity.FAILED, problem, table, days=days)
+        return
+    if "waiting_for" in table.by_name:  # so that the ledger, and the history of the totals, know it too
+        whole = set(rows.filter(rows["complete"])["date"].to_pylist())
+        for day, scope in zip(days, scopes, strict=True):
+            scope.open_from = date.max if day in whole else day
+    yield _answer(table, scopes, rows)
+
+
+def _answer(table: Table, scopes: list[Scope], rows: pa.Table) -> Answer:
+    manifest = Manifest(scopes=scopes, fetched_at=now(), origin=f"{table.short_name}.sql", accepted=True)
+    return Answer(table, manifest, rows=[[rows]])
+
+
+def _next_version(stored: Ledger) -> str:
+    """It beats what is stored, even if that came from a clock that was fast."""
+    earlier = [made_at(each) for entry in stored.values() for each in (entry.version, entry.newest_empty) if each]
+    return version(Rank.VENDOR, max([now(), *(moment + _INSTANT for moment in earlier)]))

@@ -1,0 +1,20 @@
+"""How AppsFlyer counts in the `ads.*` tables."""
+
+from collections.abc import Iterator
+
+from ad_assets.engine.feeds import Feed, sql_text
+from ad_assets.sources.appsflyer.settings import AppsFlyerSettings
+from ad_assets.sources.appsflyer.tables import GEO, TABLES
+
+_COST = {"account_id": "app_id", "network": "media_source", "spend": "cost"}
+_DSP = "lower(media_source) LIKE '%dsp%' OR lower(media_source) = 'amazon_int'"  # the integration's older id
+
+
+def appsflyer_feeds(settings: AppsFlyerSettings, by_app: bool) -> Iterator[Feed]:
+    """Its reports overlap, so only one is counted."""
+    report = next(table for table in TABLES if table.short_name == settings.spend_report)
+    names = ", ".join(sql_text(name.lower()) for name in settings.amazon_media_sources) or "NULL"
+    copy_of = f"CASE WHEN lower(media_source) IN ({names}) THEN if({_DSP}, 'Amazon DSP', 'Amazon sponsored ads') END"
+    yield Feed("spend", report, _COST | {"campaign_name": "campaign", "copy_of": copy_of})
+    if by_app:
+        yield Feed("app_spend", GEO, _COST | {"country": "geo"})
