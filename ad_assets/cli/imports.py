@@ -1,25 +1,23 @@
 """`import`."""
 
-from collections import Counter
-from collections.abc import Sequence
-from itertools import groupby
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from zoneinfo import available_timezones
 
 from ad_assets.cli.output import print_table, say
 from ad_assets.cli.summary import Summary, money
-from ad_assets.cli.sync import update_models
 from ad_assets.days import describe
-from ad_assets.engine import importing
-from ad_assets.engine.run import Run
-from ad_assets.engine.source import ImportOptions, Source
+from ad_assets.engine.imports.archived import list_imports
+from ad_assets.engine.imports.file import ImportFile, ImportOptions, unknown_account
+from ad_assets.engine.imports.preview import Effect, ImportedDay, Preview
+from ad_assets.engine.outcomes import Outcome
+from ad_assets.engine.source import Source
 from ad_assets.engine.stages import run_stages
+from ad_assets.engine.states import DayStatus, settling_command
 from ad_assets.errors import BadUsage
 from ad_assets.lake.findings import Finding, Severity
 from ad_assets.lake.ledger import sum_totals
-from ad_assets.lake.table import Table
-from ad_assets.orchestration.commands import load_and_record
-from ad_assets.orchestration.instance import open_instance
 from ad_assets.project import Project
 
 
@@ -28,65 +26,96 @@ def import_files(
 ) -> int:
     if options.time_zone and options.time_zone not in available_timezones():
         raise BadUsage(f"--time-zone {options.time_zone} is not a zone's name. Write it as Europe/Berlin.")
-    project, summary = Project.open(), Summary()
+    project, summary = Project.open(), _Errors()
     table = project.table(name)
     source = project.sources[table.source]
     if not isinstance(source, Source):
         raise BadUsage(f"{table.name} takes no imported files.")
-    files, problems = importing.examine(source, table, paths, options, replace)
-    if not closed_account:
-        _check_accounts(source, files)
-    summary.findings += [Finding.of(Severity.FAILED, problem) for problem in problems]
-    _print_months(table, files)
-    if outranked := {day for file in files for day, verdict in file.verdicts.items() if verdict == "outranked"}:
-        say(
-            f"The vendor's own answer stays for {describe(outranked)}. --replace displaces it.",
-            "warning",
-            "bold yellow",
-        )
-    if first := min((day for file in files for day in file.entries if day < project.settings.start_date), default=None):
-        say(
-            f"Dagster and ads.* show no day before start_date. Move it back to {first}.",
-            "warning",
-            "bold yellow",
-        )
-    if dry_run:
-        say("A dry run: nothing was changed.")
-    elif any(file.days_to_load for file in files):
-
-        def load(run: Run) -> None:
-            run_stages(run, [table], importing.answers(table, files, run.scratch))
-
-        with open_instance(project) as instance:
-            load_and_record(instance, project, source, summary, load)
-            update_models(instance, project, summary)
-    summary.rows.clear()  # the months have said it all
+    known = None if closed_account else source.account_ids(each for each in source.tables if each.account)
+    if options.account is not None and known is not None and options.account not in known:
+        raise BadUsage(f"{unknown_account(options.account, known)} Nothing was loaded.")
+    with project.run(source) as reading:
+        preview = Preview(source, table, reading.scratch, replace)
+        preview.read([ImportFile(path, str(path), options, known) for path in dict.fromkeys(paths)])
+        summary.findings += [Finding.of(Severity.FAILED, problem) for problem in preview.problems]
+        _print_months(preview)
+        for warning in _warnings(preview):
+            say(warning, "warning", "bold yellow")
+        if dry_run:
+            say("A dry run: nothing was changed.")
+        elif any(each.is_loaded for each in preview.days):
+            _load(project, preview, summary)
     return summary.print()
 
 
-def _check_accounts(source: Source, files: Sequence[importing.ImportedFile]) -> None:
-    """Under a mistyped id a day would count twice, and no sync would replace it."""
-    known = source.account_ids(source.tables)
-    unknown = ", ".join(sorted({file.account for file in files} - known))
-    if unknown and known:
-        raise BadUsage(
-            f"Account {unknown} is not among those that the settings fetch ({', '.join(sorted(known))}). "
-            "Nothing was loaded. Check the id. If it is right, add --closed-account."
+def print_imports(name: str | None) -> None:
+    project = Project.open()
+    wanted = name and project.table(name).name
+    rows = [
+        (each.id, f"{each.imported_at:%Y-%m-%d}", each.table, each.file, ", ".join(each.accounts), describe(each.days))
+        for each in list_imports(project.context.archive)
+        if wanted in (None, each.table)
+    ]
+    if rows:
+        print_table(("id", "imported", "table", "file", "account", "days"), rows)
+    else:
+        say("Nothing has been imported.")
+
+
+class _Errors(Summary):
+    """The preview has told the totals and the doubts already."""
+
+    def finished(self, days: Sequence[Outcome]) -> None:
+        pass
+
+
+def _load(project: Project, preview: Preview, summary: Summary) -> None:
+    from ad_assets.cli.sync import update_models  # Dagster is slow to import
+    from ad_assets.orchestration.commands import load_and_record
+    from ad_assets.orchestration.instance import open_instance
+
+    with open_instance(project) as instance:
+        load_and_record(
+            instance, project, preview.source, summary, lambda run: run_stages(run, [preview.table], preview.answers())
         )
-    if unknown:
-        say(f"No sync has listed the accounts yet, so the id {unknown} is not checked.", "warning", "bold yellow")
+        update_models(instance, project, summary)
 
 
-def _print_months(table: Table, files: Sequence[importing.ImportedFile]) -> None:
+def _print_months(preview: Preview) -> None:
+    months: dict[tuple[ImportFile, str, str], list[ImportedDay]] = defaultdict(list)
+    for each in sorted(preview.days, key=lambda each: (each.file.name, each.account, each.day)):
+        months[each.file, each.account, f"{each.day:%Y-%m}"].append(each)
     rows = []
-    for file in files:
-        for month, of_month in groupby(file.entries, lambda day: f"{day:%Y-%m}"):
-            days = list(of_month)
-            ledger = {str(day): file.entries[day] for day in days}
-            changes = ", ".join(
-                f"{count} {verdict}" for verdict, count in Counter(map(file.verdicts.get, days)).items()
-            )
-            count = sum(entry.rows for entry in ledger.values())
-            rows.append((file.path.name, file.account, month, f"{count:,}", money(table, sum_totals(ledger)), changes))
+    for (file, account, month), days in months.items():
+        total = money(preview.table, sum_totals({str(each.day): each.offered for each in days}))
+        effects = ", ".join(f"{count} {effect}" for effect, count in Counter(each.effect for each in days).items())
+        rows.append((file.path.name, account, month, f"{sum(each.offered.rows for each in days):,}", total, effects))
     if rows:
         print_table(("file", "account", "month", "rows", "total", "days"), rows, numeric=("rows", "total"))
+
+
+def _warnings(preview: Preview) -> Iterator[str]:
+    """The same with and without --dry-run."""
+    for file in dict.fromkeys(each.file for each in preview.days):
+        yield from (f"{file.name}: {warning}" for warning in dict.fromkeys(file.warnings))
+    if outranked := {each.day for each in preview.days if each.effect is Effect.OUTRANKED}:
+        yield f"The vendor's own answer stays for {describe(outranked)}. --replace displaces it."
+    alike: dict[tuple[str, str, str], list[DayStatus]] = defaultdict(list)
+    for status in preview.statuses():
+        if status.settled_by:
+            alike[status.account, status.state, status.settled_by].append(status)
+    for (account, state, flag), statuses in alike.items():
+        days, first = sorted(status.day for status in statuses), min(statuses, key=lambda status: status.day)
+        command = f"run `{settling_command(flag, preview.table, account, days[0], days[-1])}`"
+        if first.entry and first.entry.emptied:
+            why = f"The vendor has no rows. If the file is right, add --replace. If the vendor is, {command}."
+        else:
+            doubt = (
+                "Import the missing days, or if they are empty" if flag == "--accept-empty" else "If the file is right"
+            )
+            why = f"{f'On {first.day}: ' if days[1:] else ''}{first.reason} {doubt}, {command}."
+        yield f"Account {account} is {state} for {describe(days)}. {why}"
+    if (
+        first_day := min((each.day for each in preview.days), default=None)
+    ) and first_day < preview.source.context.start_date:
+        yield f"Dagster and ads.* show no day before start_date. Move it back to {first_day}."

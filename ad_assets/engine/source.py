@@ -104,7 +104,3 @@ class Source(TableGroup):
     def read_import(self, table: Table, file: ImportFile) -> Iterable[pa.Table]:
         """The rows of a file that the user already has, for each account that `file.takes`."""
         raise BadUsage(f"{table.name} takes no imported files.")
-
-    def read_file(self, table: Table, path: Path, name: str, options: ImportOptions) -> tuple[str, Iterable[pa.Table]]:
-        """The account and the rows of a file that the user already has."""
-        raise BadUsage(f"{table.name} takes no imported files.")

@@ -8,12 +8,24 @@ from ad_assets.spreadsheet.dates import read_dates, readings_of_date
 from ad_assets.spreadsheet.files import SheetFile, open_zip, read_sheet
 from ad_assets.spreadsheet.numbers import Numbers, read_ids, read_numbers
 from ad_assets.spreadsheet.rows import Rows, read_rows
-from ad_assets.spreadsheet.sheet import NO_VALUE, Field, Hints, Mask, NumberFormat, Sheet, SheetColumn, fold, matches
+from ad_assets.spreadsheet.sheet import (
+    NO_VALUE,
+    Field,
+    Format,
+    Hints,
+    Mask,
+    NumberFormat,
+    Sheet,
+    SheetColumn,
+    fold,
+    matches,
+)
 
 __all__ = [
     "CURRENCY",
     "NO_VALUE",
     "Field",
+    "Format",
     "Hints",
     "Mask",
     "NumberFormat",

@@ -16,7 +16,7 @@ from python_calamine import CalamineError
 from ad_assets.errors import Problem
 from ad_assets.spreadsheet.delimited import read_delimited
 from ad_assets.spreadsheet.layout import Knows
-from ad_assets.spreadsheet.records import read_json, read_parquet
+from ad_assets.spreadsheet.records import json_records, read_json, read_parquet
 from ad_assets.spreadsheet.sheet import Sheet
 from ad_assets.spreadsheet.workbook import read_workbook
 
@@ -54,6 +54,14 @@ class SheetFile:
                     yield from read_json(stream, name, rows)
             else:
                 yield from read_delimited(self.open, name, self.knows, rows)
+
+    def first_keys_of_array(self) -> set[str]:
+        """Of the first record, if the file is one JSON array."""
+        with self._explained():
+            with self.open() as stream:
+                found = _JSON.match(stream.read(4096))
+            with self.open() as stream:
+                return set(next(json_records(stream, self.name), ())) if found and b"[" in found[0] else set()
 
     def open(self) -> pa.NativeFile:
         """Unpacked, if it is gzipped."""

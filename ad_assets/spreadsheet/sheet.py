@@ -15,6 +15,7 @@ from ad_assets.errors import Problem
 
 Mask = NDArray[np.bool_]
 NumberFormat = Literal["count", "micros", "money", "percent", "float"]
+Format = NumberFormat | Literal["text", "id", "date"]
 
 NO_VALUE = r"(?i)^(|-|–|—|n/a|null|\\N)$"  # noqa: RUF001
 
@@ -24,7 +25,7 @@ class Field:
     """What a caller wants a column read as."""
 
     name: str
-    format: NumberFormat | Literal["text", "id", "date"]
+    format: Format
     required: bool = False
     """No cell may be empty."""
     adds_up: bool = False

@@ -1,5 +1,6 @@
 import gzip
 import json
+import re
 import shutil
 from decimal import Decimal
 
@@ -77,7 +78,11 @@ def test_an_import_ranks_below_the_api_unless_it_replaces(site, code):
     assert "--replace" in site.cli("import", "adx.revenue", late, *FLAGS).stderr
     site.assert_true("adx.revenue", [ago(3)], accounts=[code])
 
-    site.cli("import", "adx.revenue", late, *FLAGS, "--replace")
+    replacing = site.cli("import", "adx.revenue", late, *FLAGS, "--replace")
+    assert "1 held" in replacing.stdout
+    site.assert_true("adx.revenue", [ago(3)], accounts=[code])
+
+    site.cli(*re.search("`ad-assets (.*?)`", replacing.stderr)[1].split())
     assert revenue(site)[str(ago(3))] == 1
 
 
@@ -95,9 +100,7 @@ def test_a_mistyped_account_counts_no_day_twice_and_a_closed_one_can_be_loaded(s
     command = ("import", "adx.revenue", soap(site, "a.csv", (ago(3), 1_000_000)), *FLAGS, "--account")
     site.cli(*command, code)
 
-    assert (
-        f"Account 999 is not among those that the settings fetch ({code})" in site.cli(*command, 999, status=2).stderr
-    )
+    assert f"Did you mean {code}?" in site.cli(*command, code[:-1], status=2).stderr
     assert revenue(site) == {str(ago(3)): 1}
     site.cli(*command, 999, "--closed-account")
     assert revenue(site) == {str(ago(3)): 2}
@@ -107,7 +110,7 @@ def test_a_mistyped_account_counts_no_day_twice_and_a_closed_one_can_be_loaded(s
     ("lines", "flags", "cure"),
     [
         ("Network code,7654321", (), "while the settings have only"),
-        ("Network code,7654321", ("--account", "999"), "Correct --account"),
+        ("Network code,7654321", ("--account", "999", "--closed-account"), "Correct --account"),
         ("Report currency,EUR", (), "Correct --currency"),
         ("Time zone,Asia/Tokyo", (), "Correct --time-zone"),
         ("Report currency,USD\nCurrency,EUR", (), "Export the report again"),
@@ -156,7 +159,7 @@ def test_amazon_reports_take_their_facts_from_the_profile(site, profile):
     [
         ({"clicks": 3.5}, (), "bad.json: row 2: clicks holds '3.5'"),
         ({"campaignBudgetCurrencyCode": "EUR"}, (), "rows are in EUR, not JPY"),
-        ({}, ("--currency", "EUR"), "conflicts with the profile's JPY"),
+        ({}, ("--currency", "EUR"), "conflicts with JPY of profile"),
     ],
 )
 def test_nothing_of_a_bad_amazon_file_is_published(site, profile, changes, flags, cause):
@@ -172,14 +175,16 @@ def test_an_unknown_profile_is_refused_with_no_blame_for_the_currency(site, prof
 
     assert "warning" not in site.cli(*command, profile.id).stderr
     assert "Account 999 is not among" in site.cli(*command, 999, "--currency", "JPY", status=2).stderr
-    assert "not EUR, as --currency says" in site.cli(*command, 999, "--currency", "EUR", status=1).stderr
+    closed = ("--closed-account", "--currency", "EUR")
+    assert "not EUR, as --currency says" in site.cli(*command, 999, *closed, status=1).stderr
 
 
-def test_history_can_be_imported_before_the_first_sync(site):
+def test_before_the_first_sync_the_user_must_vouch_for_the_id(site):
     file = report(site.configure(amazon=ONE_REPORT), "a.json", campaign(ago(2)))
     flags = ("--account", 999, "--currency", "JPY", "--time-zone", "Asia/Tokyo")
 
-    assert "the id 999 is not checked" in site.cli("import", "amazon.sp_campaigns", file, *flags).stderr
+    assert "999 cannot be checked" in site.cli("import", "amazon.sp_campaigns", file, *flags, status=2).stderr
+    site.cli("import", "amazon.sp_campaigns", file, *flags, "--closed-account")
     assert site.sql("SELECT profile_id, currency FROM amazon.sp_campaigns") == [
         {"profile_id": "999", "currency": "JPY"}
     ]

@@ -12,7 +12,6 @@ import dagster as dg
 import duckdb
 import pytest
 
-from ad_assets.engine import importing
 from ad_assets.lake import query
 from ad_assets.orchestration import step as steps_body
 from ad_assets_tests.faults.rounds import scaled, seeds, soak
@@ -184,7 +183,7 @@ def test_an_interrupt_while_duckdb_decodes_an_import_does_not_pass_for_its_error
             threading.Timer(0.5, ctrl_c).start()
             connection.sql(ENDLESS).fetchall()
 
-    monkeypatch.setattr(importing, "_examine", decode_slowly)
+    monkeypatch.setattr("ad_assets.sources.adx.imports.read_import", decode_slowly)
     (file := site.folder / "report.csv").touch()
     site.configure("adx").cli("import", "adx.revenue", file, status=130)
 

@@ -7,12 +7,16 @@ from typing import Annotated, Any, Literal
 import typer
 
 from ad_assets.cli.commands.options import day_option
+from ad_assets.errors import BadUsage
 
 
 def import_files(
-    table: str,
-    files: Annotated[list[Path], typer.Argument(exists=True, dir_okay=False)],
+    table: Annotated[str | None, typer.Argument(metavar="TABLE")] = None,
+    files: Annotated[list[Path] | None, typer.Argument(metavar="FILE...", exists=True, dir_okay=False)] = None,
     account: Annotated[str | None, typer.Option(metavar="ID", help="The network code or profile id.")] = None,
+    column: Annotated[
+        list[str] | None, typer.Option(metavar="THEIRS=OURS", help="The table's column for a header. May be repeated.")
+    ] = None,
     currency: Annotated[str | None, typer.Option(metavar="CODE", help="If the files do not say.")] = None,
     time_zone: Annotated[str | None, typer.Option(metavar="ZONE", help="Such as Europe/Berlin.")] = None,
     day: Annotated[datetime | None, day_option("--date", "When an Amazon export was taken.")] = None,
@@ -23,14 +27,28 @@ def import_files(
         bool, typer.Option("--closed-account", help="Allow an account that the settings do not fetch.")
     ] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only print totals and what would change.")] = False,
+    show_list: Annotated[bool, typer.Option("--list", help="Show what has been imported.")] = False,
 ) -> None:
     """Load report files that you already have."""
-    from ad_assets.cli.imports import import_files
-    from ad_assets.engine.source import ImportOptions
+    from ad_assets.cli.imports import import_files, print_imports
+    from ad_assets.engine.imports.file import ImportOptions
 
+    if show_list and not files:
+        print_imports(table)
+        return
+    if show_list or not table or not files:
+        raise BadUsage("Give a table and its files, or --list and no files.")
     taken_on = str(day.date()) if day else None
-    options = ImportOptions(account, currency and currency.upper(), time_zone, taken_on, date_order, decimal_mark)
+    code, columns = currency and currency.upper(), dict(map(_pair, column or ()))
+    options = ImportOptions(account and account.strip(), code, time_zone, taken_on, date_order, decimal_mark, columns)
     raise typer.Exit(import_files(table, files, options, replace, closed_account, dry_run))
+
+
+def _pair(text: str) -> tuple[str, str]:
+    theirs, _, ours = (part.strip() for part in text.rpartition("="))
+    if not theirs or not ours:
+        raise BadUsage(f"--column {text} needs the file's header and the table's column, as in --column Kosten=cost.")
+    return theirs, ours
 
 
 COMMANDS: dict[str, Any] = {"import": import_files}

@@ -72,7 +72,7 @@ def decode_import(
         payload.download(copy.name, buffer_size=8 << 20)
         options = ImportOptions(**facts["options"])
         file = ImportFile(Path(copy.name), facts["name"], options, from_first_release="id" not in facts)
-        yield from ([rows] for rows in source.read_import(table, file))  # type: ignore[attr-defined]
+        yield from ([rows] for rows in source.read_import(table, file))
 
 
 def read_split(table: Table, payload: pa.NativeFile) -> Iterator[Stream]:

@@ -1,5 +1,6 @@
 """What a source is given when it is to read a user's file."""
 
+import uuid
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from difflib import get_close_matches
@@ -23,7 +24,7 @@ class ImportOptions:
     """The table's column, by the file's header."""
 
 
-@dataclass
+@dataclass(eq=False)
 class ImportFile:
     """A user's file while it is read."""
 
@@ -38,6 +39,7 @@ class ImportFile:
     accounts: set[str] = field(default_factory=set)
     """All that `takes` was asked about."""
     warnings: list[str] = field(default_factory=list)
+    id: str = field(default_factory=lambda: uuid.uuid4().hex[:8])
 
     def takes(self, account: str) -> bool:
         """Whether this account's rows are wanted. A reader asks for each account that the file holds."""

@@ -1,27 +1,18 @@
 """Which field each column of an Ad Manager export holds, in the spellings of SOAP and of the UI."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from ad_assets.engine.imports.sheets import squash
+from ad_assets.sources.adx.fields import ReportField
 from ad_assets.spreadsheet import CURRENCY, fold
-
-
-@dataclass(frozen=True)
-class ExportField:
-    """A field of the table to fill, as the REST API's reference describes it."""
-
-    rest_name: str
-    ui_label: str
-    data_format: str
-    required: bool = False
 
 
 @dataclass(frozen=True)
 class Heading:
     """What a header says about its column."""
 
-    field: ExportField
     micros: bool = False
     pacific: bool = False
     currency: str | None = None  # a sign or a code
@@ -49,30 +40,49 @@ _PORTUGUESE = {
     "AD_EXCHANGE_REVENUE": "Receita do Ad Exchange",
 }
 _SOAP = re.compile(r"(dimension|column) (.+)")
+_REPEATING = re.compile(
+    r"(dimension )?(ad exchange )?"
+    r"(key ?values?|custom criteria|custom targeting value|placements?|targeting|yield group"
+    r"|(advertiser|order|line item) labels?|audience segment"
+    r"|chaves? valor|segmentacao|grupo de rendimento)"
+    r"( ?(ids?|names?|set|status|type|value|all|targeted|billable))*"
+)
 _WITH_CURRENCY = re.compile(rf"(.+)\(\s*({CURRENCY})\s*\)", re.IGNORECASE)
 
 
 class Vocabulary:
-    def __init__(self, fields: Sequence[ExportField]) -> None:
-        self._by_name = {field.rest_name: field for field in fields}
+    """The headers under which Ad Manager exports a table's columns."""
+
+    def __init__(self, fields: Mapping[str, ReportField]) -> None:
+        self._by_name = {field.name: column for column, field in fields.items()}
+        self._money = {column for column, field in fields.items() if field.data_format == "MONEY"}
         self._by_label = {
-            fold(label): field
-            for field in fields
-            for label in (field.rest_name, field.ui_label, _PORTUGUESE.get(field.rest_name))
+            squash(label): column
+            for column, field in fields.items()
+            for label in (field.name, field.ui_label, _PORTUGUESE.get(field.name))
             if label
         }
 
-    def heading(self, header: str) -> Heading | None:
+    def column(self, header: str) -> str | None:
         if soap := _SOAP.fullmatch(fold(header)):
-            name = soap[2].upper().replace(" ", "_")
-            field = self._by_name.get(_rest_name(soap[1], name))
-            return Heading(field, micros=True, pacific=name == "DATE_PT") if field else None
-        if signed := _WITH_CURRENCY.fullmatch(header):
-            field = self._by_label.get(fold(signed[1]))
-            if field and field.data_format == "MONEY":
-                return Heading(field, currency=signed[2])
-        field = self._by_label.get(fold(header))
-        return Heading(field) if field else None
+            return self._by_name.get(_rest_name(soap[1], soap[2].upper().replace(" ", "_")))
+        signed = _WITH_CURRENCY.fullmatch(header)
+        if signed and (column := self._by_label.get(squash(signed[1]))) in self._money:
+            return column
+        return self._by_label.get(squash(header))
+
+    def heading(self, column: str, header: str) -> Heading:
+        soap, signed = _SOAP.fullmatch(fold(header)), _WITH_CURRENCY.fullmatch(header)
+        return Heading(
+            micros=bool(soap) or fold(header).endswith("micros"),
+            pacific=bool(soap and soap[2] == "date pt"),
+            currency=signed[2] if signed and column in self._money else None,
+        )
+
+
+def repeats_impressions(header: str) -> bool:
+    """Whether one impression can have several rows under this dimension."""
+    return bool(_REPEATING.fullmatch(fold(header)))
 
 
 def is_added_id(header: str, headers: Sequence[str]) -> bool:

@@ -7,7 +7,7 @@ from functools import cache
 from zoneinfo import available_timezones
 
 from ad_assets.errors import Problem
-from ad_assets.spreadsheet import fold, readings_of_date
+from ad_assets.spreadsheet import currencies_of, fold, readings_of_date
 
 Statement = tuple[str, str]  # who says it, and what
 
@@ -16,16 +16,19 @@ _LABELS = {
     "currency": ("report currency", "moeda do relatorio", "currency"),
     "time zone": ("time zone", "fuso horario", "timezone", "report time zone"),
     "days": ("date range", "periodo"),
+    "filters": (
+        "filters",
+        "filter",
+        "filtros",
+        "filtro",
+        "filtres",
+        "filtri",
+        "过滤条件",
+        fold("フィルタ"),
+        fold("필터"),
+    ),
 }
-_DOLLARS_AND_PESOS = "USD CAD AUD NZD SGD HKD TWD MXN ARS CLP COP UYU DOP BRL JMD TTD BSD BBD BMD BND FJD NAD XCD"
-# What a sign can stand for. One that is not listed says nothing.
-_SIGNS = {
-    **{"$": _DOLLARS_AND_PESOS, "¥": "JPY CNY", "KR": "SEK NOK DKK ISK", "KR.": "DKK ISK"},
-    **{"€": "EUR", "£": "GBP", "₹": "INR", "₩": "KRW", "₪": "ILS", "₫": "VND", "₱": "PHP", "฿": "THB"},
-    **{"₺": "TRY", "₴": "UAH", "₽": "RUB", "ZŁ": "PLN", "KČ": "CZK", "FT": "HUF", "LEI": "RON"},
-    **{"RP": "IDR", "RM": "MYR", "R$": "BRL", "US$": "USD", "CA$": "CAD", "A$": "AUD", "NZ$": "NZD"},
-    **{"HK$": "HKD", "MX$": "MXN", "NT$": "TWD", "CN¥": "CNY", "JP¥": "JPY"},
-}
+_NO_FILTER = ("", "none", "n a", "no filters", "nenhum", "nenhuma", "ninguno", "aucun", "keine", "无")
 
 
 class Properties:
@@ -40,6 +43,14 @@ class Properties:
             for subject, labels in _LABELS.items()
         }
 
+    def check_unfiltered(self) -> None:
+        for source, text in self._statements["filters"]:
+            if fold(text) not in _NO_FILTER:
+                raise Problem(
+                    f"{self._file} is filtered: {source} says {text!r}. It would pass for the whole of each day. "
+                    "Export the report without filters."
+                )
+
     def account(self, flag: str | None, only_network: str | None) -> str:
         """The only network of the settings stands in for the flag."""
         if flag is not None or only_network is None:
@@ -52,7 +63,7 @@ class Properties:
         return only_network
 
     def currency(self, flag: str | None, others: Iterable[Statement]) -> str:
-        return self._settle("currency", flag, "USD", _currencies, others)
+        return self._settle("currency", flag, "USD", currencies_of, others)
 
     def time_zone(self, flag: str | None, others: Iterable[Statement]) -> str:
         return self._settle("time zone", flag, "America/New_York", _zones, others)
@@ -111,14 +122,6 @@ def _fitting(statements: Iterable[Statement], meanings_of: Callable[[str], Set[s
 def _network_codes(text: str) -> Set[str]:
     # The line usually holds just the network's name, which may end in a year.
     found = re.fullmatch(r"(\d+)|.*\((\d{5,})\)", text.strip())
-    return {found[1] or found[2]} if found else set()
-
-
-def _currencies(text: str) -> Set[str]:
-    text = text.strip().upper()
-    if text in _SIGNS:
-        return set(_SIGNS[text].split())
-    found = re.fullmatch(r"([A-Z]{3})(?: ?\(.*\))?|.*\(([A-Z]{3})\)", text)
     return {found[1] or found[2]} if found else set()
 
 

@@ -17,7 +17,7 @@ from ad_assets.engine.jobs import Job, Tickets
 from ad_assets.engine.loop import ReportLoop
 from ad_assets.engine.payloads import unzipped
 from ad_assets.engine.policy import FetchPolicy
-from ad_assets.engine.source import ImportOptions, Source, WorkItem
+from ad_assets.engine.source import Source, WorkItem
 from ad_assets.engine.witnesses import Witness
 from ad_assets.errors import Problem
 from ad_assets.lake.archive import Manifest, Stream
@@ -140,11 +140,6 @@ class Adx(Source):
         from ad_assets.sources.adx.imports import read_import
 
         return read_import(self._reports[table], self.settings.network_codes, file)
-
-    def read_file(self, table: Table, path: Path, name: str, options: ImportOptions) -> tuple[str, list[pa.Table]]:
-        from ad_assets.sources.adx.imports import read_file
-
-        return read_file(self._reports[table], self.settings.network_codes, path, name, options)
 
     def diagnose(self) -> Iterable[tuple[str, Callable[[], str]]]:
         def describe(code: str) -> str:

@@ -10,20 +10,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from ad_assets.engine.imports.file import ImportFile, ImportOptions
 from ad_assets.errors import Problem
-from ad_assets.sources.adx.exports import ExportField, read_export
-from ad_assets.spreadsheet import Hints
+from ad_assets.sources.adx.imports import read_import
+from ad_assets.sources.adx.settings import AdxReportSettings
+from ad_assets.sources.adx.tables import own_report, revenue_report
 
-FIELDS = [
-    ExportField("DATE", "Date", "DATE", required=True),
-    ExportField("SITE", "Site", "STRING"),
-    ExportField("DEVICE_CATEGORY_NAME", "Device category", "STRING"),
-    ExportField("AD_UNIT_ID", "Ad unit ID", "IDENTIFIER"),
-    ExportField("AD_UNIT_NAME", "Ad unit", "STRING"),
-    ExportField("AD_EXCHANGE_CLICKS", "Ad Exchange clicks", "INTEGER"),
-    ExportField("AD_EXCHANGE_IMPRESSIONS", "Ad Exchange impressions", "INTEGER"),
-    ExportField("AD_EXCHANGE_REVENUE", "Ad Exchange revenue", "MONEY", required=True),
-]
+REVENUE = revenue_report()
+STAMPED = ["network_code", "currency", "time_zone"]
 ROWS = [
     (
         date(2026, 4, 3),
@@ -38,7 +32,9 @@ ROWS = [
     (date(2026, 4, 13), "(Not applicable)", "Desktop", "21700000002", "Total", 0, 15, Decimal("0.07")),
     (date(2026, 4, 13), "blog.example", "Tablet", "21700000003", "side (300)", 1500, 1234, Decimal("-27.78")),
 ]
-UI = [field.ui_label for field in FIELDS]
+UI = ["Date", "Site", "Device category", "Ad unit ID", "Ad unit"]
+UI += ["Ad Exchange clicks", "Ad Exchange impressions", "Ad Exchange revenue"]
+OURS = ["date", "site", "device_category", "ad_unit_id", "ad_unit_name", "clicks", "impressions", "revenue"]
 SOAP = [
     *(f"Dimension.{name}" for name in ("DATE", "SITE_NAME", "DEVICE_CATEGORY_NAME", "AD_UNIT_ID", "AD_UNIT_NAME")),
     *(f"Column.AD_EXCHANGE_LINE_ITEM_LEVEL_{name}" for name in ("CLICKS", "IMPRESSIONS", "REVENUE")),
@@ -91,16 +87,23 @@ def formatted(rows, day_format, marks=".,"):
 
 
 def tuples(export):
-    return [tuple(row.values()) for row in export.rows.to_pylist()]
+    names = [name for name in export.column_names if name not in STAMPED]
+    names.sort(key=lambda name: OURS.index(name) if name in OURS else len(OURS))
+    return [tuple(row.values()) for row in export.select(names).to_pylist()]
+
+
+def stamps(export):
+    return tuple(export[name][0].as_py() for name in STAMPED)
 
 
 @pytest.fixture(scope="module")
 def read(tmp_path_factory):
     path = tmp_path_factory.mktemp("exports") / "archived"
 
-    def read(content, fields=FIELDS, hints=None, **flags):
+    def read(content, report=REVENUE, from_first_release=False, **flags):
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_export(path, fields, name="april.csv", hints=hints or Hints(), **FLAGS | flags)
+        file = ImportFile(path, "april.csv", ImportOptions(**FLAGS | flags), from_first_release=from_first_release)
+        return pa.concat_tables(read_import(report, [], file))
 
     return read
 
@@ -113,6 +116,7 @@ FORMS = {
     ),
     "SOAP with a total": lambda rows: as_csv([SOAP, *in_micros(with_total(rows))]),
     "SOAP before 2023": lambda rows: as_csv([OLD_SOAP, *in_micros(rows)]),
+    "our own names": lambda rows: as_csv([OURS, *rows]),
     "UI": lambda rows: as_csv([UI, *rows]),
     "UI with properties": lambda rows: as_csv([*PROPERTIES, UI, *rows]),
     "UI workbook": lambda rows: as_xlsx(PROPERTIES, [UI, *([*r[:3], int(r[3]), *r[4:]] for r in rows)]),
@@ -129,9 +133,9 @@ FORMS = {
 def test_every_form_gives_the_same_rows(read, form):
     export = read(FORMS[form](ROWS))
     assert tuples(export) == ROWS
-    assert sum(export.rows["AD_EXCHANGE_REVENUE"].to_pylist()) == Decimal("1206.85")
-    assert export.rows.column_names == [field.rest_name for field in FIELDS]
-    assert export.rows.schema.types == [
+    assert sum(export["revenue"].to_pylist()) == Decimal("1206.85")
+    assert sorted(export.column_names) == sorted(OURS + STAMPED)
+    assert export.select(OURS).schema.types == [
         pa.date32(),
         *[pa.string()] * 4,
         *[pa.int64()] * 2,
@@ -192,14 +196,12 @@ def test_nested_ad_units_give_their_leaf(read, headers, cells, leaves):
 
 
 def test_other_tables_have_other_fields_and_unknown_columns_follow_as_text(read):
-    fields = [
-        FIELDS[0],
-        ExportField("AD_EXCHANGE_CTR", "Ad Exchange CTR", "PERCENT"),
-        ExportField("AD_EXCHANGE_AVERAGE_ECPM", "Ad Exchange average eCPM", "MONEY"),
-    ]
+    report = own_report(
+        "own", AdxReportSettings(dimensions=[], metrics=["AD_EXCHANGE_CTR", "AD_EXCHANGE_AVERAGE_ECPM"])
+    )
     text = "Order,Date,Ad Exchange CTR,Ad Exchange average eCPM (€)\n007,2026-04-03,2.5%,1.50\nTotal,,9%,99\n"
-    export = read(text, fields)
-    assert export.rows.column_names[-1] == "Order"
+    export = read(text, report)
+    assert export["Order"].to_pylist() == ["007"]
     assert tuples(export) == [(date(2026, 4, 3), 0.025, Decimal("1.5"), "007")]
 
 
@@ -212,35 +214,57 @@ def test_a_portuguese_one_day_report_needs_no_date_column_and_no_flags(read):
     ]
     export = read(as_xlsx(properties, [["Site", "Receita do Ad Exchange"], ["a", 1.234]]), **NO_FLAGS)
     assert tuples(export) == [(date(2026, 9, 10), "a", Decimal("1.234"))]
-    assert (export.account, export.currency, export.time_zone) == ("1234567", "BRL", "America/Sao_Paulo")
+    assert stamps(export) == ("1234567", "BRL", "America/Sao_Paulo")
 
 
-@pytest.mark.parametrize("dimension", ["Site", "Placement"])
+@pytest.mark.parametrize("dimension", ["Site", "Country"])
 @pytest.mark.parametrize("label", ["Total", ""])
 def test_a_total_is_not_loaded_from_a_report_without_dates(read, dimension, label):
     text = f"Date range,2026-09-10\n\n{dimension},Ad Exchange revenue,CTR\na,1.5,1\n-,2,1\n{label},3.5,1"
-    assert read(text).rows["AD_EXCHANGE_REVENUE"].to_pylist() == [Decimal("1.5"), 2]
+    assert read(text)["revenue"].to_pylist() == [Decimal("1.5"), 2]
 
 
 def test_a_total_may_differ_by_the_rounding_of_its_rows_and_no_more(read):
     text = "Date,Ad Exchange revenue\n" + "2026-04-03,0.10\n" * 10
-    assert len(read(text + "Total,1.049").rows) == 10
+    assert len(read(text + "Total,1.049")) == 10
     with pytest.raises(Problem, match=r"row 12, column 'Ad Exchange revenue': '1\.10'.*add up to 1\.0"):
         read(text + "Total,1.10")
 
 
 def test_the_file_can_tell_what_the_flags_leave_out(read):
     export = read(FORMS["UI with properties"](ROWS), **NO_FLAGS)
-    assert (export.account, export.currency, export.time_zone) == tuple(FLAGS.values())
-    export = read("Dimension.DATE_PT,Ad Exchange revenue (NOK)\n", currency=None, time_zone=None)
-    assert (export.currency, export.time_zone) == ("NOK", "America/Los_Angeles")
+    assert stamps(export) == tuple(FLAGS.values())
+    export = read("Dimension.DATE_PT,Ad Exchange revenue (NOK)\n2026-04-03,1", currency=None, time_zone=None)
+    assert stamps(export)[1:] == ("NOK", "America/Los_Angeles")
 
 
 def test_flags_settle_what_the_file_leaves_open(read):
     text = "Publisher network,Media 2020\nDate;Ad Exchange revenue ($)\n03/04/2026;1,234\n"
-    export = read(text, hints=Hints("dmy", ","), currency="cad", time_zone="asia/tokyo")
+    export = read(text, date_order="dmy", decimal_mark=",", currency="cad", time_zone="asia/tokyo")
     assert tuples(export) == [(date(2026, 4, 3), Decimal("1.234"))]
-    assert (export.account, export.currency, export.time_zone) == ("1234567", "CAD", "Asia/Tokyo")
+    assert stamps(export) == ("1234567", "CAD", "Asia/Tokyo")
+
+
+@pytest.mark.parametrize("nothing", ["(none)", "None", ""])
+def test_a_filters_line_may_say_that_there_are_none(read, nothing):
+    assert tuples(read(as_csv([["Filters", nothing], [], UI, *ROWS]))) == ROWS
+
+
+def test_a_report_of_its_own_may_be_split_by_key_values(read):
+    report = own_report("own", AdxReportSettings(dimensions=["KEY_VALUES_NAME"], metrics=["AD_EXCHANGE_REVENUE"]))
+    text = "Date,Key-values,Key-values ID,Ad Exchange revenue\n2026-04-03,a=b,7,2\n"
+    assert tuples(read(text, report)) == [(date(2026, 4, 3), "a=b", 2)]
+
+
+def test_what_the_first_release_took_is_still_read(read):
+    text = "Filters,Site is a\n\nDate,Placement,Ad Exchange revenue\n2026-04-03,top,2\n"
+    assert tuples(read(text, from_first_release=True)) == [(date(2026, 4, 3), 2, "top")]
+
+
+def test_named_columns_open_another_language_and_come_before_googles(read):
+    columns = {"日付": "date", "収益 (€)": "Revenue"}
+    export = read("日付,Ad Exchange revenue,収益 (€)\n2026/04/03,9,2.5\n合計,9,2.5\n", columns=columns)
+    assert tuples(export) == [(date(2026, 4, 3), Decimal("2.5"), "9")]
 
 
 PLAIN = "Date,Ad Exchange revenue\n"
@@ -269,11 +293,18 @@ PLAIN = "Date,Ad Exchange revenue\n"
         ),
         (as_xlsx([UI, [*ROWS[0][:5], "#DIV/0!", 1, 1]]), {}, "row 2, column 'Ad Exchange clicks': '#DIV/0!'"),
         (as_csv([UI, *with_total(ROWS)[1:]]), {}, "row 4, column 'Ad Exchange clicks'.*add up to 1,500"),
-        ("Datum,Umsatz\n2026-04-03,1\n", {}, "Found: 'Datum', 'Umsatz'. Expected: 'Date', 'Site'"),
-        ("Date,Ad Exchange revenue (%)\n", {}, "no column for 'Ad Exchange revenue'"),
-        ('Date range,"Sep 1, 2026 - Sep 9, 2026"\nSite,Ad Exchange revenue\n', {}, "no column for 'Date'"),
+        ("Datum,Umsatz\n2026-04-03,1\n", {}, "no column for date, revenue. Found: 'Datum', 'Umsatz'.*--column"),
+        ("Date,Ad Exchange revenue (%)\n", {}, "no column for revenue"),
+        ('Date range,"Sep 1, 2026 - Sep 9, 2026"\nSite,Ad Exchange revenue\n', {}, "no column for date"),
         ("Date range,03/04/2026\nSite,Ad Exchange revenue\n", {}, "--date-order"),
-        ("Dimension.DATE," + PLAIN, {}, "both hold 'Date'"),
+        ("Dimension.DATE," + PLAIN, {}, "both hold date"),
+        ("Date,Revenue\n2026-04-03,1\n", {}, "no column for revenue"),
+        ("Filters,Site is a.example\n\n" + PLAIN, {}, "is filtered.*'Site is a.example'"),
+        (as_xlsx([["Filtros", "País: Brasil"]], [UI]), {}, "is filtered.*'País: Brasil'"),
+        *(
+            (f"{header}," + PLAIN, {}, f"row 1: it is split by '{header}'")
+            for header in ("Key-values", "Placement ID", "Dimension.CUSTOM_CRITERIA", "YIELD_GROUP_NAME", "Targeting")
+        ),
     ],
     ids=lambda value: "file" if isinstance(value, bytes) else None,
 )

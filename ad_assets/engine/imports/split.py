@@ -1,0 +1,111 @@
+"""Decodes a user's file once, into a Parquet file in the scratch folder for each account."""
+
+import re
+import uuid
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from datetime import date
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from ad_assets.days import describe, today
+from ad_assets.engine.imports.file import ImportFile
+from ad_assets.engine.source import Source
+from ad_assets.errors import Problem
+from ad_assets.lake.conform import Rejected, conform, convert
+from ad_assets.lake.scratch import no_room
+from ad_assets.lake.table import Check, Table
+
+_MONEY_WORD = re.compile(r"(?i)spend|cost|sales|revenue|earning|amount|fee|[$€£¥]")
+_NOT_A_SUM = re.compile(r"(?i)last.?year|rate|ratio|(?<![a-z])per(?![a-z])|acos|roas|cp[acm]\b|type|budget|bid|%")
+_AMOUNT = r"^\D{0,4}\p{Sc}\D{0,2}\d|\d\s?\p{Sc}$|^[\d., ]*\d[.,]\d\d$"
+
+
+@dataclass(eq=False)
+class AccountRows:
+    """One account's rows of one file."""
+
+    file: ImportFile
+    account: str
+    path: Path
+    days: set[date] = field(default_factory=set)
+    time_zone: str = "UTC"
+
+
+def split_by_account(source: Source, table: Table, file: ImportFile, scratch: Path) -> list[AccountRows]:
+    found: dict[str, AccountRows] = {}
+    writers: dict[str, pq.ParquetWriter] = {}
+    try:
+        with ExitStack() as opened:
+            for account, rows in _by_account(table, _conformed(source, table, file)):
+                if account not in found:
+                    found[account] = AccountRows(file, account, scratch / uuid.uuid4().hex)
+                    writer = pq.ParquetWriter(found[account].path, table.schema, compression="zstd")
+                    writers[account] = opened.enter_context(writer)
+                writers[account].write_table(rows)
+                found[account].days.update(rows["date"].unique().to_pylist())
+                found[account].time_zone = rows["time_zone"][0].as_py() if "time_zone" in table.by_name else "UTC"
+    except OSError as error:
+        raise no_room(scratch, error) from None
+    others = ", ".join(sorted(file.accounts - {file.options.account})) if file.options.account else ""
+    if not found:
+        raise Problem(f"its rows are all of {others}. Check --account" if others else "it has no rows")
+    if others:
+        file.warnings.append(f"Its rows of {others} are left out. Without --account, each row goes to its own account.")
+    if future := {day for each in found.values() for day in each.days if (day - today()).days > 1}:
+        raise Problem(f"it holds days in the future ({describe(future)}). Check its dates and --date-order")
+    return list(found.values())
+
+
+def _conformed(source: Source, table: Table, file: ImportFile) -> Iterator[pa.Table]:
+    """With every column of the table, in its plain type. An encoded one would carry other accounts' text along."""
+    seen, is_money = 0, dict[str, bool]()
+    try:
+        for rows in source.read_import(table, file):
+            if not rows.num_rows:
+                continue
+            days, typed = _dates(table, rows), conform(table, rows.drop_columns("date"))
+            columns = {"date": days} | dict(zip(typed.column_names, typed.columns, strict=True))
+            yield pa.table(
+                [columns.get(name, pa.nulls(len(days))) for name in table.schema.names], table.schema.names
+            ).cast(table.schema)
+            seen += rows.num_rows
+            for name in set(rows.column_names) - table.by_name.keys():
+                is_money[name] = is_money.get(name) or _looks_like_money(name, rows[name])
+    except Rejected as rejection:
+        place = f"row {seen + rejection.row + 1}: " if rejection.check is Check.HEADER else ""
+        raise Problem(f"{place}{rejection}. Correct it, or check the table's name") from None
+    if money := sorted(name for name in is_money if is_money[name]):
+        file.warnings.append(
+            f"These columns look like money and are not counted: {', '.join(map(repr, money))}. "
+            "If one should be, name it with --column THEIRS=OURS."
+        )
+    if is_money:
+        file.warnings.append(f"Unknown columns are kept as JSON in `extra`: {', '.join(sorted(is_money))}.")
+
+
+def _dates(table: Table, rows: pa.Table) -> pa.Array:
+    if "date" not in rows.column_names:
+        raise Rejected(Check.HEADER, "the required column date is missing")
+    days = convert(table.by_name["date"], rows["date"])
+    if days.null_count:
+        raise Rejected(Check.HEADER, "it has no date", pc.index(days.is_null(), True).as_py())
+    return days
+
+
+def _by_account(table: Table, batches: Iterator[pa.Table]) -> Iterator[tuple[str, pa.Table]]:
+    for rows in batches:
+        accounts = rows[table.account].unique().to_pylist() if table.account else [""]
+        for account in accounts:
+            yield account, rows if len(accounts) == 1 else rows.filter(pc.field(table.account) == account)
+
+
+def _looks_like_money(header: str, values: pa.ChunkedArray) -> bool:
+    if _NOT_A_SUM.search(header):
+        return False
+    cells = values.drop_null()[:100].cast(pa.string())
+    return bool(_MONEY_WORD.search(header) or pc.all(pc.match_substring_regex(cells, _AMOUNT)).as_py())

@@ -1,0 +1,172 @@
+"""The console's reports and other tools' tables become the rows of a report's table."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ad_assets.engine.imports.file import ImportFile
+from ad_assets.engine.imports.sheets import Headers, grouped, is_from_a_loader, squash
+from ad_assets.errors import Problem
+from ad_assets.lake.conform import stamp
+from ad_assets.lake.table import ColumnType
+from ad_assets.sources.amazon.catalogue import ReportType, column_kinds, snake_case
+from ad_assets.sources.amazon.import_columns import check_headers, missing_grain, split_unit, synonym
+from ad_assets.sources.amazon.import_profiles import CURRENCY_COLUMN, given_profile, profile_facts
+from ad_assets.sources.amazon.profiles import Profile
+from ad_assets.spreadsheet import Field, Format, Rows, Sheet, SheetColumn
+
+_FORMATS: dict[ColumnType, Format] = {
+    **{ColumnType.COUNT: "count", ColumnType.MONEY: "money", ColumnType.RATIO: "float", ColumnType.DATE: "date"}
+}
+_PROFILE = "profile_id"
+_OF_THE_FETCH = ("api", "run_date")
+_NAME_AN_ACCOUNT = {
+    *("country", "countrycode", "marketplace", "marketplaceid", "profilename"),
+    *("accountid", "accountname", "advertiserid", "advertisername", "advertiseraccountid", "advertiseraccountname"),
+}
+
+
+def table_rows(report: ReportType, profiles: Mapping[str, Profile], file: ImportFile) -> Iterator[pa.Table]:
+    layout, repeats = _Layout(report, file), _Repeats(report)
+    owners: dict[tuple[str, str], set[str]] = defaultdict(set)
+    for part in layout.headers.read(layout.knows, layout.identify):
+        if layout.is_from_a_loader:
+            repeats.add(part)
+        for stated, rows in grouped(part, (_PROFILE, "currency", "time_zone")):
+            if not file.takes(profile_id := stated.get(_PROFILE) or given_profile(file)):
+                continue
+            for column in (column for column in rows.others if squash(column.header) in _NAME_AN_ACCOUNT):
+                _check_one_owner(column, owners[profile_id, column.header], is_split=_PROFILE in stated)
+            signs = [*layout.signs, *(sign for _, sign in rows.currencies()), stated.get("currency", "")]
+            signs += rows.values.get(CURRENCY_COLUMN, pa.array([])).unique().drop_null().to_pylist()
+            facts = profile_facts(file, profile_id, profiles, signs, stated.get("time_zone"))
+            values, added = _with_figures(report, rows, facts, file)
+            yield stamp(layout.headers.as_table(rows, values), {_PROFILE: profile_id} | added)
+    repeats.check(file.name)
+
+
+def _with_figures(
+    report: ReportType, rows: Rows, facts: Mapping[str, Any], file: ImportFile
+) -> tuple[dict[str, pa.Array], dict[str, object]]:
+    """The columns as a vendor's answer would fill them, and the values that are the same in every row."""
+    values, length = dict(rows.values), len(rows.values["date"])
+
+    def sources(window: int | None) -> dict[str, str]:
+        names = {figure: snake_case(name) for figure, name in report.console_columns(window).items()}
+        return {figure: name for figure, name in names.items() if name in values}
+
+    shown = [days for days in (7, 14) if sources(days)]
+    window = report.window(facts["type"]) or (shown[0] if len(shown) == 1 else None)
+    values = {figure: values[name] for figure, name in sources(window).items()} | values
+    if shown and not sources(window) and "sales" not in values:
+        file.warnings.append(
+            f"`sales` stays empty: its conversions are not those of the profile's window ({window or 'unknown'} days). "
+            "Check that it is this ad product's report, or name the column with --column THEIRS=sales."
+        )
+    # The console has no ids.
+    values |= {name: pa.nulls(length) for name in map(snake_case, report.required) if name not in values}
+    added = {key: facts[key] for key in ("currency", "time_zone", "api")}
+    return values, added | ({"attribution_days": window} if window and "attribution_days" not in values else {})
+
+
+def _check_one_owner(column: SheetColumn, seen: set[str], is_split: bool) -> None:
+    """Two marketplaces can share a currency, so that nothing else would tell."""
+    seen.update(column.text().unique().drop_null().to_pylist())
+    if len(seen) > 1 and not is_split:
+        raise Problem(
+            f"its column {column.header!r} has {' and '.join(sorted(seen)[:2])}, so it holds more than one profile. "
+            "Save each as a file of its own, or add a column profile_id"
+        )
+
+
+class _Layout:
+    """Identifies a file's columns, and keeps what its header says."""
+
+    def __init__(self, report: ReportType, file: ImportFile) -> None:
+        self._report, self._table = report, report.table
+        self._ids = {snake_case(name) for name, kind in column_kinds().items() if kind == "id"} | {_PROFILE}
+        self.headers = Headers(report.table, file)
+        self.signs: list[str] = []
+        self.is_from_a_loader = False
+
+    def knows(self, header: str) -> str | None:
+        return self._own(header) or synonym(self._report, header)
+
+    def identify(self, sheet: Sheet) -> tuple[dict[Field, SheetColumn], list[SheetColumn]]:
+        def but_spend(header: str) -> str | None:
+            """The API has both `cost` and `spend`. Where a file has only `Spend`, it is the cost."""
+            return None if (name := self._own(header)) == "spend" else name
+
+        known, others = self.headers.sort(sheet, but_spend, lambda header: synonym(self._report, header), self._own)
+        known = {name: column for name, column in known.items() if name not in _OF_THE_FETCH}
+        if "date" not in known:
+            _date_a_summary(known, others)
+        check_headers(self._report, [column.header for column in others])
+        needed = ["date", *self._table.totals[:1] * ("cost" in self._table.by_name)]
+        missing = [name for name in needed if name not in known] + missing_grain(self._report, known)
+        self.headers.require(sheet, missing)
+        money = (column for name, column in known.items() if self._table.by_name[name].kind is ColumnType.MONEY)
+        self.signs = [sign for column in money if (sign := split_unit(column.header)[1])]
+        self.is_from_a_loader = is_from_a_loader(sheet)
+        return {self._field(name): column for name, column in known.items()}, others
+
+    def _own(self, header: str) -> str | None:
+        """The console writes its rates on another scale than the API, and as `<5%`. They stay text."""
+        name = self.headers.own(header) or self.headers.own(split_unit(header)[0])
+        return None if name and self._table.by_name[name].kind is ColumnType.RATIO and " " in header else name
+
+    def _field(self, name: str) -> Field:
+        written = "id" if name in self._ids else _FORMATS.get(self._table.by_name[name].kind, "text")
+        return Field(
+            name, written, required=name in ("cost", _PROFILE), adds_up=name in ("cost", "clicks", "impressions")
+        )
+
+
+def _date_a_summary(known: dict[str, SheetColumn], others: list[SheetColumn]) -> None:
+    """A summary of a single day is as good as a daily report."""
+    by_name = {squash(column.header): column for column in others}
+    if (start := by_name.get("startdate")) and (end := by_name.get("enddate")):
+        end.refuse(
+            pc.not_equal(start.cells, end.cells).to_numpy(zero_copy_only=False),
+            "is not the row's first day, so this is a summary. Download the report by day.",
+        )
+        known["date"] = start
+        others[:] = [column for column in others if column is not start and column is not end]
+
+
+class _Repeats:
+    """Finds a row that a loader has appended again with each of its syncs."""
+
+    def __init__(self, report: ReportType) -> None:
+        self._grain = [snake_case(name) for name in report.grain]
+        self._hashes, self._rows = [np.zeros(0, np.int64)], [np.zeros(0, np.int64)]
+
+    def add(self, rows: Rows) -> None:
+        if self._grain[0] in rows.cells:
+            names = (
+                "date",
+                _PROFILE,
+                *self._grain,
+                "ad_group_name",
+                "keyword",
+                "keyword_text",
+                "targeting",
+                "match_type",
+            )
+            keys = pc.binary_join_element_wise(*(rows.cells[name].cells for name in names if name in rows.cells), "\n")
+            self._hashes.append(np.fromiter(map(hash, keys.to_pylist()), np.int64))
+            self._rows.append(rows.cells["date"].rows)
+
+    def check(self, name: str) -> None:
+        hashes, rows = np.concatenate(self._hashes), np.concatenate(self._rows)
+        order = np.argsort(hashes, kind="stable")
+        if len(repeated := np.flatnonzero(np.diff(hashes[order]) == 0)):
+            first, second = rows[order[repeated[0] : repeated[0] + 2]]
+            raise Problem(
+                f"{name}, row {second}: it has the same date and {', '.join(self._grain)} as row {first}, and would "
+                "count twice. Export only the newest sync's row of each."
+            )
