@@ -13,16 +13,23 @@ from ad_assets.engine.imports.file import ImportFile, ImportOptions, unknown_acc
 from ad_assets.engine.imports.preview import Effect, ImportedDay, Preview
 from ad_assets.engine.outcomes import Outcome
 from ad_assets.engine.source import Source
-from ad_assets.engine.stages import run_stages
 from ad_assets.engine.states import DayStatus, settling_command
 from ad_assets.errors import BadUsage
 from ad_assets.lake.findings import Finding, Severity
 from ad_assets.lake.ledger import sum_totals
+from ad_assets.lake.table import Table
 from ad_assets.project import Project
 
 
 def import_files(
-    name: str, paths: Sequence[Path], options: ImportOptions, replace: bool, closed_account: bool, dry_run: bool
+    name: str,
+    paths: Sequence[Path],
+    options: ImportOptions,
+    *,
+    replace: bool,
+    accept_figures: bool,
+    closed_account: bool,
+    dry_run: bool,
 ) -> int:
     if options.time_zone and options.time_zone not in available_timezones():
         raise BadUsage(f"--time-zone {options.time_zone} is not a zone's name. Write it as Europe/Berlin.")
@@ -35,7 +42,7 @@ def import_files(
     if options.account is not None and known is not None and options.account not in known:
         raise BadUsage(f"{unknown_account(options.account, known)} Nothing was loaded.")
     with project.run(source) as reading:
-        preview = Preview(source, table, reading.scratch, replace)
+        preview = Preview(source, table, reading.scratch, replace, accept_figures)
         preview.read([ImportFile(path, str(path), options, known) for path in dict.fromkeys(paths)])
         summary.findings += [Finding.of(Severity.FAILED, problem) for problem in preview.problems]
         _print_months(preview)
@@ -43,7 +50,7 @@ def import_files(
             say(warning, "warning", "bold yellow")
         if dry_run:
             say("A dry run: nothing was changed.")
-        elif any(each.is_loaded for each in preview.days):
+        elif preview.changes_something:
             _load(project, preview, summary)
     return summary.print()
 
@@ -75,9 +82,7 @@ def _load(project: Project, preview: Preview, summary: Summary) -> None:
     from ad_assets.orchestration.instance import open_instance
 
     with open_instance(project) as instance:
-        load_and_record(
-            instance, project, preview.source, summary, lambda run: run_stages(run, [preview.table], preview.answers())
-        )
+        load_and_record(instance, project, preview.source, summary, preview.load)
         update_models(instance, project, summary)
 
 
@@ -104,18 +109,20 @@ def _warnings(preview: Preview) -> Iterator[str]:
     for status in preview.statuses():
         if status.settled_by:
             alike[status.account, status.state, status.settled_by].append(status)
-    for (account, state, flag), statuses in alike.items():
-        days, first = sorted(status.day for status in statuses), min(statuses, key=lambda status: status.day)
-        command = f"run `{settling_command(flag, preview.table, account, days[0], days[-1])}`"
-        if first.entry and first.entry.emptied:
-            why = f"The vendor has no rows. If the file is right, add --replace. If the vendor is, {command}."
-        else:
-            doubt = (
-                "Import the missing days, or if they are empty" if flag == "--accept-empty" else "If the file is right"
-            )
-            why = f"{f'On {first.day}: ' if days[1:] else ''}{first.reason} {doubt}, {command}."
-        yield f"Account {account} is {state} for {describe(days)}. {why}"
-    if (
-        first_day := min((each.day for each in preview.days), default=None)
-    ) and first_day < preview.source.context.start_date:
-        yield f"Dagster and ads.* show no day before start_date. Move it back to {first_day}."
+    for (account, state, _), statuses in alike.items():
+        days = describe(status.day for status in statuses)
+        yield f"Account {account} is {state} for {days}. {_cause_and_cure(preview.table, statuses)}"
+    start = preview.source.context.start_date
+    if (first := min((each.day for each in preview.days), default=start)) < start:
+        yield f"Dagster and ads.* show no day before start_date. Move it back to {first}."
+
+
+def _cause_and_cure(table: Table, alike: Sequence[DayStatus]) -> str:
+    first, *later = sorted(alike, key=lambda status: status.day)
+    reason = f"On {first.day}: {first.reason}" if later else first.reason
+    if first.settled_by == "--accept-figures":
+        return f"{reason} If the file is right, add --accept-figures."
+    command = settling_command(first.settled_by, table, first.account, first.day, max(each.day for each in alike))
+    if first.entry and first.entry.rows:
+        return f"The vendor has no rows. If the file is right, add --replace. If the vendor is, run `{command}`."
+    return f"{reason} Import the missing days. If they really are empty, run `{command}`."

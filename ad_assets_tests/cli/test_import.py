@@ -1,6 +1,5 @@
 import gzip
 import json
-import re
 import shutil
 from decimal import Decimal
 
@@ -78,11 +77,8 @@ def test_an_import_ranks_below_the_api_unless_it_replaces(site, code):
     assert "--replace" in site.cli("import", "adx.revenue", late, *FLAGS).stderr
     site.assert_true("adx.revenue", [ago(3)], accounts=[code])
 
-    replacing = site.cli("import", "adx.revenue", late, *FLAGS, "--replace")
-    assert "1 held" in replacing.stdout
-    site.assert_true("adx.revenue", [ago(3)], accounts=[code])
-
-    site.cli(*re.search("`ad-assets (.*?)`", replacing.stderr)[1].split())
+    assert "add --accept-figures" in site.cli("import", "adx.revenue", late, *FLAGS, "--replace", "--dry-run").stderr
+    assert "1 replaces" in site.cli("import", "adx.revenue", late, *FLAGS, "--replace", "--accept-figures").stdout
     assert revenue(site)[str(ago(3))] == 1
 
 

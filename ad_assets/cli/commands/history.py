@@ -23,6 +23,9 @@ def import_files(
     date_order: Annotated[Literal["dmy", "mdy"] | None, typer.Option(help="Settles 03/04/2026.")] = None,
     decimal_mark: Annotated[Literal[".", ","] | None, typer.Option(help="Settles 1,234.")] = None,
     replace: Annotated[bool, typer.Option("--replace", help="Displace stored days.")] = False,
+    accept_figures: Annotated[
+        bool, typer.Option("--accept-figures", help="Vouch for figures that would be held or doubtful.")
+    ] = False,
     closed_account: Annotated[
         bool, typer.Option("--closed-account", help="Allow an account that the settings do not fetch.")
     ] = False,
@@ -41,7 +44,8 @@ def import_files(
     taken_on = str(day.date()) if day else None
     code, columns = currency and currency.upper(), dict(map(_pair, column or ()))
     options = ImportOptions(account and account.strip(), code, time_zone, taken_on, date_order, decimal_mark, columns)
-    raise typer.Exit(import_files(table, files, options, replace, closed_account, dry_run))
+    allowed = {"replace": replace, "accept_figures": accept_figures, "closed_account": closed_account}
+    raise typer.Exit(import_files(table, files, options, **allowed, dry_run=dry_run))
 
 
 def _pair(text: str) -> tuple[str, str]:

@@ -1,8 +1,9 @@
 """What an import would do. The stages decide that, in a dry run."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import date
+from decimal import Decimal
 from enum import StrEnum
 from itertools import combinations
 from pathlib import Path
@@ -13,7 +14,7 @@ from ad_assets.engine.evidence import weigh_ledgers
 from ad_assets.engine.imports.file import ImportFile
 from ad_assets.engine.imports.offers import Offer, offers
 from ad_assets.engine.imports.split import AccountRows, split_by_account
-from ad_assets.engine.pending import Published
+from ad_assets.engine.pending import Published, Repair
 from ad_assets.engine.policy import FetchPolicy
 from ad_assets.engine.precedence import Account, decide_state
 from ad_assets.engine.run import Observer, Run
@@ -21,7 +22,8 @@ from ad_assets.engine.source import Source
 from ad_assets.engine.stages import run_stages
 from ad_assets.engine.states import DayStatus
 from ad_assets.errors import BadUsage, Problem
-from ad_assets.lake.ledger import Entry, Rank
+from ad_assets.lake.archive import Reviews
+from ad_assets.lake.ledger import Acceptance, Entry, Rank, Review
 from ad_assets.lake.storage import StorageDown
 from ad_assets.lake.table import Table
 
@@ -93,11 +95,17 @@ class Preview:
     table: Table
     scratch: Path
     """It holds the decoded rows until they are loaded."""
-    replace: bool
+    replace: bool = False
+    accept_figures: bool = False
     days: list[ImportedDay] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     _rows: list[AccountRows] = field(default_factory=list)
     _offers: list[Offer] = field(default_factory=list)
+    _acceptances: Reviews = field(default_factory=dict)
+
+    @property
+    def changes_something(self) -> bool:
+        return bool(self._acceptances) or any(each.is_loaded for each in self.days)
 
     def read(self, files: Sequence[ImportFile]) -> None:
         for file in files:
@@ -108,15 +116,23 @@ class Preview:
             except Problem as problem:
                 self._leave_out(file, str(problem))
         self._leave_out_overlaps()
-        self._try_out()
+        self._offer()
+        if self.accept_figures:
+            self._accept()
 
-    def answers(self) -> Iterator[Event]:
-        """Of the days that change, so that a second import of a file archives nothing."""
-        loaded = {(each.account, each.day) for each in self.days if each.is_loaded}
-        for offer in self._offers:
-            if days := {day for day in offer.days if (offer.rows.account, day) in loaded}:
-                yield Progress(f"{self.table.name}: importing {offer.rows.file.name}")
-                yield offer.of_days(days).answer(self.table, dry_run=False)
+    def load(self, run: Run) -> None:
+        """Only the days that change, so that a second import of a file archives nothing."""
+
+        def answers() -> Iterator[Event]:
+            loaded = {(each.account, each.day) for each in self.days if each.is_loaded}
+            for offer in self._offers:
+                if days := {day for day in offer.days if (offer.rows.account, day) in loaded}:
+                    yield Progress(f"{self.table.name}: importing {offer.rows.file.name}")
+                    yield offer.of_days(days).answer(self.table, dry_run=False)
+
+        if self._acceptances:
+            self.source.context.archive.keep_reviews(self.table, self._acceptances)
+        self._run_stages(run, answers())
 
     def statuses(self) -> Iterator[DayStatus]:
         """How the files' days would stand beside all other evidence."""
@@ -130,11 +146,27 @@ class Preview:
             account = Account(each.account, FetchPolicy(each.account, each.after.input_hash))
             yield decide_state(account, each.day, today(), each.after, doubts.get(each.day, {}).get(each.account, ()))
 
-    def _try_out(self) -> None:
-        rank = Rank.VENDOR if self.replace else Rank.IMPORT
-        self._offers = list(offers(self.source, self.table, self._rows, rank))
+    def _offer(self) -> None:
+        self._offers = list(offers(self.source, self.table, self._rows, Rank.VENDOR if self.replace else Rank.IMPORT))
+        if problems := self._try_out():
+            for file, problem in problems.items():
+                self._leave_out(file, problem)
+            self._offer()  # the other files have other neighbours now
+
+    def _accept(self) -> None:
+        in_doubt = {(each.day, each.account) for each in self.statuses() if each.settled_by == "--accept-figures"}
+        for each in self.days:
+            if (each.day, each.account) in in_doubt:
+                amount = sum(each.offered.amounts(str(self.table.money)).values(), Decimal())
+                review = Review(accepted=Acceptance(each.offered.version, amount))
+                self._acceptances.setdefault(each.day, {})[each.account] = review
+        if in_doubt:
+            self._try_out()
+
+    def _try_out(self) -> dict[ImportFile, str]:
+        """Finds the days, and returns the files that cannot be loaded."""
         run = Run(self.source, self.scratch, observer=(seen := _Seen()), dry_run=True)
-        run_stages(run, [self.table], (offer.answer(self.table, dry_run=True) for offer in self._offers))
+        self._run_stages(run, (offer.answer(self.table, dry_run=True) for offer in self._offers))
         self.days, problems = [], {}
         for offer in self._offers:
             file, account = offer.rows.file, offer.rows.account
@@ -147,10 +179,12 @@ class Preview:
                     f"another file was imported for {describe(clashes)} and account {account}. "
                     "Use --replace to displace it"
                 )
-        for file, problem in problems.items():
-            self._leave_out(file, problem)
-        if problems:  # the others have other neighbours now
-            self._try_out()
+        return problems
+
+    def _run_stages(self, run: Run, answers: Iterable[Event]) -> None:
+        if self._acceptances:
+            run.repairs[self.table] = Repair({}, self._acceptances, {})
+        run_stages(run, [self.table], answers)
 
     def _leave_out_overlaps(self) -> None:
         overlapping = set()
