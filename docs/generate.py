@@ -17,7 +17,7 @@ from ad_assets.lake.table import Column, ColumnType, Table
 from ad_assets.project import Project
 from ad_assets.settings import Settings
 from ad_assets.sources import registry
-from ad_assets.sources.amazon.catalogue import PRODUCTS, ReportType, report_types, snake_case
+from ad_assets.sources.amazon.catalogue import ReportType, report_types, snake_case
 from ad_assets.sources.amazon.entities import SNAPSHOTS
 
 NOTICE = "<!-- Written by docs/generate.py. Change that or the code, then run `make docs`. -->"
@@ -231,17 +231,18 @@ def _amazon_reports(reports: Sequence[ReportType]) -> Iterator[str]:
     yield "Every report has these columns:"
     yield _columns(shared)
     yield MATRIX_KEY
-    for default in (True, False):
-        for product in PRODUCTS.values():
-            group = [report for report in reports if (report.default, report.product) == (default, product)]
-            yield f"### {product.replace('_', ' ').title()}{'' if default else ', off by default'}"
-            yield _grid(("Table", "Holds", "Broken down by", "Days in v3"), map(_report, group))
-            yield _matrix(group, shared)
+    usual_first = sorted(reports, key=lambda report: not report.default)
+    for default, product in dict.fromkeys((report.default, report.product) for report in usual_first):
+        group = [report for report in reports if (report.default, report.product) == (default, product)]
+        yield f"### {product.replace('_', ' ').title().replace('Dsp', 'DSP')}{'' if default else ', off by default'}"
+        yield _grid(("Table", "Holds", "Broken down by", "Days in v3"), map(_report, group))
+        yield _matrix(group, shared)
 
 
 def _report(report: ReportType) -> tuple[str, ...]:
     grain = ", ".join(f"`{snake_case(name)}`" for name in report.grain)
-    return f"`{report.table.name}`", report.table.description, grain, str(report.retention_days)
+    days = "v1 only" if report.family == "dsp" else str(report.retention_days)
+    return f"`{report.table.name}`", report.table.description, grain, days
 
 
 def _matrix(reports: Sequence[ReportType], shared: Sequence[Column]) -> str:
@@ -253,7 +254,7 @@ def _matrix(reports: Sequence[ReportType], shared: Sequence[Column]) -> str:
     columns = {column for report in reports for column in report.table.columns if column not in shared}
     ordered = sorted(columns, key=lambda column: (not column.required, column.kind is not ColumnType.TEXT, column.name))
     return _grid(
-        ("Column", "Type", *(report.name[3:].replace("_", " ") for report in reports), "Holds"),
+        ("Column", "Type", *(report.name.partition("_")[2].replace("_", " ") for report in reports), "Holds"),
         ((*_named(column), *(mark(report, column) for report in reports), column.description) for column in ordered),
     )
 

@@ -121,12 +121,20 @@ def test_choices_for_one_profile_leave_the_others_alone(site, world):
         *("--report", f"{de}=default", "--snapshot", f"{de}=ads,targets"),
     )
     amazon = written(site)["amazon"]
-    assert amazon["reports"] == ["sp_campaigns", "sb_campaigns", "sd_campaigns"]
+    assert amazon["reports"] == ["sp_campaigns", "sb_campaigns", "sd_campaigns", "st_campaigns"]
     assert "snapshots" not in amazon
-    assert amazon["profiles"] == {
-        de: {"reports": ["default"], "snapshots": ["ads", "targets"]},
-        jp: {"enabled": False},
-    }
+    assert amazon["profiles"] == {us: {}, de: {"reports": ["default"], "snapshots": ["ads", "targets"]}}
+    assert Settings.load().amazon.of_profile(jp) is None
+
+
+@pytest.mark.parametrize("named", [True, False])
+def test_a_profile_that_comes_later_is_fetched_unless_profiles_were_named(site, world, named):
+    advertiser = world.add_advertiser()
+    site.cli("init", "--amazon-login", LOGIN, *["--profile", advertiser.id] * named)
+
+    amazon = Settings.load().amazon
+    assert amazon.of_profile(advertiser.id)
+    assert (amazon.of_profile("123") is None) == named
 
 
 @pytest.mark.parametrize(

@@ -15,10 +15,10 @@ def init(
     network: Annotated[list[str] | None, _option("--network", "CODE", "Default: all in reach.")] = None,
     appsflyer: Annotated[str | None, _option("--appsflyer", "PLACE", "A folder or s3:// prefix.")] = None,
     login: Annotated[list[str] | None, _option("--amazon-login", "REF", "An Amazon login's JSON.")] = None,
-    profile: Annotated[list[str] | None, _option("--profile", "ID", "Default: all in reach.")] = None,
+    profile: Annotated[list[str] | None, _option("--profile", "ID", "Default: all in reach, and new ones.")] = None,
     report: Annotated[
         list[str] | None,
-        _option("--report", "[ID=]NAMES", "For all profiles, or one. Default: the usual 19."),
+        _option("--report", "[ID=]NAMES", "For all profiles, or one. Default: the usual ones."),
     ] = None,
     snapshot: Annotated[list[str] | None, _option("--snapshot", "[ID=]NAMES", "Default: all four.")] = None,
     start_date: Annotated[str | None, _option("--start-date", "DAY", "Default: the last 60 days.")] = None,

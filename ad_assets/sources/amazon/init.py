@@ -3,17 +3,17 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, get_args
 
 from ad_assets.errors import BadUsage
 from ad_assets.sources.amazon import consent
 from ad_assets.sources.amazon.catalogue import report_types
 from ad_assets.sources.amazon.client import Login
-from ad_assets.sources.amazon.profiles import Profile, list_profiles
+from ad_assets.sources.amazon.profiles import DSP, Profile, list_profiles
 from ad_assets.sources.amazon.settings import Snapshot
 from ad_assets.sources.amazon.source import Amazon
 from ad_assets.sources.amazon.transport import Transport
+from ad_assets.sources.amazon.v1_accounts import list_advertisers
 from ad_assets.sources.interview import Draft, Interview, pick
 
 _EVERY_PROFILE = ""
@@ -51,20 +51,30 @@ def ask(interview: Interview, draft: Draft) -> dict[str, Any] | None:
     reached = _logins(interview, draft)
     if not reached:
         return None
-    profiles = {p.profile_id: p for listed in reached.values() for p in listed if p.account_type != "agency"}
-    draft.labels |= {key: f"{p.account_name} ({p.country_code}, {p.currency})" for key, p in profiles.items()}
+    profiles = {p.profile_id: p for listed in reached.values() for p in listed if p.has_ads}
+    draft.labels |= {profile_id: _label(profile) for profile_id, profile in profiles.items()}
     if profiles:
         interview.show(f"{profile_id}  {draft.labels[profile_id]}" for profile_id in profiles)
     else:
         interview.warn("No profile is in reach. Amazon lists an account once it has a campaign.")
-    question = "Profiles to fetch" if len(profiles) > 1 else ""
-    chosen = interview.ask(question, partial(pick, names=list(profiles)), "all", "--profile")
-    draft.currencies += [profiles[profile_id].currency for profile_id in chosen]
+
+    def choose(answer: str) -> tuple[list[str], bool]:
+        return pick(answer, list(profiles)), "all" in answer.lower()
+
+    chosen, is_all = interview.ask("Profiles to fetch" if len(profiles) > 1 else "", choose, "all", "--profile")
+    draft.currencies += filter(None, (profiles[profile_id].currency for profile_id in chosen))
 
     choices = _choices(interview, {profile_id: draft.labels[profile_id] for profile_id in chosen})
     section = {"logins": list(reached), **choices.pop(_EVERY_PROFILE, {})}
-    choices |= {profile_id: {"enabled": False} for profile_id in profiles if profile_id not in chosen}
+    if not is_all:  # or a profile that a login reaches later would be fetched unasked
+        section["new_profiles"] = "ignore"
+        choices = {profile_id: choices.get(profile_id, {}) for profile_id in chosen}
     return section | ({"profiles": choices} if choices else {})
+
+
+def _label(profile: Profile) -> str:
+    place = "DSP" if profile.account_type == DSP else profile.country_code
+    return f"{profile.account_name} ({', '.join(filter(None, (place, profile.currency)))})"
 
 
 def _logins(interview: Interview, draft: Draft) -> dict[str, list[Profile]]:
@@ -81,6 +91,7 @@ def _logins(interview: Interview, draft: Draft) -> dict[str, list[Profile]]:
             reference, credentials = consent.new_login(interview, draft, amazon, taken=list(reached))
         login = Login(reference, credentials, transport)
         reached[reference] = [p for region in transport.settings.regions for p in list_profiles(login, region)]
+        reached[reference] += list_advertisers(login, transport.settings.regions)
         interview.found(f"profiles that {reference} reaches: {len(reached[reference])}")
         return True
 
@@ -114,7 +125,7 @@ def _choices(interview: Interview, profiles: dict[str, str]) -> dict[str, dict[s
 
     advice = (
         f"`default` is the {len(usual)} without a +. Or give numbers (1-3 8), names, patterns (sp_*), "
-        "`all` or `none`. sp, sb and sd are Sponsored Products, Brands and Display.",
+        "`all` or `none`. sp, sb, sd and st are Sponsored Products, Brands, Display and TV.",
         "Campaigns and their parts as they stand, taken once a day.",
     )
     for menu, words in zip((reports, snapshots), advice, strict=True):
