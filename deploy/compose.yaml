@@ -1,4 +1,6 @@
 # ad_assets and its Postgres on one machine. docs/deployment.md explains it.
+name: ad-assets
+
 services:
   ad-assets:
     build:
