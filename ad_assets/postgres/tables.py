@@ -86,14 +86,15 @@ def _create(connection: psycopg.Connection, table: Table) -> Relation:
 
 def _changes(table: Table, found: Relation) -> Iterator[Composed]:
     name = name_of(table)
+    # First, since it can take minutes, and readers are locked out only from the first ALTER on.
+    if table.account in found.columns.keys() - found.indexed:
+        yield SQL("CREATE INDEX ON {} ({})").format(name, Identifier(str(table.account)))
     for column in table.columns:
         if column.name not in found.columns:
             yield SQL("ALTER TABLE {} ADD COLUMN {}").format(name, _column(column))
             yield comment(table, column)
     if not found.has_replica_identity:  # without one, a table in a publication refuses every DELETE
         yield SQL("ALTER TABLE {} REPLICA IDENTITY FULL").format(name)
-    if table.account and table.account not in found.indexed:
-        yield SQL("CREATE INDEX ON {} ({})").format(name, Identifier(table.account))
 
 
 def _widened(table: Table, found: Relation) -> list[Column]:
