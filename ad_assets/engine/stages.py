@@ -56,7 +56,7 @@ def _decode(run: Run, table: Table, manifest: Manifest, payloads: Iterable[pa.Na
         source = run.group
         assert isinstance(source, Source)
         if manifest.format == IMPORTED:
-            yield from decode_import(source, table, manifest, payloads, run.scratch)
+            yield from decode_import(source.read_import, table, manifest, payloads, run.scratch)
         else:
             yield from source.decode(table, manifest, payloads)
 

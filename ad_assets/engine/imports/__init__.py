@@ -1,1 +1,1 @@
-"""Where the answers of an import come from: files that the user already has."""
+"""How a file that the user already has becomes answers, and how those lie in the archive."""

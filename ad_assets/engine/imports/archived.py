@@ -11,8 +11,7 @@ import msgspec
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ad_assets.engine.imports.file import ImportFile, ImportOptions
-from ad_assets.engine.source import Source
+from ad_assets.engine.imports.file import ImportFile, ImportOptions, Reader
 from ad_assets.errors import Problem
 from ad_assets.lake.archive import Archive, Manifest, Stream
 from ad_assets.lake.table import EXTRA, Table
@@ -62,7 +61,7 @@ def list_imports(archive: Archive) -> list[ArchivedImport]:
 
 
 def decode_import(
-    source: Source, table: Table, manifest: Manifest, payloads: Iterable[pa.NativeFile], scratch: Path
+    read: Reader, table: Table, manifest: Manifest, payloads: Iterable[pa.NativeFile], scratch: Path
 ) -> Iterator[Stream]:
     (payload,), facts = payloads, manifest.facts
     if facts.get("split"):
@@ -72,7 +71,7 @@ def decode_import(
         payload.download(copy.name, buffer_size=8 << 20)
         options = ImportOptions(**facts["options"])
         file = ImportFile(Path(copy.name), facts["name"], options, from_first_release="id" not in facts)
-        yield from ([rows] for rows in source.read_import(table, file))
+        yield from ([rows] for rows in read(table, file))
 
 
 def read_split(table: Table, payload: pa.NativeFile) -> Iterator[Stream]:

@@ -1,13 +1,16 @@
 """What a source is given when it is to read a user's file."""
 
 import uuid
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Literal
 
+import pyarrow as pa
+
 from ad_assets.errors import Problem
+from ad_assets.lake.table import Table
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,10 @@ class ImportFile:
         if self.known_accounts is not None and account not in self.known_accounts:
             raise Problem(f"{self.name}: {unknown_account(account, self.known_accounts)}")
         return True
+
+
+Reader = Callable[[Table, ImportFile], Iterable[pa.Table]]
+"""A source's `read_import`."""
 
 
 def unknown_account(account: str, known: Collection[str]) -> str:

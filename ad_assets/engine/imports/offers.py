@@ -15,10 +15,10 @@ from msgspec.structs import replace
 from ad_assets.days import now
 from ad_assets.engine.events import Answer
 from ad_assets.engine.evidence import by_account
+from ad_assets.engine.group import TableGroup
 from ad_assets.engine.imports.archived import IMPORTED, read_split
 from ad_assets.engine.imports.gaps import Gap, gaps
 from ad_assets.engine.imports.split import AccountRows
-from ad_assets.engine.source import Source
 from ad_assets.lake.archive import Manifest, Scope
 from ad_assets.lake.ledger import Rank, version
 from ad_assets.lake.table import Table
@@ -55,7 +55,7 @@ class Offer:
         return self.rows.path.with_name(uuid.uuid4().hex)
 
 
-def offers(source: Source, table: Table, files: Sequence[AccountRows], rank: Rank) -> Iterator[Offer]:
+def offers(source: TableGroup, table: Table, files: Sequence[AccountRows], rank: Rank) -> Iterator[Offer]:
     found = list(_gaps(source, table, files))
     for rows in files:
         pauses, unexplained = (
@@ -76,7 +76,7 @@ def offers(source: Source, table: Table, files: Sequence[AccountRows], rank: Ran
             yield Offer(rows, replace(manifest, scopes=scopes, facts=facts | {"split": True}), is_empty=True)
 
 
-def _gaps(source: Source, table: Table, files: Sequence[AccountRows]) -> Iterator[Gap]:
+def _gaps(source: TableGroup, table: Table, files: Sequence[AccountRows]) -> Iterator[Gap]:
     if table.totals and table in source.tables:  # between two snapshots, nothing is known
         stored = by_account(source.lake.ledgers(table, damaged={}))
         for policy in source.policies(table):

@@ -13,8 +13,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from ad_assets.days import describe, today
-from ad_assets.engine.imports.file import ImportFile
-from ad_assets.engine.source import Source
+from ad_assets.engine.imports.file import ImportFile, Reader
 from ad_assets.errors import Problem
 from ad_assets.lake.conform import Rejected, conform, convert
 from ad_assets.lake.scratch import no_room
@@ -36,12 +35,12 @@ class AccountRows:
     time_zone: str = "UTC"
 
 
-def split_by_account(source: Source, table: Table, file: ImportFile, scratch: Path) -> list[AccountRows]:
+def split_by_account(read: Reader, table: Table, file: ImportFile, scratch: Path) -> list[AccountRows]:
     found: dict[str, AccountRows] = {}
     writers: dict[str, pq.ParquetWriter] = {}
     try:
         with ExitStack() as opened:
-            for account, rows in _by_account(table, _conformed(source, table, file)):
+            for account, rows in _by_account(table, _conformed(read, table, file)):
                 if account not in found:
                     found[account] = AccountRows(file, account, scratch / uuid.uuid4().hex)
                     writer = pq.ParquetWriter(found[account].path, table.schema, compression="zstd")
@@ -61,11 +60,11 @@ def split_by_account(source: Source, table: Table, file: ImportFile, scratch: Pa
     return list(found.values())
 
 
-def _conformed(source: Source, table: Table, file: ImportFile) -> Iterator[pa.Table]:
+def _conformed(read: Reader, table: Table, file: ImportFile) -> Iterator[pa.Table]:
     """With every column of the table, in its plain type. An encoded one would carry other accounts' text along."""
     seen, is_money = 0, dict[str, bool]()
     try:
-        for rows in source.read_import(table, file):
+        for rows in read(table, file):
             if not rows.num_rows:
                 continue
             days, typed = _dates(table, rows), conform(table, rows.drop_columns("date"))

@@ -27,9 +27,8 @@ PROFILES = {
 }
 
 
-class Amazon:
-    def read_import(self, table, file):
-        return read_import(table, PROFILES, file)
+def reader(table, file):
+    return read_import(table, PROFILES, file)
 
 
 @pytest.fixture
@@ -37,7 +36,7 @@ def read(tmp_path):
     def read(content, columns="cost", report="sp_campaigns", known=PROFILES, named=None, **options):
         (path := tmp_path / "file").write_bytes(content.encode() if isinstance(content, str) else content)
         file = ImportFile(path, "f", ImportOptions(**options, columns=named or {}), known, warnings=read.warnings)
-        parts = split_by_account(Amazon(), report_types()[report].table, file, tmp_path)
+        parts = split_by_account(reader, report_types()[report].table, file, tmp_path)
         rows = (row for part in parts for row in pq.read_table(part.path, columns=columns.split()).to_pylist())
         return [tuple(row.values()) for row in rows]
 

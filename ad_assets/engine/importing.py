@@ -1,4 +1,4 @@
-"""What an import would do. The stages decide that, in a dry run."""
+"""Where the answers of an import come from: the user's files. A dry run of the stages tells what they would do."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -110,7 +110,7 @@ class Preview:
     def read(self, files: Sequence[ImportFile]) -> None:
         for file in files:
             try:
-                self._rows += split_by_account(self.source, self.table, file, self.scratch)
+                self._rows += split_by_account(self.source.read_import, self.table, file, self.scratch)
             except (BadUsage, StorageDown):
                 raise
             except Problem as problem:
