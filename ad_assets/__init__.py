@@ -1,5 +1,6 @@
 """Advertising money as checked daily partitions in Dagster."""
 
+from collections.abc import Mapping
 from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -20,9 +21,14 @@ def read(table: str, start: date | str | None = None, end: date | str | None = N
     return read(table, start, end)
 
 
-def build_definitions(settings: "Settings | Path | str | None" = None) -> "dagster.Definitions":
-    """The assets, checks, jobs, sensors, schedules and resources, to merge into a Dagster project."""
+def build_definitions(
+    settings: "Settings | Path | str | None" = None, resources: Mapping[str, object] | None = None
+) -> "dagster.Definitions":
+    """The assets, checks, jobs, sensors, schedules and resources, to merge into a Dagster project.
+
+    `resources` replaces ours of the same keys.
+    """
     from ad_assets.orchestration.build import build_definitions
     from ad_assets.settings import Settings
 
-    return build_definitions(settings if isinstance(settings, Settings) else Settings.load(settings))
+    return build_definitions(settings if isinstance(settings, Settings) else Settings.load(settings), resources)

@@ -14,6 +14,7 @@ from ad_assets.engine.planner import SyncRequest
 from ad_assets.errors import BadUsage
 from ad_assets.lake.table import Table
 from ad_assets.orchestration import commands
+from ad_assets.orchestration.alerts import open_instance_and_alert
 from ad_assets.orchestration.instance import open_instance
 from ad_assets.orchestration.resources import dagster_aws_client
 from ad_assets.project import Project
@@ -35,8 +36,8 @@ def sync(
     selected = _of_accounts(project.select(names), accounts) if accounts else project.select(names)
     if not project.vendors:
         raise BadUsage("No source is switched on. Add its section to the settings, or run `ad-assets init`.")
-    project.claim_lake(take_over)
-    with open_instance(project) as instance:
+    with open_instance_and_alert(project, summary.findings) as instance:
+        project.claim_lake(take_over)
         for source, tables in selected.items():
             if source is not project.models or (names and days):
                 request = SyncRequest(tables, days, accounts, accept_empty, accept_figures)

@@ -16,13 +16,13 @@ from ad_assets.orchestration.instance import open_instance
 from ad_assets.project import Project
 from ad_assets.settings import FILE_VARIABLE, settings_path
 
-_HOST = "127.0.0.1"
+_LOOPBACK = "127.0.0.1"
 _STOP_SECONDS, _GROUP_SECONDS = 30, 10
 
 
-def ui(port: int, open_browser: bool = False) -> int:
+def ui(port: int, open_browser: bool = False, host: str = _LOOPBACK) -> int:
     project = Project.open()
-    check_port(port)
+    check_port(port, host)
     with open_instance(project):
         home = project.settings.home_folder
     # Under the same location name as `dg dev` and workspace.yaml, so that all share the sensors' state.
@@ -30,7 +30,7 @@ def ui(port: int, open_browser: bool = False) -> int:
     workspace.write_text(
         "load_from:\n- python_module: {module_name: ad_assets.definitions, location_name: ad_assets}\n"
     )
-    command = [sys.executable, "-m", "dagster", "dev", "-w", str(workspace), "-h", _HOST, "-p", str(port)]
+    command = [sys.executable, "-m", "dagster", "dev", "-w", str(workspace), "-h", host, "-p", str(port)]
     signal.signal(signal.SIGHUP, signal.default_int_handler)  # a closed terminal stops Dagster too
     with TemporaryDirectory() as temporary:  # Dagster never removes its sockets
         environment = os.environ | {
@@ -48,18 +48,18 @@ def ui(port: int, open_browser: bool = False) -> int:
             preexec_fn=_heed_interrupts,
         )
         try:
-            status = _watch(dagster, port, open_browser)
+            status = _watch(dagster, host, port, open_browser)
         finally:
             _stop(dagster)
     with open_instance(project):  # which clears up after any run that had to be killed
         return status
 
 
-def _watch(dagster: subprocess.Popen, port: int, open_browser: bool) -> int:
+def _watch(dagster: subprocess.Popen, host: str, port: int, open_browser: bool) -> int:
     """Until Dagster ends, or the user wants it to."""
-    address = f"http://{_HOST}:{port}/assets"
+    address = f"http://{host}:{port}/assets"
     try:
-        while not _is_taken(port):
+        while not _is_taken(host, port):
             with suppress(subprocess.TimeoutExpired):
                 return dagster.wait(0.2) and 1
         say(f"Dagster is at {address}. Ctrl-C stops it.")
@@ -93,14 +93,17 @@ def _end_group(leader: subprocess.Popen, number: int) -> None:
             time.sleep(0.05)
 
 
-def check_port(port: int) -> None:
-    if _is_taken(port):
+def check_port(port: int, host: str = _LOOPBACK) -> None:
+    if _is_taken(host, port):
         raise BadUsage(f"Port {port} is in use. Stop what is there, or choose another with --port.")
 
 
-def _is_taken(port: int) -> bool:
-    with socket.socket() as probe:
-        return probe.connect_ex((_HOST, port)) == 0
+def _is_taken(host: str, port: int) -> bool:
+    try:
+        with socket.socket() as probe:
+            return probe.connect_ex((host, port)) == 0
+    except socket.gaierror:
+        raise BadUsage(f"--host {host} is not an IPv4 address or a known name. Write it as 0.0.0.0.") from None
 
 
 def _heed_interrupts() -> None:

@@ -14,7 +14,7 @@ from ad_assets.lake.dayfile import DayFile
 from ad_assets.lake.ledger import fingerprint
 from ad_assets.lake.table import Table
 from ad_assets.models.inputs import MONEY, AccountKey, Inputs, table_of
-from ad_assets.models.tables import ACCOUNTS, REVENUE, SPEND
+from ad_assets.models.tables import ACCOUNTS, COVERAGE, REVENUE, SPEND
 
 _LABELS = pa.schema(dict.fromkeys(("source", "account_id", "account_name", "client"), pa.string()))
 _APPS = pa.schema(dict.fromkeys(("source", "id", "app"), pa.string()))
@@ -55,7 +55,7 @@ def standings(inputs: Inputs) -> Frame:
             state = next((state for state in State if state in found), State.ENDED)
             yield key[0], *own._replace(currency=own.currency or currencies.get(key)), clients.get(key), state.value
 
-    tables = _listings(inputs)
+    tables = [*_listings(inputs), COVERAGE, SPEND, REVENUE]
     return _same_every_day("standings", rows, ACCOUNTS.schema, tables)
 
 

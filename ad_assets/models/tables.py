@@ -114,6 +114,7 @@ DAILY = _table(
     Column("waiting_for", TEXT, "What an incomplete day waits for, in words."),
     _LEFT_OUT,
     totals=("spend", "ad_revenue", "attributed_sales"),
+    checks=(Check.COMPLETE,),
 )
 RESTATEMENTS = _table(
     "restatements",

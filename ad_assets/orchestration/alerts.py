@@ -1,151 +1,217 @@
-"""Messages to a webhook: one for each problem, not one for each tick."""
+"""One alert for each problem, whether the daemon or `sync` comes across it first. The lake notes what was told."""
 
-import html
 import re
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from datetime import UTC, date, datetime, timedelta
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import dagster as dg
 import msgspec
-import requests
+from filelock import FileLock
 
-from ad_assets.credentials import scrub
-from ad_assets.days import describe, now
-from ad_assets.engine.states import State
+from ad_assets.days import now
+from ad_assets.engine.group import TableGroup
+from ad_assets.engine.source import Source
+from ad_assets.engine.states import DayStatus, State
 from ad_assets.engine.survey import Survey
 from ad_assets.errors import Problem
+from ad_assets.lake.findings import Finding, Severity
 from ad_assets.lake.ledger import fingerprint
-from ad_assets.orchestration.instance import keys_under_way
+from ad_assets.lake.table import Table
+from ad_assets.orchestration import webhook
+from ad_assets.orchestration.instance import keys_under_way, open_instance, recall, remember
+from ad_assets.orchestration.messages import TableStatus, fold
 from ad_assets.orchestration.names import OUR_RUN_TAG, asset_key, named
-from ad_assets.orchestration.resources import dagster_aws_client
+from ad_assets.orchestration.work import stored_tables
 from ad_assets.project import Project
-from ad_assets.settings import Settings
 
-_DAYS = "alerts/days"
-_FAILURE_SENSOR = named("failure_alerts")
+Teller = Callable[[Project, dg.DagsterInstance], bool]
+"""It says whether it has sent anything."""
+FAILURE_SENSOR = named("failure_alerts")
+_DAYS, _FAILURES = "alerts/days", "alerts/failures"
 _FAILED_TICKS = 3
-_LONGEST_MESSAGE = 3000
-# Tables, days and ids differ between tries of the same thing.
+_TOLD_STATES = (State.HELD, State.DOUBTFUL, State.LOST, State.EXPIRING, State.UNDELIVERED)
+# Tables, days and ids differ between tries of the same thing, and so do the counts and sums in a trouble.
 _PARTICULARS = re.compile(r"^[^:]*\): |\d{4}-\d\d-\d\d( to \S+)?|\b[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}")
-_HELD, _EXPIRING = "Held", "About to expire"
-_CURES = {
-    _HELD: "a newer answer has no rows, so the stored ones stay. "
-    "If that is right, run `ad-assets sync --accept-empty`.",
-    _EXPIRING: "still missing, and the vendor will soon forget it. See `ad-assets status`.",
-}
+_FIGURES = re.compile(r"\b\d{1,3}(,\d{3})*(\.\d+)?\b|[, ]")
 
 
-class _Told(msgspec.Struct):
-    """The failure sensor's cursor. It is not in the lake, whose failure must be told too."""
+@contextmanager
+def open_instance_and_alert(project: Project, findings: list[Finding]) -> Iterator[dg.DagsterInstance]:
+    """`open_instance` for `sync`, which then tells what the daemon would. A webhook's failure joins the findings."""
+
+    def attempt(tell: Callable[[], object]) -> None:
+        try:
+            if project.settings.alerts:
+                tell()
+        except Problem as problem:
+            if all(finding.message != str(problem) for finding in findings):
+                findings.append(Finding.of(Severity.FAILED, problem))
+
+    try:
+        with open_instance(project) as instance:
+            yield instance
+            attempt(lambda: tell_failures(project, instance, after_sync=True))
+            attempt(lambda: tell_days(project, instance, after_sync=True))
+    except Problem as problem:
+        cause = str(problem)
+        attempt(lambda: _tell_of_no_run(project, cause))
+        raise
+
+
+def tell_days(project: Project, instance: dg.DagsterInstance, after_sync: bool = False) -> bool:
+    """Of the days that need a person, and of the groups' other troubles."""
+    with _one_at_a_time(project):
+        before = project.lake.state(_DAYS, bool)
+        standing: dict[str, bool] = {}  # by key: whether it has been told
+        statuses: list[TableStatus] = []
+        troubles: dict[str, str] = {}
+        for group in project.sources.values():
+            try:
+                found, texts = _survey(group)
+            except Problem:  # its own runs or ticks fail, and that is told
+                standing |= {key: told for key, told in before.items() if re.search(rf" {group.name}[. ]", key)}
+                continue
+            troubles |= {f"Trouble {group.name} {fingerprint(_FIGURES.sub('', _general(t)))}": t for t in texts}
+            busy = keys_under_way(instance, group)
+            for table, status in found:
+                if status.state is State.FAILED:  # a failure in between does not make an old problem new
+                    keys = (_key(table, status._replace(state=state)) for state in _TOLD_STATES)
+                    standing |= {key: before[key] for key in keys if key in before}
+                if status.state in _TOLD_STATES or not status.due:
+                    key = _key(table, status)
+                    standing[key] = before.get(key, False)
+                    # The daemon gives a gap one tick to heal, and a run under way may fill it or clear a doubt.
+                    is_early = status.state is State.EXPIRING and key not in before and not after_sync
+                    may_heal = status.state in (State.EXPIRING, State.DOUBTFUL) and asset_key(table) in busy
+                    statuses += [] if is_early or may_heal else [(table, status)]
+        standing |= {key: before.get(key, False) for key in troubles}
+
+        told = {key for key, is_told in project.lake.state(_DAYS, bool).items() if is_told}  # also from elsewhere
+        news = [(text, [key]) for key, text in troubles.items() if key not in told] + [
+            (paragraph.text, [_key(*each) for each in paragraph.covers])
+            for paragraph in fold(each for each in statuses if _key(*each) not in told)
+        ]
+        try:
+            for position in webhook.send(project, [text for text, _ in news]):
+                standing |= dict.fromkeys(news[position][1], True)
+        finally:
+            project.lake.update_state(_DAYS, bool, lambda latest: _merged(before, latest, standing))
+        return bool(news)
+
+
+def _survey(group: TableGroup) -> tuple[list[TableStatus], list[str]]:
+    """What `status` would say needs attention."""
+    if isinstance(group, Source):
+        group.discover_recent()
+    with group.lake.listed(group.surveyed_tables()):
+        surveys = (Survey(group, table) for table in stored_tables(group.tables))
+        found = [(each.table, s) for each in surveys for s in each.open_statuses() if s.state.needs_attention]
+        return found, list(group.troubles())
+
+
+def _key(table: Table, status: DayStatus) -> str:
+    """A lost account is one problem, though each new day adds to it."""
+    return (
+        f"{status.state.capitalize()} {table.name} {'' if status.state is State.LOST else status.day} {status.account}"
+    )
+
+
+def _merged(before: dict[str, bool], latest: dict[str, bool], standing: dict[str, bool]) -> dict[str, bool]:
+    """What another machine has told in the meantime stays told."""
+    return standing | {key: True for key, told in latest.items() if told and not before.get(key)}
+
+
+class _Failures(msgspec.Struct):
+    """The failures that have been told. The instance keeps this too, since the lake's own failure must be told."""
 
     until: datetime = msgspec.field(default_factory=lambda: now() - timedelta(hours=1))
+    """The runs that ended by then have been looked at."""
     causes: dict[str, set[str]] = {}
     """By fingerprint: the tables for which no run has succeeded since."""
     sensors: set[str] = set()
 
-
-def alert_sensors(settings: Settings) -> Iterator[dg.SensorDefinition]:
-    if settings.alerts is None:
-        return
-    running = dg.DefaultSensorStatus.RUNNING
-
-    @dg.sensor(name=_FAILURE_SENSOR, description="Tells of failed runs and sensors.", default_status=running)
-    def failures(context: dg.SensorEvaluationContext) -> dg.SkipReason:
-        told = msgspec.json.decode(context.cursor or "{}", type=_Told)
-        lines = [*_failed_runs(context.instance, told), *_failing_sensors(context.instance, told)]
-        result = _tell(Project.open(settings, dagster_aws_client), lines)
-        context.update_cursor(msgspec.json.encode(told, order="deterministic").decode())
-        return result
-
-    @dg.sensor(
-        name=named("day_alerts"),
-        description="Tells of held and expiring days.",
-        minimum_interval_seconds=300,
-        default_status=running,
-    )
-    def days(context: dg.SensorEvaluationContext) -> dg.SkipReason:
-        project = Project.open(settings, dagster_aws_client)
-        standing, lines = _troubled_days(context.instance, project, project.lake.state(_DAYS, bool))
-        result = _tell(project, lines)
-        project.lake.update_state(_DAYS, bool, lambda _: standing)
-        return result
-
-    yield from (failures, days)
+    def succeeded(self, tables: set[str]) -> None:
+        self.causes = {cause: rest for cause, failed in self.causes.items() if (rest := failed - tables)}
 
 
-def _failed_runs(instance: dg.DagsterInstance, told: _Told) -> Iterator[str]:
+def tell_failures(project: Project, instance: dg.DagsterInstance, after_sync: bool = False) -> bool:
     """A cause is told once, and again only after runs for the same tables have succeeded."""
-    ended = [dg.DagsterRunStatus.FAILURE, dg.DagsterRunStatus.SUCCESS]
-    runs = dg.RunsFilter(statuses=ended, tags={OUR_RUN_TAG: "true"}, updated_after=told.until)
-    for record in instance.get_run_records(runs, order_by="update_timestamp", ascending=True):
-        run, told.until = record.dagster_run, record.update_timestamp.replace(tzinfo=UTC)
-        tables = {".".join(key.path) for key in run.asset_selection or ()} or {run.job_name}
-        if run.is_success:
-            told.causes = {cause: rest for cause, failed in told.causes.items() if (rest := failed - tables)}
-            continue
-        causes = {fingerprint(_PARTICULARS.sub("", line)): line for line in _causes(instance, run)}
-        if new := [line for cause, line in causes.items() if cause not in told.causes]:
-            yield from (f"Run {run.run_id[:8]} of {run.job_name} failed.", *new)
-        told.causes = dict.fromkeys(causes, tables) | told.causes
+    with _one_at_a_time(project):
+        told = msgspec.json.decode(recall(instance, _FAILURES) or "{}", type=_Failures)
+        with suppress(Problem):
+            told.causes |= project.lake.state(_FAILURES, set[str])
+        if after_sync:
+            told.succeeded(_whole_sync(project))
+        is_sent = False
+        try:
+            ended = [dg.DagsterRunStatus.FAILURE, dg.DagsterRunStatus.SUCCESS]
+            runs = dg.RunsFilter(statuses=ended, tags={OUR_RUN_TAG: "true"}, updated_after=told.until)
+            for record in instance.get_run_records(runs, order_by="update_timestamp", ascending=True):
+                run = record.dagster_run
+                tables = {".".join(key.path) for key in run.asset_selection or ()} or {run.job_name}
+                if run.is_success:
+                    told.succeeded(tables)
+                elif new := _untold(told, _causes(instance, run)):
+                    is_sent = True
+                    if not _tell_causes(project, told, f"Run {run.run_id[:8]} of {run.job_name} failed.", new, tables):
+                        return True
+                told.until = record.update_timestamp.replace(tzinfo=UTC)
+            failing = _failing_sensors(instance, told)
+            for position in webhook.send(project, list(failing.values())):
+                told.sensors.add(list(failing)[position])
+            return is_sent or bool(failing)
+        finally:
+            remember(instance, _FAILURES, msgspec.json.encode(told, order="deterministic").decode())
+            _share(project, told)
 
 
-def _failing_sensors(instance: dg.DagsterInstance, told: _Told) -> Iterator[str]:
+def _tell_of_no_run(project: Project, cause: str) -> None:
+    """`sync` has failed outside a run, as when Dagster's own storage is the trouble."""
+    told = _Failures()
+    with suppress(Problem):
+        told.causes = project.lake.state(_FAILURES, set[str])
+    _tell_causes(project, told, "`ad-assets sync` failed.", _untold(told, [cause]), _whole_sync(project))
+    _share(project, told)
+
+
+def _whole_sync(project: Project) -> set[str]:
+    """It stands in for the tables of a failure that has none."""
+    return {f"sync {project.settings.file}"}
+
+
+def _untold(told: _Failures, lines: Sequence[str]) -> dict[str, str]:
+    return {cause: line for line in lines if (cause := fingerprint(_general(line))) not in told.causes}
+
+
+def _tell_causes(project: Project, told: _Failures, heading: str, new: dict[str, str], tables: set[str]) -> bool:
+    """Whether all of them have arrived."""
+    lines = [f"{heading}\n{line}" if position == 0 else line for position, line in enumerate(new.values())]
+    for position in webhook.send(project, lines):
+        told.causes[list(new)[position]] = tables
+    return new.keys() <= told.causes.keys()
+
+
+def _share(project: Project, told: _Failures) -> None:
+    with suppress(Problem):
+        project.lake.update_state(_FAILURES, set[str], lambda _: told.causes)
+
+
+def _failing_sensors(instance: dg.DagsterInstance, told: _Failures) -> dict[str, str]:
     """A source that is out of reach fails ticks and no run. One such tick may be a hiccup."""
+    failing = {}
     for state in instance.all_instigator_state():
         name = state.instigator_name
-        if not name.startswith(named("")) or name == _FAILURE_SENSOR:
+        if not name.startswith(named("")) or name == FAILURE_SENSOR:
             continue
         ticks = instance.get_ticks(state.instigator_origin_id, state.selector_id, limit=_FAILED_TICKS + 1)
         errors: list[Any] = [tick.error for tick in ticks if tick.end_timestamp][:_FAILED_TICKS]
         if not any(errors):
             told.sensors.discard(name)
         elif len(errors) == _FAILED_TICKS and all(errors) and name not in told.sensors:
-            told.sensors.add(name)
-            yield f"{name} keeps failing. {_message(errors[0].cause or errors[0])}"
-
-
-def _troubled_days(
-    instance: dg.DagsterInstance, project: Project, before: Mapping[str, bool]
-) -> tuple[dict[str, bool], list[str]]:
-    """Each problem that stands, with whether it has been told, and the lines that tell the new ones."""
-    standing: dict[str, bool] = {}
-    new: dict[str, dict[str, set[date]]] = defaultdict(lambda: defaultdict(set))
-    for source in project.vendors:
-        busy = keys_under_way(instance, source)
-        for table in source.tables:
-            for cell in Survey(source, table).open_statuses():
-                if cell.state not in (State.HELD, State.EXPIRING):
-                    continue
-                problem = _HELD if cell.state is State.HELD else _EXPIRING
-                key = f"{problem} {table.name} {cell.day} {cell.account}"
-                # A gap gets one tick to heal by itself, and longer while a run is filling it.
-                healing = problem == _EXPIRING and (key not in before or asset_key(table) in busy)
-                standing[key] = before.get(key) or not healing
-                if standing[key] and not before.get(key):
-                    new[problem][f"{table.name} {cell.account}".strip()].add(cell.day)
-    return standing, [line for problem, days in new.items() for line in _day_lines(problem, days)]
-
-
-def _tell(project: Project, lines: Sequence[str]) -> dg.SkipReason:
-    if lines:
-        _post(project, "\n".join(lines))
-    return dg.SkipReason("A message was sent." if lines else "There is nothing new to tell.")
-
-
-def _post(project: Project, text: str) -> None:
-    assert project.settings.alerts
-    reference = project.settings.alerts.webhook
-    # Slack reads <, > and & as links and mentions, and vendors' text must stay text.
-    body = {"text": f"ad_assets: {html.escape(scrub(text)[:_LONGEST_MESSAGE], quote=False)}"}
-    try:
-        response = requests.post(project.context.credentials.text(reference), json=body, timeout=15)
-        cause = "" if response.ok else f"answers {response.status_code}"
-    except requests.RequestException as error:
-        cause = f"cannot be reached ({type(error).__name__})"  # its text holds the URL, which is the secret
-    if cause:
-        raise Problem(f"The webhook {reference} {cause}. Check its URL. The message is sent again on the next tick.")
+            failing[name] = f"{name} keeps failing. {_message(errors[0].cause or errors[0])}"
+    return failing
 
 
 def _causes(instance: dg.DagsterInstance, run: dg.DagsterRun) -> list[str]:
@@ -161,8 +227,13 @@ def _message(error: Any) -> str:
     return error.message.partition(": ")[2].strip()
 
 
-def _day_lines(problem: str, days: Mapping[str, set[date]]) -> list[str]:
-    return [
-        f"{problem}: {_CURES[problem]}",
-        *(f"• {where}: {describe(some)}" for where, some in days.items()),
-    ]
+def _general(text: str) -> str:
+    return _PARTICULARS.sub("", text)
+
+
+def _one_at_a_time(project: Project) -> ExitStack:
+    """On this machine. A home that cannot be written stops no alert."""
+    held = ExitStack()
+    with suppress(OSError):
+        held.enter_context(FileLock(project.settings.home_folder / "alerts.lock"))
+    return held

@@ -8,11 +8,14 @@ import dagster as dg
 from ad_assets.days import now, today
 from ad_assets.engine.group import TableGroup
 from ad_assets.engine.planner import SyncRequest
-from ad_assets.orchestration.instance import fail_dead_runs, keys_under_way
+from ad_assets.lake.findings import listed
+from ad_assets.lake.table import Table
+from ad_assets.orchestration import alerts
+from ad_assets.orchestration.instance import keys_under_way, tidy
+from ad_assets.orchestration.messages import is_snapshot
 from ad_assets.orchestration.names import ONLY_DUE_TAG, asset_key, named
-from ad_assets.orchestration.recording import open_event_log
-from ad_assets.orchestration.resources import dagster_aws_client
-from ad_assets.orchestration.work import selection, work_to_do
+from ad_assets.orchestration.resources import CONNECTIONS, open_project
+from ad_assets.orchestration.work import selection, stored_tables, work_to_do
 from ad_assets.project import Project
 from ad_assets.settings import Settings
 
@@ -21,67 +24,79 @@ TRIES_A_DAY = 7
 _WATCH_SECONDS, _HEAL_SECONDS = 30, 300
 
 
-def sensor(settings: Settings, source: TableGroup, job: dg.JobDefinition) -> dg.SensorDefinition:
-    """It heals the gaps of a source that has schedules, and does all that is due for any other."""
-    heals = bool(source.schedules())
+def sensor(settings: Settings, group: TableGroup, job: dg.JobDefinition) -> dg.SensorDefinition:
+    """It heals the gaps of a group that has schedules, and does all that is due for any other."""
+    heals = bool(group.schedules())
 
     @dg.sensor(
-        name=named(source.name, "gaps" if heals else "changes"),
-        description=f"Fetches days of `{source.name}` that are "
-        + ("missing, failed or outdated." if heals else "new or changed."),
+        name=named(group.name, "gaps" if heals else "changes"),
+        description=f"Runs the days of `{group.name}` "
+        + ("that are missing, failed or outdated." if heals else "whose inputs are new or changed."),
         job=job,
         minimum_interval_seconds=_HEAL_SECONDS if heals else _WATCH_SECONDS,
         default_status=dg.DefaultSensorStatus.RUNNING,
+        required_resource_keys=CONNECTIONS,
     )
     def tick(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
-        return launch(
-            context.instance,
-            settings,
-            source.name,
-            [table.name for table in source.tables],
-            only_for_gaps=heals,
-        )
+        return launch(context.instance, open_project(settings, context.resources), group.tables, only_for_gaps=heals)
 
     return tick
 
 
-def schedules(settings: Settings, source: TableGroup, job: dg.JobDefinition) -> Iterator[dg.ScheduleDefinition]:
+def schedules(settings: Settings, group: TableGroup, job: dg.JobDefinition) -> Iterator[dg.ScheduleDefinition]:
     """Hourly, because each account's day closes in its own time zone."""
 
-    def schedule(name: str, minute: int, tables: list[str]) -> dg.ScheduleDefinition:
+    def schedule(name: str, minute: int, tables: Sequence[Table]) -> dg.ScheduleDefinition:
         return dg.ScheduleDefinition(
             name=named(name, "schedule"),
-            description="Reads recent days again, once each account's day has closed.",
+            description=_purpose(tables),
             cron_schedule=f"{minute} * * * *",
             execution_timezone="UTC",
             job=job,
-            execution_fn=lambda context: launch(context.instance, settings, source.name, tables),
+            execution_fn=lambda context: launch(context.instance, open_project(settings, context.resources), tables),
             default_status=dg.DefaultScheduleStatus.RUNNING,
+            required_resource_keys=CONNECTIONS,
         )
 
-    for position, (name, tables) in enumerate(source.schedules().items()):
+    for position, (name, tables) in enumerate(group.schedules().items()):
         if tables:
-            yield schedule(name, 5 + 2 * position, [table.name for table in tables])
+            yield schedule(name, 5 + 2 * position, tables)
+
+
+def alert_sensors(settings: Settings) -> Iterator[dg.SensorDefinition]:
+    def alert_sensor(name: str, description: str, seconds: int, tell: alerts.Teller) -> dg.SensorDefinition:
+        def tick(context: dg.SensorEvaluationContext) -> dg.SkipReason:
+            is_sent = tell(open_project(settings, context.resources), context.instance)
+            return dg.SkipReason("A message was sent." if is_sent else "There is nothing new to tell.")
+
+        return dg.SensorDefinition(
+            name,
+            evaluation_fn=tick,
+            description=description,
+            minimum_interval_seconds=seconds,
+            default_status=dg.DefaultSensorStatus.RUNNING,
+            required_resource_keys=CONNECTIONS,
+        )
+
+    if settings.alerts:
+        yield alert_sensor(
+            alerts.FAILURE_SENSOR, "Tells of failed runs and ticks.", _WATCH_SECONDS, alerts.tell_failures
+        )
+        yield alert_sensor(named("day_alerts"), "Tells of days that need a person.", _HEAL_SECONDS, alerts.tell_days)
 
 
 def launch(
-    instance: dg.DagsterInstance,
-    settings: Settings,
-    source_name: str,
-    names: Sequence[str],
-    only_for_gaps: bool = False,
+    instance: dg.DagsterInstance, project: Project, declared: Sequence[Table], only_for_gaps: bool = False
 ) -> dg.RunRequest | dg.SkipReason:
-    """If the source or the lake is out of reach this raises, and the tick shows as failed."""
-    project = Project.open(settings, dagster_aws_client)
-    source = project.sources[source_name]
-    fail_dead_runs(instance, project)
-    busy = keys_under_way(instance, source)
-    tables = [table for table in source.tables if table.name in names and asset_key(table) not in busy]
+    """For some tables of one group. If it or the lake is out of reach this raises, and the tick shows as failed."""
+    group = project.sources[declared[0].source]
+    tidy(instance, project)
+    idle = set(map(asset_key, declared)) - keys_under_way(instance, group)
+    tables = [table for table in stored_tables(group.tables) if asset_key(table) in idle]
     if not tables:
         return dg.SkipReason("A run for these tables is under way.")
-    source.discover_recent()
-    with open_event_log(instance):
-        work = work_to_do(instance, project, source, SyncRequest(tables))
+    group.discover_recent()
+    work = work_to_do(instance, project, group, SyncRequest(tables))
     if not work.tables or (only_for_gaps and not work.has_gaps):
         return dg.SkipReason("Nothing is due.")
 
@@ -92,9 +107,16 @@ def launch(
         return dg.SkipReason(f"{len(tries)} runs today have left this work undone. The next is tomorrow.")
     if tries and now() < (retry_at := _ended_at(tries[0]) + FIRST_RETRY_AFTER * 2 ** (len(tries) - 1)):
         return dg.SkipReason(f"A run has left this work undone. The next is at {retry_at:%H:%M} UTC.")
-    return dg.RunRequest(
-        f"{tags[ONLY_DUE_TAG]} {len(tries)}", tags=tags, asset_selection=selection(source, work.tables)
-    )
+    return dg.RunRequest(f"{tags[ONLY_DUE_TAG]} {len(tries)}", tags=tags, asset_selection=selection(group, work.tables))
+
+
+def _purpose(tables: Sequence[Table]) -> str:
+    names = listed((f"`{table.name}`" for table in tables), ", ")
+    if not any(table.partitioned for table in tables):
+        return f"Fetches the current state of {names} once a day."
+    if all(is_snapshot(table) for table in tables):
+        return f"Takes each account's daily snapshot of {names}."
+    return f"Fetches new days, and reads recent ones again once each account's day has closed, for {names}."
 
 
 def _ended_at(record: dg.RunRecord) -> datetime:

@@ -3,24 +3,25 @@
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 import dagster as dg
 
 from ad_assets.days import CURRENT
 from ad_assets.engine.group import TableGroup
-from ad_assets.engine.outcomes import outcomes
+from ad_assets.engine.outcomes import Outcome
 from ad_assets.engine.planner import SyncRequest
 from ad_assets.engine.run import Run
 from ad_assets.errors import Problem
 from ad_assets.interrupts import is_interrupt
 from ad_assets.lake.findings import Finding, Severity
 from ad_assets.lake.scratch import scratch_folder
-from ad_assets.orchestration.build import assets, job
+from ad_assets.lake.table import Table
+from ad_assets.orchestration.build import job, step
+from ad_assets.orchestration.config import SyncConfig
 from ad_assets.orchestration.instance import fail_if_open
 from ad_assets.orchestration.names import ONLY_DUE_TAG, named
-from ad_assets.orchestration.recording import record_in_op
+from ad_assets.orchestration.recording import Event, Record
 from ad_assets.orchestration.resources import resources
 from ad_assets.orchestration.step import Listener
 from ad_assets.orchestration.work import selection, work_to_do
@@ -28,33 +29,26 @@ from ad_assets.project import Project
 
 
 def sync(
-    instance: dg.DagsterInstance, project: Project, source: TableGroup, request: SyncRequest, listener: Listener
+    instance: dg.DagsterInstance, project: Project, group: TableGroup, request: SyncRequest, listener: Listener
 ) -> None:
     """One run, unless nothing is due."""
-    config: dict[str, object] = {
-        "profiles": list(request.accounts),
-        "accept_empty": request.accept_empty,
-        "accept_figures": request.accept_figures,
-    }
-    if request.days is not None:
-        config |= {"first_day": str(request.days[0]), "last_day": str(request.days[-1])}
-    elif not request.accounts:
+    tables = request.tables
+    if request.days is None and not request.accounts:
         with suppress(Problem):  # the run meets it again, and records it
-            source.discover_once()
-            request = replace(request, tables=work_to_do(instance, project, source, request).tables)
-    if not request.tables:
+            group.discover_once()
+            tables = work_to_do(instance, project, group, request).tables
+    if not (assets := selection(group, tables)):
         return
-    settings = project.settings
-    # The source keeps what it has just discovered.
-    parts = resources(settings) | ({} if source is project.models else {named(source.name): source})
+    # The run takes over this project, so that the group keeps what it has just discovered.
+    its_job = job(group, step(project, group, lambda _: project, listener), resources(project.settings))
     with listener.cleanup:
         _execute(
             instance,
             project,
             listener,
-            job(source, assets(settings, source, listener), parts),
-            {"ops": {named(source.name, "sync"): {"config": config}}},
-            asset_selection=selection(source, request.tables),
+            its_job,
+            {"ops": {named(group.name, "sync"): {"config": SyncConfig.of(request).model_dump(exclude_defaults=True)}}},
+            asset_selection=assets,
             tags={ONLY_DUE_TAG: "sync"} if request.days is None else {},
         )
 
@@ -62,29 +56,34 @@ def sync(
 def load_and_record(
     instance: dg.DagsterInstance,
     project: Project,
-    source: TableGroup,
+    group: TableGroup,
     listener: Listener,
     work: Callable[[Run], None],
 ) -> None:
     """For work that asks no vendor. A Dagster run only records what came of it."""
-    with project.run(source, listener) as run:
+    with project.run(group, listener) as run:
         try:
             work(run)
         except Problem as problem:
             run.report(Severity.FAILED, problem)
     listener.findings += run.findings
-    partitions = {CURRENT, *source.context.days()}
 
-    @dg.op(out={})
+    @dg.op(name=named(group.name, "record"), out={})
     def record(context: dg.OpExecutionContext) -> Iterator[Any]:
-        for table, touched in run.touched.items():
-            listener.finished(found := outcomes(source, table, touched, run.findings))
-            if table in source.tables:
-                yield from record_in_op(context, project.lake, table, [day for day in found if day.day in partitions])
+        for table in list(run.touched):
+            listener.finished(found := run.outcomes(table))
+            if table in group.tables:
+                yield from record_in_op(context, run, table, found)
 
     if run.touched:
-        recording = dg.GraphDefinition(named(source.name, "from_files"), node_defs=[record]).to_job()
+        recording = dg.GraphDefinition(named(group.name, "from_files"), node_defs=[record]).to_job()
         _execute(instance, project, listener, recording, {})
+
+
+def record_in_op(context: dg.OpExecutionContext, run: Run, table: Table, found: list[Outcome]) -> Iterator[Event]:
+    partitions = {CURRENT, *run.group.context.days()}
+    days = [outcome for outcome in found if outcome.day in partitions]
+    return Record(context.instance, run.group, table).changes(days, context.run.run_id, run.changed[table])
 
 
 def _execute(

@@ -1,4 +1,5 @@
-# Written once by ad_assets, and yours to change.
+# Dagster's settings for ad_assets, and yours to change. docs/dagster.md explains them.
+instance_class: {module: ad_assets.orchestration.storage, class: HomeInstance} # faster, and bounded in size
 telemetry:
   enabled: false
 nux:

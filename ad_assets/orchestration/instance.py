@@ -1,5 +1,6 @@
 """The Dagster instance that `sync` records to and `ui` shows."""
 
+import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, timedelta
@@ -11,25 +12,33 @@ from filelock import FileLock
 from sqlalchemy.exc import OperationalError
 
 from ad_assets.credentials import scrub
-from ad_assets.days import now
+from ad_assets.days import now, today
 from ad_assets.engine.group import TableGroup
 from ad_assets.errors import Problem
 from ad_assets.lake.scratch import no_room, sweep
+from ad_assets.orchestration import retention
 from ad_assets.orchestration.names import asset_key, named
-from ad_assets.orchestration.recording import open_event_log
+from ad_assets.orchestration.storage import HomeEventLog
 from ad_assets.project import Project
 
 _UNDER_WAY = [dg.DagsterRunStatus[name] for name in ("NOT_STARTED", "QUEUED", "STARTING", "STARTED", "CANCELING")]
 _LAUNCHED_WITHIN = timedelta(minutes=10)
+_FIRST_HEADING = "# Written once by ad_assets, and yours to change.\n"  # of version 0.1, whose file names no class
 
 
 def prepare_home(home: Path) -> None:
-    """A dagster.yaml that is there already is the user's."""
+    """Gives it our dagster.yaml. One that a user wrote is left alone, and a host project's keeps its storage."""
+    path = home / "dagster.yaml"
+    heading, our_class, rest = files(__package__).joinpath(path.name).read_text("utf-8").split("\n", 2)
     try:
         home.mkdir(parents=True, exist_ok=True)
         with FileLock(home / "home.lock"):
-            if not (home / "dagster.yaml").exists():
-                (home / "dagster.yaml").write_bytes(files(__package__).joinpath("dagster.yaml").read_bytes())
+            text = path.read_text("utf-8", "replace") if path.exists() else _FIRST_HEADING + rest
+            if text.startswith(_FIRST_HEADING):
+                added = [] if "instance_class" in text or retention.is_shared(home) else [our_class]
+                draft = path.with_suffix(".new")
+                draft.write_text("\n".join([heading, *added, text.removeprefix(_FIRST_HEADING)]), "utf-8")
+                draft.replace(path)
     except OSError as error:
         raise no_room(home, error) from None
 
@@ -37,25 +46,54 @@ def prepare_home(home: Path) -> None:
 @contextmanager
 def open_instance(project: Project) -> Iterator[dg.DagsterInstance]:
     home = project.settings.home_folder
-    prepare_home(home)
     try:
-        with FileLock(home / "home.lock"):  # two first runs would race to create Dagster's tables
+        prepare_home(home)
+        with FileLock(home / "home.lock"):  # two first runs would race to create the tables of a stock storage
             instance = dg.DagsterInstance.from_config(str(home))
-            instance.get_runs_count()
-        with instance, open_event_log(instance):
-            fail_dead_runs(instance, project)
+        with instance:
+            tidy(instance, project)
             yield instance
-    except OperationalError as error:
-        cause = scrub(error.orig).strip()
+    except (OperationalError, sqlite3.OperationalError) as error:
+        cause = scrub(getattr(error, "orig", error)).strip()
         raise Problem(
             f"Dagster's storage fails: {cause}. Check the free space in {home}, and its dagster.yaml."
         ) from None
 
 
-def fail_dead_runs(instance: dg.DagsterInstance, project: Project) -> None:
-    """A killed run would otherwise count as under way, and hold back its days."""
+def tidy(instance: dg.DagsterInstance, project: Project) -> None:
+    """Fails the runs that were killed, which would hold back their days. Once a day, it prunes our own home."""
     for name in sweep(project.lake.scratch):
         fail_if_open(instance, name.partition(".")[0], "Its process was killed")
+    if isinstance(instance.event_log_storage, HomeEventLog) and recall(instance, "pruned") != str(today()):
+        if home := _own_home(instance):
+            retention.prune(home)
+        remember(instance, "pruned", str(today()))
+
+
+def erase_history(instance: dg.DagsterInstance) -> bool:
+    """Removes every log, message and row from our own home. False if the instance is a host's, which stays as it is.
+
+    Whatever a day's record loses by it, the next run restores from the lake. It is safe to run again.
+    """
+    if home := _own_home(instance):
+        # So that the newest event, which has to stay, is a harmless one.
+        instance.report_engine_event("The history was erased.", job_name=named("forget"), run_id=named("forget"))
+        retention.erase(home)
+    return home is not None
+
+
+def recall(instance: dg.DagsterInstance, name: str) -> str:
+    """A note in the instance, which the daemon and the commands share."""
+    return instance.daemon_cursor_storage.get_cursor_values({named(name)}).get(named(name), "")
+
+
+def remember(instance: dg.DagsterInstance, name: str, note: str) -> None:
+    instance.daemon_cursor_storage.set_cursor_values({named(name): note})
+
+
+def _own_home(instance: dg.DagsterInstance) -> Path | None:
+    events = instance.event_log_storage
+    return events.home if isinstance(events, HomeEventLog) and not retention.is_shared(events.home) else None
 
 
 def fail_if_open(instance: dg.DagsterInstance, run_id: str, cause: str) -> None:
@@ -64,12 +102,12 @@ def fail_if_open(instance: dg.DagsterInstance, run_id: str, cause: str) -> None:
         instance.report_run_failed(run, f"{cause}. The next run takes up its work.")
 
 
-def keys_under_way(instance: dg.DagsterInstance, source: TableGroup) -> set[dg.AssetKey]:
-    own = set(map(asset_key, source.tables))
+def keys_under_way(instance: dg.DagsterInstance, group: TableGroup) -> set[dg.AssetKey]:
+    own = set(map(asset_key, group.tables))
     busy: set[dg.AssetKey] = set()
     for record in instance.get_run_records(dg.RunsFilter(statuses=_UNDER_WAY)):
         run, age = record.dagster_run, now() - record.update_timestamp.replace(tzinfo=UTC)
         # Dagster never ends a run whose process died between creating and launching it.
         if run.status is not dg.DagsterRunStatus.NOT_STARTED or age < _LAUNCHED_WITHIN:
-            busy |= own & set(run.asset_selection or (own if run.job_name == named(source.name) else ()))
+            busy |= own & set(run.asset_selection or (own if run.job_name == named(group.name) else ()))
     return busy

@@ -1,4 +1,4 @@
-"""How tables, days and sources are named in Dagster."""
+"""How tables, days and groups are named in Dagster."""
 
 from datetime import date
 
@@ -17,8 +17,8 @@ def named(*parts: str) -> str:
     return "_".join(("ad_assets", *parts))
 
 
-def run_tags(source: str) -> dict[str, str]:
-    return {OUR_RUN_TAG: "true", f"ad_assets/{source}": "true"}
+def run_tags(group: str) -> dict[str, str]:
+    return {OUR_RUN_TAG: "true", f"ad_assets/{group}": "true"}
 
 
 def asset_key(table: Table | str) -> dg.AssetKey:
@@ -27,3 +27,7 @@ def asset_key(table: Table | str) -> dg.AssetKey:
 
 def partition_key(day: date) -> str | None:
     return None if day == CURRENT else str(day)
+
+
+def day_of(partition: str | None) -> date:
+    return date.fromisoformat(partition) if partition else CURRENT

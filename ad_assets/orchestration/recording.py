@@ -1,187 +1,202 @@
-"""Records each day's outcome and checks in Dagster. All use of its internals is here.
+"""Brings Dagster's record of a table's days up to date with the lake. Only what differs is recorded.
 
 Dagster's public API gives one verdict for a run's whole range. One for each day takes hand-made events.
 """
 
-import sqlite3
-import threading
 import time
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import date
-from functools import cache
-from itertools import chain
 from typing import Any
 
 import dagster as dg
-import sqlalchemy
 from dagster._core.definitions.asset_checks.asset_check_evaluation import (
     AssetCheckEvaluationTargetMaterializationData,
 )
 from dagster._core.events import AssetMaterializationPlannedData
-from dagster._core.storage.event_log import SqliteEventLogStorage
 
 from ad_assets.days import CURRENT
 from ad_assets.engine.group import TableGroup
-from ad_assets.engine.outcomes import Outcome, Verdict
-from ad_assets.lake.lake import Lake
-from ad_assets.lake.table import Table
-from ad_assets.orchestration.metadata import days_metadata, states_metadata
-from ad_assets.orchestration.names import asset_key, partition_key
+from ad_assets.engine.outcomes import Outcome, Verdict, outcomes
+from ad_assets.engine.states import State
+from ad_assets.engine.survey import Survey
+from ad_assets.lake.findings import listed
+from ad_assets.lake.ledger import LedgerSummary, sum_totals
+from ad_assets.lake.table import Check, Table
+from ad_assets.orchestration.names import asset_key, day_of, partition_key
+from ad_assets.orchestration.specs import checks_of
 
-Event = dg.AssetMaterialization | dg.AssetObservation | dg.AssetCheckEvaluation
-_NO_RUN = ""
-
-
-def record_in_run(
-    context: dg.AssetExecutionContext,
-    lake: Lake,
-    table: Table,
-    days: Sequence[Outcome],
-    partitions: Collection[date],
-) -> Iterator[Event | dg.MaterializeResult]:
-    key = asset_key(table)
-    if key in context.selected_asset_keys:
-        whole = {outcome.day for outcome in days if outcome.verdict is Verdict.STORED}
-        if whole == set(partitions or [CURRENT]):
-            # Only a result lets the run's downstream steps go ahead, but it speaks for the whole range.
-            for day, metadata in days_metadata(lake, table, days).items():
-                context.add_asset_metadata(metadata, key, partition_key(day))
-            yield dg.MaterializeResult(asset_key=key)
-        else:
-            yield from _day_events(lake, table, days)
-            for outcome in days if table.partitioned else ():
-                if outcome.verdict is Verdict.FAILED and not partitions:
-                    _plan_day(context, outcome, context.run.run_id)
-                elif outcome.verdict is Verdict.UNAVAILABLE and partitions:
-                    _plan_day(context, outcome, _NO_RUN)  # so that another day's failure leaves it grey
-    yield from _selected_evaluations(context, table, days)
+Event = dg.AssetMaterialization | dg.AssetCheckEvaluation
+_VERSION_TAG, _OUR_VERSION = "dagster/data_version", "rows "
+_ABSENT = (State.LOST, State.UNDELIVERED)
+_TROUBLED = frozenset((State.HELD, State.DOUBTFUL, *_ABSENT))
+_MATERIALIZED, _PLANNED = dg.DagsterEventType.ASSET_MATERIALIZATION, dg.DagsterEventType.ASSET_MATERIALIZATION_PLANNED
 
 
-def record_at_once(
-    context: dg.AssetExecutionContext, lake: Lake, table: Table, days: Sequence[Outcome], cancelled: threading.Event
-) -> None:
-    """Stored days, from any thread: these events do not wait for the step to yield."""
-    op = context.op_execution_context
-    for event in chain(_day_events(lake, table, days), _selected_evaluations(context, table, days)):
-        if cancelled.is_set():
-            return
-        if isinstance(event, dg.AssetCheckEvaluation):  # which `log_event` does not take
-            op._events.append(dg.DagsterEvent.asset_check_evaluation(op.get_step_execution_context(), event))
-        else:
-            op.log_event(event)
+class Record:
+    """What Dagster shows of one table's days, and the events that would put it right."""
 
+    def __init__(self, instance: dg.DagsterInstance, group: TableGroup, table: Table) -> None:
+        self._instance, self._group, self._table, self._key = instance, group, table, asset_key(table)
+        self._checks = checks_of(group, table)
+        done, planned = self._event_ids(_MATERIALIZED), self._event_ids(_PLANNED)
+        self._green = {day for day, event_id in done.items() if event_id > planned.get(day, 0)}
+        """The days on which Dagster's last word is not a run that never got to them."""
+        self._versions, self._passed = self._known_versions(), self._known_results()
 
-def record_in_op(context: dg.OpExecutionContext, lake: Lake, table: Table, days: Sequence[Outcome]) -> Iterator[Event]:
-    yield from _day_events(lake, table, days)
-    yield from _evaluations(context.instance, context.run.run_id, table, days)
+    def suspect_days(self, survey: Survey) -> set[date]:
+        """At least those whose record is wrong, as after a kill, in a new home, or when a state changed unasked."""
+        stored = self._group.lake.summaries(self._table)
+        days = {day for day, summary in stored.items() if not self._seems_right(day, summary)}
+        days |= {day for (day, _), passed in self._passed.items() if not passed}
+        if Check.CONTINUITY in self._checks:
+            days |= {day for day, summary in survey.summaries().items() if summary.states & _TROUBLED}
+        return days & {CURRENT, *self._group.context.days()}
 
+    def lags(self, survey: Survey) -> list[date]:
+        """The days whose record is wrong."""
+        found = outcomes(self._group, self._table, self.suspect_days(survey))
+        return [outcome.day for outcome in found if self._is_new(outcome) or self._results(outcome, anew=False)]
 
-def unrecorded(instance: dg.DagsterInstance, source: TableGroup, table: Table) -> set[date]:
-    """Stored days that Dagster does not know, or on which its last word is a run that never got to them."""
-    stored = source.lake.files(table).keys() & {CURRENT, *source.context.days()}
-    if not stored:
-        return set()
-    done, planned = _materializations(instance, table), _plans(instance, table)
-    return {day for day in stored if done.get(key := partition_key(day), 0) <= planned.get(key, 0)}
+    def changes(self, days: Sequence[Outcome], run_id: str, changed: Collection[date]) -> Iterator[Event]:
+        """`changed` are the days that the run has changed. Store each event before asking for the next."""
+        new = [outcome for outcome in days if self._is_new(outcome, outcome.day in changed)]
+        yield from map(materialization, new)
+        yield from self.evaluations(days, run_id, anew={outcome.day for outcome in new})
 
-
-def _day_events(lake: Lake, table: Table, days: Sequence[Outcome]) -> Iterator[Event]:
-    stored = days_metadata(lake, table, [outcome for outcome in days if outcome.verdict is Verdict.STORED])
-    for outcome in days:
-        key, partition = asset_key(table), partition_key(outcome.day)
-        if outcome.day in stored:
-            yield dg.AssetMaterialization(key, partition=partition, metadata=stored[outcome.day])
-        elif outcome.verdict is Verdict.INCOMPLETE or outcome.findings:
-            yield dg.AssetObservation(key, partition=partition, metadata=states_metadata(outcome))
-
-
-def _plan_day(context: dg.AssetExecutionContext, outcome: Outcome, run_id: str) -> None:
-    """Dagster shows a day red if the last run to plan it failed without materializing it."""
-    planned = AssetMaterializationPlannedData(asset_key(outcome.table), str(outcome.day), None)
-    step = context.op_execution_context.get_step_execution_context().step.key
-    event = dg.DagsterEvent.build_asset_materialization_planned_event(context.job_name, step, planned)
-    context.instance.report_dagster_event(event, run_id)
-
-
-def _selected_evaluations(context: dg.AssetExecutionContext, table: Table, days: Sequence[Outcome]) -> Iterator[Event]:
-    selected = context.selected_asset_check_keys
-    for evaluation in _evaluations(context.instance, context.run.run_id, table, days):
-        if evaluation.asset_check_key in selected:
-            yield evaluation
-
-
-def _evaluations(
-    instance: dg.DagsterInstance, run_id: str, table: Table, days: Sequence[Outcome]
-) -> Iterator[dg.AssetCheckEvaluation]:
-    storage_ids = _materializations(instance, table) if table.checks and days else {}
-    for outcome in days:
-        partition = partition_key(outcome.day)
-        # A passing check shows as missing unless it points at its materialization.
-        storage_id = storage_ids.get(partition)
-        target = storage_id and AssetCheckEvaluationTargetMaterializationData(
-            storage_id=storage_id, run_id=run_id, timestamp=time.time()
-        )
-        for check in table.checks:
-            complaints = outcome.complaints(check)
-            if complaints or outcome.verdict is Verdict.STORED:
+    def evaluations(self, days: Sequence[Outcome], run_id: str, anew: Collection[date]) -> Iterator[Event]:
+        """Of the checks whose results have changed, and of all checks on the days in `anew`."""
+        due = [(outcome, results) for outcome in days if (results := self._results(outcome, outcome.day in anew))]
+        event_ids = self._event_ids(_MATERIALIZED) if due else {}
+        waits = self._waits([outcome.day for outcome, results in due if results.get(Check.COMPLETE) is False])
+        for outcome, results in due:
+            # A check shows as missing unless it points at the day's last materialization.
+            target = outcome.day in event_ids and AssetCheckEvaluationTargetMaterializationData(
+                storage_id=event_ids[outcome.day], run_id=run_id, timestamp=time.time()
+            )
+            for check, passed in results.items():
+                why = {"waiting_for": waits.get(outcome.day, "")}
+                if check is not Check.COMPLETE:
+                    why = {"cause": listed(_complaints(outcome, check), "\n")}
                 yield dg.AssetCheckEvaluation(
-                    asset_key(table),
+                    self._key,
                     check.value,
-                    passed=not complaints,
-                    metadata={"cause": dg.MetadataValue.text("\n".join(complaints))} if complaints else {},
+                    passed=passed,
+                    metadata={} if passed else {label: dg.MetadataValue.text(text) for label, text in why.items()},
                     target_materialization_data=target or None,
                     severity=dg.AssetCheckSeverity.ERROR if check.blocks else dg.AssetCheckSeverity.WARN,
-                    partition=partition,
+                    partition=partition_key(outcome.day),
                 )
 
+    def _seems_right(self, day: date, summary: LedgerSummary) -> bool:
+        # A run of several partitions gives all of them one version, which says nothing of the rows.
+        version = self._versions.get(day, "")
+        has_other_rows = version.startswith(_OUR_VERSION) and summary.digest not in version
+        return day in self._green and not has_other_rows and all((day, c) in self._passed for c in self._checks)
 
-def _materializations(instance: dg.DagsterInstance, table: Table) -> Mapping[Any, int]:
-    """The latest one's event id, by partition."""
-    key = asset_key(table)
-    if table.partitioned:
-        return instance.get_latest_storage_id_by_partition(key, dg.DagsterEventType.ASSET_MATERIALIZATION)
-    latest = instance.fetch_materializations(key, limit=1).records
-    return {None: latest[0].storage_id} if latest else {}
+    def _is_new(self, outcome: Outcome, has_changed: bool = False) -> bool:
+        known = self._versions.get(outcome.day, "")
+        differs = known != data_version(outcome) if known.startswith(_OUR_VERSION) else has_changed
+        return outcome.verdict is Verdict.STORED and (differs or outcome.day not in self._green)
+
+    def _results(self, outcome: Outcome, anew: bool) -> dict[Check, bool]:
+        """A day that is not whole passes no check, but for one that it no longer fails."""
+        has_failed = outcome.verdict is Verdict.FAILED or any(s.state is State.FAILED for s in outcome.statuses)
+        results = {}
+        for check in self._checks:
+            passed, shown = not _complaints(outcome, check), self._passed.get((outcome.day, check))
+            applies = not passed or outcome.verdict is Verdict.STORED or (shown is False and not has_failed)
+            if applies and (anew or passed != shown):
+                results[check] = passed
+        return results
+
+    def _waits(self, days: list[date]) -> dict[date, str]:
+        first_rows = self._group.lake.of_files(self._table, days, lambda file: file.head(1, ["waiting_for"]), {})
+        return {day: row["waiting_for"] or "" for day, rows in first_rows.items() for row in rows}
+
+    def _event_ids(self, kind: dg.DagsterEventType) -> dict[date, int]:
+        """Of each day's last event of this kind."""
+        if self._table.partitioned:
+            return {day_of(p): n for p, n in self._instance.get_latest_storage_id_by_partition(self._key, kind).items()}
+        last = self._instance.get_latest_planned_materialization_info(self._key) if kind is _PLANNED else self._last()
+        return {CURRENT: last.storage_id} if last else {}
+
+    def _known_versions(self) -> dict[date, str]:
+        if not self._table.partitioned:
+            last = self._last()
+            return {CURRENT: (last.asset_materialization.tags or {}).get(_VERSION_TAG, "")} if last else {}
+        tags = self._instance.event_log_storage.get_latest_tags_by_partition(self._key, _MATERIALIZED, [_VERSION_TAG])
+        return {day_of(partition): of_day[_VERSION_TAG] for partition, of_day in tags.items()}
+
+    def _known_results(self) -> dict[tuple[date, Check], bool]:
+        keys = [dg.AssetCheckKey(self._key, check.value) for check in self._checks]
+        return {
+            (day_of(info.partition_key), Check(info.check_key.name)): status == "SUCCEEDED"
+            for info in (self._instance.event_log_storage.get_asset_check_partition_info(keys) if keys else ())
+            if (status := info.latest_execution_status.value) != "PLANNED" and info.is_current
+        }
+
+    def _last(self) -> Any:
+        return next(iter(self._instance.fetch_materializations(self._key, limit=1).records), None)
 
 
-def _plans(instance: dg.DagsterInstance, table: Table) -> Mapping[Any, int]:
-    """The same for the events with which runs announce what they will materialize."""
-    key, kind = asset_key(table), dg.DagsterEventType.ASSET_MATERIALIZATION_PLANNED
-    if table.partitioned:
-        return instance.get_latest_storage_id_by_partition(key, kind)
-    latest = instance.get_latest_planned_materialization_info(key)
-    return {None: latest.storage_id} if latest else {}
+def materialization(outcome: Outcome) -> dg.AssetMaterialization:
+    return dg.AssetMaterialization(
+        asset_key(outcome.table),
+        partition=partition_key(outcome.day),
+        metadata=metadata(outcome),
+        tags={_VERSION_TAG: data_version(outcome)},
+    )
 
 
-@contextmanager
-def open_event_log(instance: dg.DagsterInstance) -> Iterator[None]:
-    """For every event Dagster opens SQLite anew and looks up its tables, which is most of the event's cost."""
-    storage = instance.event_log_storage
-    if not isinstance(storage, SqliteEventLogStorage) or "_connect" in vars(storage):
-        yield
-        return
-    connect_afresh, engines = storage._connect, {}
-
-    @contextmanager
-    def connect(shard: str) -> Iterator[sqlalchemy.Connection]:
-        if shard not in engines:
-            with connect_afresh(shard):  # creates the tables
-                engines[shard] = engine = sqlalchemy.create_engine(
-                    storage.conn_string_for_shard(shard), connect_args={"timeout": 60}
-                )
-            sqlalchemy.event.listen(engine, "connect", _sync_at_checkpoints)
-            closing.callback(engine.dispose)
-        with engines[shard].begin() as connection:
-            yield connection
-
-    with ExitStack() as closing:
-        for name, stand_in in (("_connect", connect), ("has_table", cache(storage.has_table))):
-            vars(storage)[name] = stand_in
-            closing.callback(vars(storage).pop, name)
-        yield
+def data_version(outcome: Outcome) -> str:
+    """It changes with the rows, and when the day has ended."""
+    is_partial = any(entry.partial for entry in outcome.ledger.values())
+    return f"{_OUR_VERSION}{LedgerSummary.of(outcome.ledger).digest}{' partial' * is_partial}"
 
 
-def _sync_at_checkpoints(connection: sqlite3.Connection, _: object) -> None:
-    """A power cut may lose the last events, which the next run records again from the lake."""
-    connection.execute("PRAGMA synchronous = NORMAL")
+def metadata(outcome: Outcome) -> dict[str, Any]:
+    """The money comes first. It holds no row and no name, so that `forget` can leave it."""
+    ledger = outcome.ledger
+    if not ledger:
+        states = Counter(status.state for status in outcome.statuses)
+        return {"state": ", ".join(f"{n} {state}" if outcome.table.account else state for state, n in states.items())}
+    money = {
+        f"{column} {currency}": float(amount)
+        for currency, amounts in sum_totals(ledger).items()
+        for column, amount in amounts.items()
+        if amount is not None
+    }
+    facts = {"dagster/row_count": sum(entry.rows for entry in ledger.values())}
+    facts |= {"accounts": len(ledger)} if outcome.table.account else {}
+    return money | facts | ({"partial": True} if any(entry.partial for entry in ledger.values()) else {})
+
+
+def log_at_once(context: dg.AssetExecutionContext, event: Event) -> None:
+    """From any thread, without waiting for the step to yield."""
+    op = context.op_execution_context
+    if isinstance(event, dg.AssetCheckEvaluation):  # which `log_event` does not take
+        dg.DagsterEvent.asset_check_evaluation(op.get_step_execution_context(), event)
+    else:
+        op.log_event(event)
+
+
+def plan_days(context: dg.AssetExecutionContext, days: Iterable[Outcome], run_id: str) -> None:
+    """Dagster shows a day red if the last run to plan it failed without materializing it."""
+    step = context.op_execution_context.get_step_execution_context().step.key
+    for outcome in days:
+        planned = AssetMaterializationPlannedData(asset_key(outcome.table), str(outcome.day), None)
+        event = dg.DagsterEvent.build_asset_materialization_planned_event(context.job_name, step, planned)
+        context.instance.report_dagster_event(event, run_id)
+
+
+def _complaints(outcome: Outcome, check: Check) -> list[str]:
+    """Why the check fails, if it does."""
+    if check is Check.COMPLETE:
+        return ["It is not complete." for entry in outcome.ledger.values() if entry.partial]
+    absent = [status for status in outcome.statuses if status.state in _ABSENT and check is Check.CONTINUITY]
+    return outcome.complaints(check) + [
+        f"{status.state.capitalize()}{f' for account {status.account}' if status.account else ''}. "
+        f"{status.reason or status.state.meaning} {status.state.cure}"
+        for status in absent
+    ]

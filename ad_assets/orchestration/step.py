@@ -1,5 +1,6 @@
-"""The body of every source's step: sync, then record."""
+"""The body of every group's step: sync, say what was done, and record it."""
 
+import threading
 import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
@@ -7,32 +8,31 @@ from dataclasses import dataclass, field
 from datetime import date
 
 import dagster as dg
-from pydantic import Field
 
 from ad_assets.credentials import scrub
 from ad_assets.days import CURRENT
 from ad_assets.engine.group import TableGroup
-from ad_assets.engine.outcomes import Outcome, outcomes
+from ad_assets.engine.outcomes import Outcome, Verdict, outcomes
+from ad_assets.engine.pending import Published
 from ad_assets.engine.planner import SyncRequest, in_order
 from ad_assets.engine.run import Observer, Run
+from ad_assets.engine.states import State
+from ad_assets.engine.survey import Survey
 from ad_assets.errors import BadUsage, Problem
 from ad_assets.interrupts import interrupts_restored
 from ad_assets.lake.findings import Finding, Severity, notes, summarize
+from ad_assets.lake.ledger import digests
 from ad_assets.lake.table import Table
-from ad_assets.orchestration.early import StepObserver
-from ad_assets.orchestration.names import ONLY_DUE_TAG, asset_key, run_tags
-from ad_assets.orchestration.recording import open_event_log, record_in_run, unrecorded
+from ad_assets.orchestration import recording
+from ad_assets.orchestration.config import SyncConfig, partitions
+from ad_assets.orchestration.messages import TableStatus, accounts_in_words, days_in_words, fold
+from ad_assets.orchestration.names import asset_key, partition_key, run_tags
+from ad_assets.orchestration.recording import Event, Record
 from ad_assets.project import Project
 
-
-class SyncConfig(dg.Config):
-    profiles: list[str] = Field(
-        [], description="Only these Amazon profiles or AdX networks. Other accounts stay as they are."
-    )
-    accept_empty: bool = Field(False, description="Let a newer answer without rows empty a held day.")
-    accept_figures: bool = Field(False, description="Vouch for the figures of the held and doubtful days.")
-    first_day: str | None = Field(None, description="For a run without partitions: fetch from this day again.")
-    last_day: str | None = Field(None, description="And up to this day. With neither, the run does what is due.")
+_WARNED_OF = (State.HELD, State.DOUBTFUL, State.LOST, State.UNDELIVERED)
+_NOT_FETCHED = (State.PENDING, State.EXPIRED, State.ENDED, State.UNAVAILABLE)
+_NO_RUN = ""
 
 
 @dataclass
@@ -49,88 +49,148 @@ class Listener(Observer):
 
 
 def run_step(
-    context: dg.AssetExecutionContext,
-    config: SyncConfig,
-    project: Project,
-    source: TableGroup,
-    listener: Listener,
+    context: dg.AssetExecutionContext, config: SyncConfig, project: Project, group: TableGroup, listener: Listener
 ) -> Iterator[object]:
-    context.instance.add_run_tags(context.run.run_id, run_tags(source.name))
+    context.instance.add_run_tags(context.run.run_id, run_tags(group.name))
     findings: list[Finding] = []
-    name = f"{context.run.run_id}.{source.name}"
-    with open_event_log(context.instance):
-        try:
-            with interrupts_restored(), listener.cleanup as held:
-                observer = StepObserver(context, project.lake, listener.progress)
-                run = held.enter_context(project.run(source, observer, name))
-                findings = run.findings
-                yield from _run(context, config, project, run, observer, listener)
-        except Problem as problem:
-            listener.misused |= isinstance(problem, BadUsage)
-            findings.append(Finding.of(Severity.FAILED, problem))
-        except Exception:  # a library's error may quote a request, and Dagster would store it
-            findings.append(
-                Finding.of(Severity.FAILED, f"Unexpected error, please report it:\n{scrub(traceback.format_exc())}")
-            )
+    try:
+        with interrupts_restored(), listener.cleanup as held:
+            run = held.enter_context(project.run(group, name=f"{context.run.run_id}.{group.name}"))
+            findings = run.findings
+            yield from Step(context, run, listener).execute(config, project)
+    except Problem as problem:
+        listener.misused |= isinstance(problem, BadUsage)
+        findings.append(Finding.of(Severity.FAILED, problem))
+    except Exception:  # a library's error may quote a request, and Dagster would store it
+        findings.append(
+            Finding.of(Severity.FAILED, f"Unexpected error, please report it:\n{scrub(traceback.format_exc())}")
+        )
     listener.findings += findings
     for line in summarize(finding for finding in findings if finding.severity is not Severity.FAILED):
         context.log.warning(line)
     if failures := summarize(finding for finding in findings if finding.severity is Severity.FAILED):
         raise dg.Failure("\n".join(failures), allow_retries=False)
+    # Dagster has each day's results by now, but it expects an output of each check too.
+    for name, spec in context.assets_def.check_specs_by_output_name.items():
+        if spec.key in context.selected_asset_check_keys:
+            yield dg.Output(None, name)
 
 
-def _run(
-    context: dg.AssetExecutionContext,
-    config: SyncConfig,
-    project: Project,
-    run: Run,
-    observer: StepObserver,
-    listener: Listener,
-) -> Iterator[object]:
-    source = run.group
-    tables = [table for table in source.tables if asset_key(table) in context.selected_asset_keys]
-    partitions = days = _partitions(context, source)
-    if config.first_day or config.last_day:
-        days = _within(source, config.first_day, config.last_day)
-    elif tables and not any(table.partitioned for table in tables) and ONLY_DUE_TAG not in context.run.tags:
-        days = days or []  # current state that is asked for by hand is fetched again
-    checked = {check.asset_key for check in context.selected_asset_check_keys}
-    only_checked = [table for table in source.tables if asset_key(table) in checked and table not in tables]
+class Step(Observer):
+    """One execution of a group's step. It observes its own run, to tell Dagster how that is going."""
 
-    # Days that are recorded even if nothing is published for them count as touched.
-    for table in (*tables, *only_checked):
-        if days is None and table in tables:
-            shown = unrecorded(context.instance, source, table)
+    def __init__(self, context: dg.AssetExecutionContext, run: Run, listener: Listener) -> None:
+        self._context, self._run, self._listener = context, run, listener
+        self._tables = [table for table in run.group.tables if asset_key(table) in context.selected_asset_keys]
+        checked = {check.asset_key for check in context.selected_asset_check_keys} - context.selected_asset_keys
+        self._only_checked = [table for table in run.group.tables if asset_key(table) in checked]
+        self._partitions: list[date] = []
+        run.observer = self
+
+    def execute(self, config: SyncConfig, project: Project) -> Iterator[object]:
+        run, request = self._run, self._request(config)
+        if self._tables:
+            project.sync(run, request)
+            if request.days is None and not any(run.touched.values()):
+                self._context.log.info(f"Nothing is due for {run.group.name}, so nothing was fetched.")
+        statuses: list[TableStatus] = []
+        for table in (table for stage in in_order([*self._tables, *self._only_checked]) for table in stage):
+            record = Record(self._context.instance, run.group, table)
+            found = self._outcomes(table, request, record)
+            self._listener.finished([day for day in found if request.days or day.day in run.touched[table]])
+            yield from self._events(table, found, record)
+            statuses += [(table, s) for day in found for s in day.statuses if request.covers(table, s.account)]
+        for paragraph in fold(each for each in statuses if each[1].state in _NOT_FETCHED and not each[1].entry):
+            self._context.log.info(f"Not fetched. {paragraph.text}")
+        for paragraph in fold(each for each in statuses if each[1].state in _WARNED_OF):
+            self._context.log.warning(paragraph.text)
+
+    def progress(self, text: str) -> None:
+        self._context.log.info(text)
+        self._listener.progress(text)
+
+    def published(self, table: Table, days: dict[date, Published]) -> None:
+        answers = [(a, entry) for day in days.values() for a, entry in day.after.items() if entry != day.before.get(a)]
+        changed = [day for day, each in days.items() if digests(each.before) != digests(each.after)]
+        parts = (accounts_in_words(account for account, _ in answers), days_in_words(days))
+        self._context.log.info(
+            f"{table.name}: {'computed' if table.inputs else 'fetched'} {'; '.join(filter(None, parts))}. "
+            f"{sum(entry.rows for _, entry in answers):,} rows are stored. "
+            + (f"New or changed: {days_in_words(changed)}." if changed else "None has changed.")
+        )
+
+    def finished_early(self, days: Sequence[Outcome], cancelled: threading.Event) -> None:
+        """A run of partitions ends in one result for its whole range, so none of its days is recorded ahead."""
+        shown = set() if self._partitions else set(self._run.group.context.days())
+        if stored := [day for day in days if day.verdict is Verdict.STORED and day.day in shown]:
+            table, context = stored[0].table, self._context
+            record = Record(context.instance, self._run.group, table)
+            for event in filter(
+                self._is_selected, record.changes(stored, context.run.run_id, self._run.changed[table])
+            ):
+                if cancelled.is_set():
+                    return
+                recording.log_at_once(context, event)
+
+    def _request(self, config: SyncConfig) -> SyncRequest:
+        """A refused run ends as canceled: a failed one would turn the days of all its assets red."""
+        group, run = self._run.group, self._context.run
+        try:
+            self._partitions = partitions(group, run.tags)
+            return config.request(group, self._tables, run.tags)
+        except BadUsage as error:
+            self._context.instance.report_run_canceling(run, f"The run is refused. {error}")
+            raise
+
+    def _outcomes(self, table: Table, request: SyncRequest, record: Record) -> list[Outcome]:
+        """Of the days that were asked for or touched. A run of what is due also mends Dagster's record."""
+        run, group = self._run, self._run.group
+        days, findings = set(run.touched[table]), run.findings
+        if table in self._only_checked:
+            # A rejected answer is not stored, so checks on their own repeat what was found in it.
+            findings = [note for of_account in notes(group.lake, table).values() for note in of_account if note.check]
+        if not table.partitioned:
+            days = {CURRENT}
+        elif request.days is None and table in self._tables:
+            days |= record.suspect_days(Survey(group, table))
         else:
-            shown = set(source.context.days() if days is None else days) if table.partitioned else {CURRENT}
-        run.touched[table].update(shown)
-    # A run of partitions ends in one result for its whole range, so none of its days is recorded ahead.
-    observer.days_to_record = set() if partitions else set(source.context.days())
-    if tables:
-        project.sync(run, SyncRequest(tables, days, config.profiles, config.accept_empty, config.accept_figures))
-    valid = {CURRENT, *(partitions or source.context.days())}
-    for table in (table for stage in in_order([*tables, *only_checked]) for table in stage):
-        findings = run.findings + (_last_failures(source, table) if table in only_checked else [])
-        found = outcomes(source, table, run.touched[table] & valid, findings)
-        listener.finished(found)
-        yield from record_in_run(context, project.lake, table, observer.not_yet_recorded(found), partitions or ())
+            days |= set(request.days or group.context.days())
+        return outcomes(group, table, days & {CURRENT, *(self._partitions or group.context.days())}, findings)
+
+    def _events(self, table: Table, found: list[Outcome], record: Record) -> Iterator[object]:
+        context, run_id = self._context, self._context.run.run_id
+        if table in self._tables and table.partitioned and not self._partitions:
+            yield from filter(self._is_selected, record.changes(found, run_id, self._run.changed[table]))
+            recording.plan_days(context, (day for day in found if day.verdict is Verdict.FAILED), run_id)
+            return
+        if table in self._tables:
+            yield from self._materializations(table, found)
+        yield from filter(self._is_selected, record.evaluations(found, run_id, anew={day.day for day in found}))
+
+    def _materializations(self, table: Table, planned: list[Outcome]) -> Iterator[object]:
+        """Dagster waits for each of these days, whether or not it has changed."""
+        done = [day for day in planned if day.verdict is Verdict.STORED]
+        empty = [day for day in planned if _has_nothing_to_fetch(day)]
+        if "dagster/backfill" in self._context.run.tags or len(self._context.job_def.nodes) > 1:
+            done += empty  # or Dagster would fail the backfill, or skip the steps that follow for all days
+        elif table.partitioned:
+            recording.plan_days(self._context, empty, _NO_RUN)  # so that another day's failure leaves them grey
+        # Without partitions, Dagster cannot work out the provenance of a result whose inputs have some.
+        if len(done) < len(planned) or (table.inputs and not self._partitions):
+            yield from map(recording.materialization, done)
+            return
+        # Only a result lets the run's downstream steps go ahead, but it speaks for the whole range.
+        for day in done:
+            self._context.add_asset_metadata(recording.metadata(day), asset_key(table), partition_key(day.day))
+        version = dg.DataVersion(recording.data_version(done[0])) if len(done) == 1 else None
+        yield dg.MaterializeResult(asset_key=asset_key(table), data_version=version)
+
+    def _is_selected(self, event: Event) -> bool:
+        selected = self._context.selected_asset_check_keys
+        return not isinstance(event, dg.AssetCheckEvaluation) or event.asset_check_key in selected
 
 
-def _last_failures(source: TableGroup, table: Table) -> list[Finding]:
-    """A rejected answer is not stored, so checks on their own repeat what was found in it."""
-    return [note for of_account in notes(source.lake, table).values() for note in of_account if note.check]
-
-
-def _partitions(context: dg.AssetExecutionContext, source: TableGroup) -> list[date] | None:
-    """Dagster does not check a run's range against the partitions."""
-    tags = context.run.tags
-    first = tags.get("dagster/asset_partition_range_start") or tags.get("dagster/partition")
-    return _within(source, first, tags.get("dagster/asset_partition_range_end") or first) if first else None
-
-
-def _within(source: TableGroup, first: str | None, last: str | None) -> list[date]:
-    try:
-        ends = date.fromisoformat(first or str(date.min)), date.fromisoformat(last or str(date.max))
-    except ValueError:
-        raise BadUsage(f"{first} to {last} is not a range of days. Write them as 2026-12-31.") from None
-    return [day for day in source.context.days() if ends[0] <= day <= ends[1]]
+def _has_nothing_to_fetch(outcome: Outcome) -> bool:
+    """The day is not whole, and no run could make it so now."""
+    awaited = (s for s in outcome.statuses if s.state is State.FAILED or (s.is_gap and s.fetchable))
+    return outcome.verdict in (Verdict.UNAVAILABLE, Verdict.INCOMPLETE) and not any(awaited)

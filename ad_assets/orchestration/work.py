@@ -1,4 +1,4 @@
-"""Which of a source's tables need a run. `sync`, the sensors and the schedules all ask here."""
+"""Which of a group's tables need a run. `sync`, the sensors and the schedules all ask here."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -7,20 +7,21 @@ from dataclasses import dataclass, field
 import dagster as dg
 
 from ad_assets.engine.group import TableGroup
-from ad_assets.engine.outcomes import Verdict, outcomes
 from ad_assets.engine.planner import SyncRequest, in_order
-from ad_assets.engine.states import Due
+from ad_assets.engine.states import DayStatus, Due, State
 from ad_assets.engine.survey import Survey
 from ad_assets.errors import Problem
 from ad_assets.lake.ledger import fingerprint
 from ad_assets.lake.table import Table
 from ad_assets.orchestration.names import asset_key
-from ad_assets.orchestration.recording import unrecorded
+from ad_assets.orchestration.recording import Record
 from ad_assets.project import Project
 
 
 @dataclass
 class Work:
+    """The tables that need a run, and why."""
+
     tables: list[Table] = field(default_factory=list)
     has_gaps: bool = False
     """More than re-reads."""
@@ -28,48 +29,55 @@ class Work:
     """The same for as long as the same work stays undone."""
 
 
-def work_to_do(instance: dg.DagsterInstance, project: Project, source: TableGroup, request: SyncRequest) -> Work:
-    with source.lake.listed(source.surveyed_tables()):
-        return _work(instance, project, source, request)
+def stored_tables(tables: Sequence[Table]) -> list[Table]:
+    """A view has no files, and is never run."""
+    return [table for table in tables if not table.sql]
 
 
-def _work(instance: dg.DagsterInstance, project: Project, source: TableGroup, request: SyncRequest) -> Work:
-    work, behind = Work(), _behind_in_postgres(project, request.tables)
-    for table in (table for stage in in_order(request.tables) for table in stage):
+def work_to_do(instance: dg.DagsterInstance, project: Project, group: TableGroup, request: SyncRequest) -> Work:
+    with group.lake.listed(group.surveyed_tables()):
+        return _work(instance, project, group, request)
+
+
+def _work(instance: dg.DagsterInstance, project: Project, group: TableGroup, request: SyncRequest) -> Work:
+    tables = stored_tables(request.tables)
+    work, behind = Work(), _behind_in_postgres(project, tables)
+    witnesses: list[Table] = []
+    for table in (table for stage in in_order(tables) for table in stage):
         if not {each.name for each in work.tables}.isdisjoint(table.inputs):
             work.tables.append(table)  # it follows what it is made from
             continue
-        survey = Survey(source, table)
+        survey = Survey(group, table)
         due = [
-            (
-                cell.due,
-                cell.day,
-                cell.account,
-                cell.entry and cell.entry.fetched_at,
-                cell.fetchable and survey.policies[cell.account].on_offer(cell.day),
-            )
-            for cell in survey.open_statuses()
-            if (cell.due and request.covers(table, cell.account)) or request.accepts(table, cell)
+            s
+            for s in survey.open_statuses()
+            if (s.due and request.covers(table, s.account)) or request.accepts(table, s)
         ]
-        lags = table in behind or (not due and _dagster_lags(instance, source, table))
-        if due or lags:
+        lags = [] if due else Record(instance, group, table).lags(survey)
+        if due or lags or table in behind:
             work.tables.append(table)
-            work.has_gaps |= lags or any(reason is Due.GAP for reason, *_ in due)
-            work.fingerprint = fingerprint(work.fingerprint, table.name, due)
+            work.has_gaps |= bool(lags) or table in behind or any(status.due is Due.GAP for status in due)
+            work.fingerprint = fingerprint(work.fingerprint, table.name, [_facts(survey, s) for s in due], lags)
+        if any(status.state in (State.HELD, State.DOUBTFUL, State.FAILED) for status in due):
+            # The planner asks for such a day's first witness again too.
+            witnesses += [witness.table for witness in group.witnesses(table)[:1] if not witness.same_delivery]
+    work.tables += [table for table in tables if table in witnesses and table not in work.tables]
     return work
 
 
-def selection(source: TableGroup, tables: Sequence[Table]) -> list[dg.AssetKey]:
+def _facts(survey: Survey, status: DayStatus) -> object:
+    """What would be different if a try had come to something, or the vendor had something new."""
+    on_offer = status.fetchable and survey.policies[status.account].on_offer(status.day)
+    return status.due, status.day, status.account, status.entry and status.entry.fetched_at, on_offer
+
+
+def selection(group: TableGroup, tables: Sequence[Table]) -> list[dg.AssetKey]:
     """With the daily tables under them, since Dagster fails a run without partitions that leaves one out."""
-    names, daily = {table.name for table in tables}, {table.name for table in source.tables if table.partitioned}
-    for stage in reversed(in_order(source.tables)):
+    names = {table.name for table in stored_tables(tables)}
+    daily = {table.name for table in stored_tables(group.tables) if table.partitioned}
+    for stage in reversed(in_order(group.tables)):
         names |= {name for table in stage if table.name in names for name in table.inputs} & daily
     return list(map(asset_key, sorted(names)))
-
-
-def _dagster_lags(instance: dg.DagsterInstance, source: TableGroup, table: Table) -> bool:
-    found = outcomes(source, table, unrecorded(instance, source, table))
-    return any(outcome.verdict is Verdict.STORED for outcome in found)
 
 
 def _behind_in_postgres(project: Project, tables: Sequence[Table]) -> Sequence[Table]:

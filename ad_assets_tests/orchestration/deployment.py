@@ -9,6 +9,7 @@ from ad_assets import build_definitions
 from ad_assets.days import now
 from ad_assets.orchestration.instance import prepare_home
 from ad_assets.orchestration.names import asset_key, named
+from ad_assets.orchestration.resources import CONNECTIONS
 
 QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 START = date(2027, 2, 17)
@@ -30,20 +31,33 @@ def spoil(*days):
     return edit
 
 
+def times(factor, *days):
+    """An `edit` that multiplies these days' cost."""
+
+    def edit(rows):
+        for row in rows:
+            if str(row["date"]) in map(str, days):
+                row["cost"] *= factor
+
+    return edit
+
+
 def without(day):
     return lambda rows: [row for row in rows if str(row["date"]) != str(day)]
 
 
 class Deployment:
-    def __init__(self, site):
+    def __init__(self, site, definitions=None):
         prepare_home(site.project.settings.home_folder)
         self.site, self.instance = site, site.instance()
-        self.repository = build_definitions().get_repository_def()
+        self.definitions = definitions or build_definitions()
+        self.repository = self.definitions.get_repository_def()
         self._cursors, self._run_keys = {}, set()
 
     def tick(self, name):
         """Evaluates a sensor or schedule, and returns the runs that the daemon would launch."""
         name, shared = named(name), {"instance": self.instance, "repository_def": self.repository}
+        shared["resources"] = {key: self.definitions.resources[key] for key in CONNECTIONS}
         if self.repository.has_schedule_def(name):
             automation = self.repository.get_schedule_def(name)
             context = dg.build_schedule_context(scheduled_execution_time=now(), **shared)
@@ -70,10 +84,10 @@ class Deployment:
         names = [each.name.removeprefix(named("")) for each in automations]
         return self.tick_and_run(*sorted(names, key=lambda name: ("alerts" in name, name == "ads_changes")))
 
-    def materialize(self, names, first=None, last=None, config=None):
+    def materialize(self, names, first=None, last=None, config=None, tags=None):
         """As the UI does. No names means all assets."""
         selection = [asset_key(name) for name in names] or None
-        return self._execute("__ASSET_JOB", _range(first, last), config, asset_selection=selection)
+        return self._execute("__ASSET_JOB", _range(first, last) | (tags or {}), config, asset_selection=selection)
 
     def check(self, name, first=None, last=None):
         checks = {dg.AssetCheckKey(asset_key(name), c.value) for c in self.site.project.table(name).checks}
@@ -86,7 +100,8 @@ class Deployment:
         partitions = self._partitions(name)
         keys = partitions.get_partition_keys()
         colours = defaultdict(list)
-        for key, status in self.instance.get_status_by_partition(asset_key(name), keys, partitions).items():
+        statuses = self.instance.get_status_by_partition(asset_key(name), keys, partitions) or dict.fromkeys(keys)
+        for key, status in statuses.items():
             colour = {"MATERIALIZED": "green", "FAILED": "red"}[status.value] if status else "grey"
             colours[colour].append(date.fromisoformat(key))
         return dict(colours)
@@ -105,6 +120,19 @@ class Deployment:
         of_day = dg.AssetRecordsFilter(asset_key(name), asset_partitions=[str(day)])
         (record,) = self.instance.fetch_materializations(of_day, limit=1).records
         return {label: entry.value for label, entry in record.asset_materialization.metadata.items()}
+
+    def cause(self, name, check, day):
+        """What a day's last evaluation of a check says."""
+        history = self.instance.event_log_storage.get_asset_check_execution_history(
+            dg.AssetCheckKey(asset_key(name), check), limit=999
+        )
+        last = next(record for record in history if record.partition == str(day))
+        return " ".join(entry.value for entry in last.evaluation.metadata.values())
+
+    def log(self, result):
+        return "\n".join(
+            entry.user_message for entry in self.instance.all_logs(result.run_id) if not entry.dagster_event
+        )
 
     def _partitions(self, name):
         return self.repository.asset_graph.get(asset_key(name)).partitions_def

@@ -1,8 +1,16 @@
-import pytest
+import html
+import re
+import shlex
 
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ad_assets.days import DAY
 from ad_assets.errors import Problem
+from ad_assets.orchestration import webhook
 from ad_assets.sandbox import SECRET_MARKER, WEBHOOK_VARIABLE
-from ad_assets_tests.orchestration.deployment import Deployment, without
+from ad_assets_tests.orchestration.deployment import Deployment, times, without
 from ad_assets_tests.site import ONE_REPORT, ago
 
 ALERTS = {"webhook": f"env:{WEBHOOK_VARIABLE}"}
@@ -14,6 +22,12 @@ def told_by(dagster, sensor):
     before = len(messages)
     dagster.tick(sensor)
     return [message["text"] for message in messages[before:]]
+
+
+def told_by_sync(site, status=0):
+    before = len(site.sandbox.messages)
+    site.cli("sync", status=status)
+    return [message["text"] for message in site.sandbox.messages[before:]]
 
 
 def refuse_adx(sandbox, message="No."):
@@ -39,7 +53,7 @@ def test_a_failure_is_told_once_and_again_only_after_a_success(site, sandbox):
     assert len(told_by(dagster, "failure_alerts")) == 1
 
 
-@pytest.mark.parametrize("fault", [{"status": 500}, {"effect": "drop"}])
+@pytest.mark.parametrize("fault", [{"status": 500}, {"effect": "drop"}, {"status": 302, "headers": {"Location": "/"}}])
 def test_a_dead_webhook_fails_the_tick_and_loses_no_message(site, sandbox, fault):
     dagster = Deployment(site.configure("adx", alerts=ALERTS, days=1))
     refuse_adx(sandbox)
@@ -59,15 +73,84 @@ def test_a_lake_that_is_out_of_reach_is_told(site):
     assert str(site.lake) in text
 
 
-def test_a_held_day_is_told_once(site, sandbox):
+def test_held_money_is_told_once_with_both_amounts_and_a_command_that_settles_it(site, sandbox):
+    reports = {"reports": ["sp_campaigns", "sb_campaigns"]}
+    dagster = Deployment(site.configure(amazon=ONE_REPORT | reports, alerts=ALERTS, days=4))
+    assert not told_by_sync(site)
+    profile, days = sandbox.world.profiles[0].id, [ago(3), ago(2)]
+    sandbox.inject("amazon.s?_campaigns", account=profile, edit=times(100, *days))
+    site.fetch(days=days)
+    (text,) = told_by(dagster, "day_alerts")
+    assert f"Held: {CAMPAIGNS}, amazon.sb_campaigns; account {profile}; {ago(3)} to {ago(2)}." in text
+    for cost in (sandbox.truth(CAMPAIGNS, day)[profile].sums["cost"] for day in days):
+        assert f"{cost:,.2f}" in text and f"{100 * cost:,.2f}" in text
+    assert not told_by_sync(site) and not told_by(dagster, "day_alerts")
+
+    (command,) = re.findall(r"`ad-assets (.*)`", text)
+    site.cli(*shlex.split(command))
+    assert not site.days_in(CAMPAIGNS, "held") and not site.days_in("amazon.sb_campaigns", "held")
+
+
+def test_sync_tells_of_a_lost_account_once_however_long_it_stays_so(site, sandbox, clock):
+    dagster = Deployment(site.configure(amazon=ONE_REPORT, alerts=ALERTS, days=1))
+    site.fetch()
+    gone = sandbox.world.profiles.pop()
+    clock.shift(DAY)
+    (text,) = told_by_sync(site)
+    assert text.count("Lost") == 1 and gone.id in text
+    clock.shift(DAY)
+    assert not told_by_sync(site) and not told_by(dagster, "day_alerts")
+
+
+def test_undelivered_days_and_a_missing_rate_are_told(site, sandbox, clock):
+    site.configure("adx", "appsflyer", alerts=ALERTS, days=3, currency="XAF", fx_rates=[])
+    text = "".join(told_by_sync(site))
+    assert "Undelivered" in text and str(ago(3)) in text and "XAF" in text
+    clock.shift(DAY)
+    assert "XAF" not in "".join(told_by_sync(site))
+
+
+def test_a_failed_sync_is_told_once_whichever_home_or_daemon_meets_it(site, sandbox):
+    dagster = Deployment(site.configure("adx", alerts=ALERTS, days=1))
+    refuse_adx(sandbox)
+    sandbox.inject("webhook", times=1, status=500)
+    assert "webhook" in site.cli("sync", status=1).stderr
+    (text,) = told_by_sync(site, status=1)
+    assert "adx.revenue" in text
+    assert not told_by(dagster, "failure_alerts")
+    assert not told_by_sync(site.change(home="another"), status=1)
+
+
+def test_a_sync_that_cannot_open_its_home_is_told_once(site):
+    site.configure("adx", alerts=ALERTS, days=1, home="a file")
+    (site.folder / "a file").touch()
+    (text,) = told_by_sync(site, status=1)
+    assert "a file" in text
+    assert not told_by_sync(site, status=1)
+
+
+def test_what_does_not_fit_is_told_the_next_time(site, sandbox, monkeypatch):
     dagster = Deployment(site.configure(amazon=ONE_REPORT, alerts=ALERTS, days=2))
     site.fetch()
-    assert not told_by(dagster, "day_alerts")
     sandbox.inject(CAMPAIGNS, edit=without(ago(2)))
-    site.fetch(days=[ago(2), ago(1)])
-    (text,) = told_by(dagster, "day_alerts")
-    assert "Held" in text and str(ago(2)) in text and str(ago(1)) not in text
-    assert not told_by(dagster, "day_alerts")
+    site.fetch(days=[ago(2)])
+    monkeypatch.setattr(webhook, "_ROOM", 500)
+    monkeypatch.setattr(webhook, "MOST_MESSAGES", 1)
+    (first,), (second,), third = (told_by(dagster, "day_alerts") for _ in range(3))
+    assert "1 more will follow" in first and not third
+    assert [(profile.id in first) + (profile.id in second) for profile in sandbox.world.profiles] == [1, 1]
+
+
+@given(st.lists(st.tuples(st.text("ab<&\n", min_size=1, max_size=5), st.integers(1, 900)), max_size=12))
+def test_a_paragraph_counts_as_told_only_when_all_of_it_has_been_posted(parts):
+    paragraphs, posted = [f"[{text * count}]" for text, count in parts], []
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(webhook, "_post", lambda _, text: posted.append(text))
+        told = list(webhook.send(None, paragraphs))
+    assert told == list(range(len(told))) and bool(told) == bool(paragraphs)
+    assert all(len(text) <= 3000 for text in posted)
+    arrived = "".join(html.unescape(text.removeprefix("ad_assets: ")) for text in posted)
+    assert all(paragraphs[position] in arrived for position in told)
 
 
 def test_a_gap_that_is_about_to_expire_is_told_once_if_it_does_not_heal(site, sandbox):

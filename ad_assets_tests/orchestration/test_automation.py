@@ -9,7 +9,6 @@ from time_machine import escape_hatch
 
 from ad_assets.days import DAY, between, now
 from ad_assets.errors import Problem
-from ad_assets.orchestration.names import asset_key
 from ad_assets_tests.orchestration.deployment import (
     START,
     Deployment,
@@ -28,6 +27,8 @@ MINUTE = timedelta(minutes=1)
 def test_a_delivery_runs_its_own_days_and_not_those_between(site, sandbox):
     dagster = Deployment(site.configure("appsflyer", days=100))
     sandbox.deliver(ago(0), complete=False, **CHANNEL)
+    dagster.tick_and_run("appsflyer_changes")
+    assert list(dagster.days(COST)) == ["grey"] and ago(50) in dagster.checks(COST, "continuity")["failed"]
     assert not dagster.tick("appsflyer_changes")
     sandbox.deliver(ago(0), **CHANNEL)
     (run,) = dagster.tick_and_run("appsflyer_changes")
@@ -58,7 +59,7 @@ def test_a_source_out_of_reach_fails_the_tick(site):
 
 def start_run(dagster, status):
     job = dagster.repository.get_job("ad_assets_adx")
-    return dagster.instance.create_run_for_job(job, status=status, asset_selection={asset_key("adx.revenue")})
+    return dagster.instance.create_run_for_job(job, status=status)
 
 
 def test_work_under_way_is_not_launched_again_unless_its_process_was_killed(site):
@@ -119,8 +120,9 @@ def test_adx_reads_a_week_again_daily_and_the_last_month_on_the_third(site, sand
     dagster.tick_and_run("adx_gaps")
     for today, first in ((date(2027, 2, 2), date(2027, 1, 26)), (date(2027, 2, 3), date(2027, 1, 1))):
         clock.move_to(at(today, 12))
-        (run,) = dagster.tick_and_run("adx_schedule")
-        assert recorded_days(run, "adx.revenue") == between(first, today)
+        dagster.tick_and_run("adx_schedule")
+        entries = {day: status.entry for (day, _), status in site.statuses("adx.revenue").items()}
+        assert [day for day, entry in entries.items() if entry.fetched_at.date() == today] == between(first, today)
         assert not dagster.tick("adx_schedule")
     site.assert_true("adx.revenue", between(date(2027, 1, 1), date(2027, 1, 31)))
 

@@ -1,6 +1,6 @@
 """The four reports. They are overlapping views of the same money, and share one list of columns."""
 
-from ad_assets.lake.table import EXTRA, Check, Column, ColumnType, Table
+from ad_assets.lake.table import EXTRA, Column, ColumnType, Table
 
 OTHER_SPELLINGS = {
     "keywords": "keyword_term",
@@ -8,7 +8,6 @@ OTHER_SPELLINGS = {
     "clicks_discrepancy": "click_diff",
     "installs_discrepancy": "install_diff",
 }
-_ALWAYS = (Check.HEADER, Check.ROW_COUNT, Check.CONTINUITY)
 _REQUIRED = {"date", "app_id", "media_source", "cost", "currency"}
 _DESCRIPTIONS = {
     ColumnType.DATE: {"date": "The day of the cost, in the app's time zone or the network's."},
@@ -77,7 +76,7 @@ _COLUMNS = (
 )
 
 
-def _table(name: str, description: str, checks: tuple[Check, ...] = (*_ALWAYS, Check.MATCHES_SUMMARY)) -> Table:
+def _table(name: str, description: str) -> Table:
     return Table(
         f"appsflyer.{name}",
         description,
@@ -85,7 +84,6 @@ def _table(name: str, description: str, checks: tuple[Check, ...] = (*_ALWAYS, C
         owner="app_id",
         totals=("cost",),
         sliced_by=("app_id", "media_source"),
-        checks=checks,
     )
 
 
@@ -95,6 +93,5 @@ SUMMARY = _table("cost_summary", "Cost by app, network and country. Never add it
 ALL_COST = _table(
     "all_cost_geo",
     "Cost at a few networks on all platforms, web and CTV included. It overlaps `cost_geo`.",
-    _ALWAYS,
 )
 TABLES = (CHANNEL, GEO, SUMMARY, ALL_COST)

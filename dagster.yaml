@@ -1,0 +1,1 @@
+ad_assets/orchestration/dagster.yaml
