@@ -8,7 +8,7 @@ from datetime import date
 import numpy as np
 import pyarrow as pa
 
-from ad_assets.spreadsheet.sheet import SheetColumn, as_flag, fold
+from ad_assets.spreadsheet.sheet import SheetColumn, as_flag, fold, matches
 
 _MONTHS = {
     spelling: number
@@ -63,6 +63,7 @@ def read_dates(
     texts, index = column.distinct()
     readings = [readings_of_date(text) for text in texts.to_pylist()]
     meanings = np.array([len(set(each.values())) for each in readings], int)[index]
+    column.refuse(matches(texts, r"^[34]\d{4}$")[index], "is not a date. In a spreadsheet, format the column as dates.")
     column.refuse(meanings == 0, "is not a date. Write it as 2026-04-03, or delete the row.")
     if column.typed.any():
         # A spreadsheet that expects the other order swaps the dates that it can, and leaves the rest as text.

@@ -137,6 +137,12 @@ class _Numerals:
         return {mark for mark, is_shown in shown.items() if is_shown}
 
     def read(self, *, comma_is_decimal: bool) -> Numbers:
+        if self.kind in _WHOLE:
+            # 7.000 is seven only where the whole column is written with decimals.
+            with_decimals = matches(self.texts, "," if comma_is_decimal else r"\.")
+            if not (with_decimals | self.empty)[self.index].all():
+                stray = self.ambiguous & (with_decimals & matches(self.texts, "000$"))[self.index]
+                self.column.refuse(stray, "can be read as thousands or as decimals. Write it without the mark.")
         texts = pc.if_else(self.empty, None, pc.replace_substring(self.texts, " ", ""))
         digits = pc.replace_substring(texts, ",", "").take(self.index)
         if (by_comma := self.comma_only | (self.ambiguous & comma_is_decimal)).any():

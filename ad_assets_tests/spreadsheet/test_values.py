@@ -83,6 +83,13 @@ def test_an_ambiguous_number_is_settled_by_a_neighbour_a_count_a_hint_or_its_typ
     assert both["money"].values.to_pylist() == [1234]
 
 
+def test_a_count_with_three_zeros_has_decimals_only_if_its_whole_column_has():
+    assert numbers("count", "7.000", "40.000", mark=".") == [7, 40]
+    assert numbers("count", "7,000", "40", mark=".") == [7000, 40]
+    with pytest.raises(Problem, match=r"row 2.*thousands or as decimals"):
+        numbers("count", "7.000", "40", mark=".")
+
+
 def test_contradictions_matter_only_where_a_value_depends_on_them():
     assert numbers("money", "0.5", mark=",") == [Decimal("0.5")]
     with pytest.raises(Problem, match="contradict --decimal-mark"):

@@ -73,7 +73,7 @@ class Headers:
             found = ", ".join(repr(column.header[:80]) for column in sheet.columns[:40])
             raise Problem(
                 f"{sheet.header_place}: no column for {', '.join(missing)}. Found: {found}. Check the table's name, "
-                f"or say which column holds it, as in --column 'THEIRS={missing[0]}'. {advice}".strip()
+                f"or say which column holds it, as in --column 'THEIRS={missing[0].split()[0]}'. {advice}".strip()
             )
 
     def read(

@@ -62,8 +62,8 @@ _ONLY_WINDOW_BEYOND_SP = "14"
 # The console has no ids. These tell the same rows apart.
 _TARGETS = "keyword_id targeting_id keyword keyword_text targeting targeting_text targeting_expression"
 _STAND_INS = {
-    "campaign_id": "campaign_id campaign_name",
-    "ad_group_id": "ad_group_id ad_group_name",
+    "campaign_id": "campaign_name campaign_id",
+    "ad_group_id": "ad_group_name ad_group_id",
     "ad_id": "ad_id ad_name advertised_asin advertised_sku promoted_asin promoted_sku",
     "keyword_id": _TARGETS,
     "targeting_id": _TARGETS,
@@ -83,7 +83,8 @@ def synonym(report: ReportType, header: str) -> str | None:
 def missing_grain(report: ReportType, present: Collection[str]) -> list[str]:
     """Without the campaign and the finest column of the grain, the file is a coarser report."""
     needed = dict.fromkeys(snake_case(report.grain[place]) for place in (0, -1))
-    return [name for name in needed if set(_STAND_INS.get(name, name).split()).isdisjoint(present)]
+    choices = ([c for c in _STAND_INS.get(name, name).split() if c in report.table.by_name] for name in needed)
+    return [" or ".join(names) for names in choices if set(names).isdisjoint(present)]
 
 
 def check_report(report: ReportType, unknown: Mapping[str, str]) -> None:

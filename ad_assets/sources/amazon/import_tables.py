@@ -35,6 +35,11 @@ def table_rows(report: ReportType, profiles: Mapping[str, Profile], file: Import
     owners: dict[tuple[str, str], set[str]] = defaultdict(set)
     for part in layout.headers.read(layout.knows, layout.identify):
         if layout.is_from_a_loader:
+            if _PROFILE not in part.values and len(profiles) > 1:
+                raise Problem(
+                    "it is a loader's table, which holds all of a login's profiles, and has no column profile_id. "
+                    "Add that column: Fivetran has it in campaign_history"
+                )
             repeats.add(part)
         for stated, rows in grouped(part, (_PROFILE, "currency", "time_zone")):
             if not file.takes(profile_id := stated.get(_PROFILE) or given_profile(file)):
@@ -67,7 +72,8 @@ def _with_figures(
             f"`sales` stays empty: its conversions are not those of the profile's window ({window or 'unknown'} days). "
             "Check that it is this ad product's report, or name the column with --column THEIRS=sales."
         )
-    # The console has no ids.
+    if "campaign_id" not in values:  # the console has no ids, so a name must have one spelling
+        values["campaign_name"] = pc.utf8_normalize(values["campaign_name"], "NFC")
     values |= {name: pa.nulls(length) for name in map(snake_case, report.required) if name not in values}
     added = {key: facts[key] for key in ("currency", "time_zone", "api")}
     return values, added | ({"attribution_days": window} if window and "attribution_days" not in values else {})

@@ -90,6 +90,11 @@ def test_a_console_report_has_names_and_no_ids(read, form):
     assert not [warning for warning in read.warnings if "money" in warning]
 
 
+def test_a_name_that_stands_for_an_id_has_one_spelling(read):
+    text = "Date,Campaign Name,Spend\n2024-03-05,Cre\u0300me,1\n2024-03-06,Cr\u00e8me,1\n"
+    assert read(text, "campaign_name", account="41") == [("Crème",)] * 2
+
+
 def test_display_has_each_conversion_twice(read):
     text = (
         "Date,Campaign Name,Ad Group Name,Targeting,Spend,14 Day Total Sales (€),14 Day Total Sales \u2013 (Click),"
@@ -175,6 +180,8 @@ SERVED = {"date": "2024-03-05", "campaignId": 1, "impressions": 5, "clicks": 1, 
         (f"{PLAIN},Country\n2024-03-05,a,1,France\n2024-03-05,a,1,Spain\n", {"account": "63"}, "more than one profile"),
         (f"{PLAIN},Profile ID\n2024-03-05,a,1,\n", {}, "row 2, column 'Profile ID': an empty cell"),
         (f"{PLAIN},_fivetran_deleted\n2024-03-05,a,1,true\n", {}, "row 2.*marks a deleted row"),
+        (f"{PLAIN},_fivetran_synced\n2024-03-05,a,1,now\n", {}, "has no column profile_id"),
+        ("Date,Spend\n", {}, "no column for campaign_name or campaign_id.*THEIRS=campaign_name"),
         (f"{PLAIN}\n2024-03-05,a,\n", {}, "row 2, column 'Spend': an empty cell"),
         ("Start Date,End Date,Campaign Name,Spend\n2024-03-01,2024-03-31,a,1\n", {}, "row 2.*this is a summary"),
         ("campaign_id,date,cost\n2.88230376151712E+17,2024-03-05,1\n", {}, "row 2.*digits are lost"),
