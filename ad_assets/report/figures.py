@@ -1,92 +1,88 @@
-"""What the page shows. Every query narrows to the profile, so no other client's rows reach the template."""
+"""What the page shows. Every query reads through one selection, so no other client's rows reach the template."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from datetime import date
 from importlib.resources import files
-from typing import Any
+from typing import Any, NamedTuple
 
-from ad_assets.days import between, today
+import pyarrow as pa
+
+from ad_assets.days import DAY, between, today
+from ad_assets.engine.feeds import Feed
 from ad_assets.errors import BadUsage, Problem
-from ad_assets.lake.query import View, sql
-from ad_assets.models.recipes import macros
-from ad_assets.models.tables import DAILY, TABLES
+from ad_assets.models.tables import DAILY, PROFIT
 from ad_assets.project import Project
+from ad_assets.report.selection import Account, Selection, client_title
 from ad_assets.report.words import day
-from ad_assets.sources.amazon.profiles import PROFILES
 
-Rows = list[dict[str, Any]]
+Row = dict[str, Any]
 
 _DEFAULT_DAYS = 30
+_MEASURES = {"spend": "spend", "revenue": "ad_revenue", "sales": "attributed_sales"}
+_RANKINGS = ("campaigns", "networks", "sites", "products", "search_terms")
+
+
+class Comparison(NamedTuple):
+    """The totals of the days that are complete both in the period and in the one before."""
+
+    days: int
+    earlier_period: list[date]
+    earlier: Row
+    later: Row
 
 
 @dataclass
 class Figures:
-    first: date
-    last: date
+    """All that a page holds."""
+
+    title: str
+    narrowed: bool
+    """It is for a client or for some accounts, and may leave the house."""
     currency: str
-    cut: str
-    """Says so if the days are fewer than were asked for."""
-    profiles: list[str]
-    profile_names: dict[str, str]
-    sources: set[str]
-    """Those that are switched on, also if they have never answered."""
-    daily: Rows
-    totals: dict[str, Any]
-    networks: Rows
-    campaigns: Rows
-    sites: Rows
-    restatements: Rows
-    missing_rates: Rows
-    coverage: Rows
+    warnings: list[str]
+    """Of what was asked for, and is not on the page."""
+    account_names: dict[Account, str]
+    feeds: list[Feed]
+    """Those of the page's accounts, also if they have never answered."""
+    labels: Mapping[str, str]
+    """Of the sources."""
+    daily: list[Row]
+    totals: Row
+    comparison: Comparison | None
+    rankings: dict[str, list[Row]]
+    restatements: list[Row]
+    missing_rates: list[Row]
+    coverage: list[Row]
 
 
-def gather(project: Project, profiles: list[str], first: date | None, last: date | None) -> Figures:
-    days, recipes = _days(project, first, last), project.models.recipes
-    views = {table.name: View(table, days) for table in TABLES} | {PROFILES.name: View(PROFILES)}
-    parameters = {"accounts": profiles, "feeds": recipes.feeds, "currency": recipes.currency}
-
-    def query(name: str) -> Rows:
-        return run(_text(name))
-
-    def top(name: str) -> Rows:
-        return run(f"WITH candidates AS ({_text(name)}) {_text('top')}")
-
-    def run(text: str) -> Rows:
-        return sql(project.lake, macros() + _text("macros") + text, views, parameters).to_pylist()
-
-    if others := query("other_currencies"):
-        raise Problem(
-            f"The ads.* tables are in {others[0]['currency']}, but the settings say {recipes.currency}. "
-            "Run `ad-assets sync ads` first."
-        )
-    narrowed: list[str | None] = [*profiles] if profiles else [None]
-    coverage = query("coverage")
-    sources = {row["source"] for row in coverage}
-    for profile in set(profiles) - {row["account_id"] for row in coverage if row["source"] == "amazon"}:
-        raise BadUsage(
-            f"{profile} is not an Amazon profile whose campaign reports are switched on. "
-            '`ad-assets sql "FROM amazon.profiles"` lists the profiles.'
-        )
+def gather(project: Project, client: str | None, ids: list[str], first: date | None, last: date | None) -> Figures:
+    days = _days(project, first, last)
+    selection = Selection.of(project, days, client)
+    if ids:
+        selection = replace(selection, accounts=_with_ids(selection, ids))
+    coverage, names = _query(selection, "coverage"), _account_names(selection)
     if not any(row["has_answer"] for row in coverage):
         raise Problem(
             f"No spend or revenue is stored for {days[0]} to {days[-1]}. Run `ad-assets sync` first; "
             "`ad-assets status` shows what is missing."
         )
+    rankings = {name: _top(selection, name) for name in _RANKINGS}
+    rankings["apps"] = _top(selection, "apps", profit=selection.compute(PROFIT)) if project.settings.apps else []
     return Figures(
-        first=days[0],
-        last=days[-1],
-        currency=recipes.currency,
-        cut=_cut(days, first, last),
-        profiles=profiles,
-        profile_names={row["profile_id"]: row["name"] for row in query("profiles")},
-        sources=sources,
-        daily=_added([recipes.compute(DAILY, days, each).sort_by("date").to_pylist() for each in narrowed]),
-        totals=query("totals")[0],
-        networks=top("networks"),
-        campaigns=top("campaigns"),
-        sites=top("sites"),
-        restatements=query("restatements"),
-        missing_rates=query("missing_rates"),
+        title=", ".join(names.values()) if ids else client_title(project, client) if client else "",
+        narrowed=selection.accounts is not None,
+        currency=selection.currency,
+        warnings=[*filter(None, [_cut(days, first, last), selection.unknown_accounts()])],
+        account_names=names,
+        feeds=selection.feeds,
+        labels=project.models.labels,
+        daily=selection.daily,
+        totals=_totals(selection, days),
+        comparison=_compare(selection),
+        rankings=rankings,
+        restatements=_restatements(selection),
+        missing_rates=_query(selection, "missing_rates"),
         coverage=coverage,
     )
 
@@ -105,23 +101,62 @@ def _days(project: Project, first: date | None, last: date | None) -> list[date]
 
 
 def _cut(days: list[date], first: date | None, last: date | None) -> str:
-    ends = [f"before {day(days[0])}"] * bool(first and first < days[0])
-    ends += [f"after {day(days[-1])}"] * bool(last and last > days[-1])
+    ends = [f"before {day(days[0])}"] if first and first < days[0] else []
+    ends += [f"after {day(days[-1])}"] if last and last > days[-1] else []
     return f"The period is shorter than was asked for: nothing is stored {' or '.join(ends)}." if ends else ""
 
 
-def _added(dailies: list[Rows]) -> Rows:
-    """The days of several profiles as one."""
+def _account_names(selection: Selection) -> dict[Account, str]:
+    return {(row["source"], row["account_id"]): row["name"] for row in _query(selection, "accounts")}
 
-    def total(rows: tuple[dict[str, Any], ...], column: str) -> Any:
-        amounts = [row[column] for row in rows]
-        return None if None in amounts else sum(amounts)
 
-    return [
-        {"date": rows[0]["date"], "complete": all(row["complete"] for row in rows)}
-        | {column: total(rows, column) for column in DAILY.totals}
-        for rows in zip(*dailies, strict=True)
+def _with_ids(selection: Selection, ids: list[str]) -> list[Account]:
+    accounts = [(source, id) for source, id in _account_names(selection) if id and id in ids]
+    for unknown in set(ids) - {id for _, id in accounts}:
+        whose = "an account" if selection.accounts is None else "one of this client's accounts"
+        raise BadUsage(f'{unknown} is not {whose}. `ad-assets sql "FROM ads.accounts"` lists them.')
+    return accounts
+
+
+def _compare(selection: Selection) -> Comparison | None:
+    """Each day is paired with the one a period earlier. Fewer pairs than half the days would mislead."""
+    length = len(selection.days) * DAY
+    period = [day - length for day in selection.days]
+    earlier = replace(selection, days=sorted(selection.project.lake.files(DAILY).keys() & period))
+    if 2 * len(earlier.days) < len(period):
+        return None
+    complete = {row["date"] for row in earlier.daily + selection.daily if row["complete"]}
+    paired = [day for day in selection.days if {day, day - length} <= complete]
+    if 2 * len(paired) < len(period):
+        return None
+    return Comparison(
+        len(paired), period, _totals(earlier, [day - length for day in paired]), _totals(selection, paired)
+    )
+
+
+def _restatements(selection: Selection) -> list[Row]:
+    labels = selection.project.models.labels
+    metrics = [
+        {"table_name": feed.table.name, "source": feed.source, "label": labels[feed.source]}
+        | {"metric": feed.given[column].strip('"'), "measure": measure}
+        for feed in selection.feeds
+        for column, measure in _MEASURES.items()
+        if column in feed.given
     ]
+    parameters = {"narrowed": selection.accounts is not None}
+    return selection.query(_text("restatements"), parameters, metrics=pa.Table.from_pylist(metrics)).to_pylist()
+
+
+def _totals(selection: Selection, days: list[date]) -> Row:
+    return selection.query(_text("totals"), {"days": days}).to_pylist()[0]
+
+
+def _top(selection: Selection, name: str, **frames: pa.Table) -> list[Row]:
+    return selection.query(f"WITH candidates AS ({_text(name)}) {_text('top')}", {}, **frames).to_pylist()
+
+
+def _query(selection: Selection, name: str) -> list[Row]:
+    return selection.query(_text(name)).to_pylist()
 
 
 def _text(query: str) -> str:

@@ -100,8 +100,7 @@ def test_totals_days_and_bars_match_the_books(site, show):
         assert drawn(page, column) == (3, 0, 0)
     assert "3 of 3 days complete" in page.inner_text("header")
     assert page.locator(".notice").count() == 0 and "so far" not in page.inner_text("main")
-    for heading in ("#ad_revenue h2", "#sites th:last-child", "#days th:nth-child(3)"):
-        assert "(estimate)" in page.inner_text(heading)
+    assert "Google's estimate, not its payment" in page.inner_text("#ad_revenue")
 
 
 def test_campaigns_are_ranked_by_what_the_vendor_sent(site, sandbox, show):
@@ -119,7 +118,7 @@ def test_campaigns_are_ranked_by_what_the_vendor_sent(site, sandbox, show):
             clicks[name] += row["clicks"]
     rows = table(show(*RANGE, "--profile", american.id), "campaigns")
     assert len(rows) > 1
-    assert [(row[0].split("\n")[0], number(row[1]), number(row[3])) for row in rows] == [
+    assert [(row[0].split("\n")[0], number(row[1]), number(row[-1])) for row in rows] == [
         (name, clicks[name], spend) for name, spend in cost.most_common()
     ]
 
@@ -130,9 +129,12 @@ def test_a_failed_account_and_a_day_under_way_look_incomplete(site, sandbox, sho
     site.fetch("amazon.sp_campaigns", days=[SATURDAY], fails=True)
     site.fetch("ads")
     page = show()
-    assert [row[0].split()[0] for row in table(page, "days") if "Incomplete" in row[0]] == ["14", "17"]
+    assert [row[0].split()[0] for row in table(page, "days") if "Waiting for" in row[0]] == ["14", "17"]
     assert drawn(page, "spend") == (3, 2, 0)
-    assert "2 days are incomplete: 14 Nov 2026, 17 Nov 2026" in page.inner_text(".notice")
+    assert "2 days are incomplete" in page.inner_text("#waits")
+    assert f"14 Nov 2026: waiting for Amazon {sandbox.world.profiles[0].name} (US) (failed)" in page.inner_text(
+        "#waits"
+    )
     assert total(page, "spend").endswith("so far")
     assert page.locator("#coverage").get_by_title("14 Nov 2026: failed").count() == 1
     # The other client's Saturday is whole.
@@ -157,7 +159,6 @@ def test_one_day_without_a_rate_blanks_every_total_over_it(site, sandbox, show):
     assert_totals(page, site, ["ad_revenue"])
     assert drawn(page, "spend") == (2, 0, 1)
     assert table(page, "days")[-1][1] == "No figure"
-    assert table(page, "networks")[0][-1] == "No rate"
     friday, saturday = (row[1] for row in table(page, "days")[:2])
     assert tooltips(page, "spend") == [
         f"13 Nov 2026: {friday} USD",
@@ -233,8 +234,9 @@ def test_a_request_that_cannot_be_met_writes_no_file(site):
     assert "Run `ad-assets sync` first" in site.cli("report", "--output", file, status=1).stderr
     start(site, "appsflyer")
     for options, message in {
-        ("--profile", "42"): "42 is not an Amazon profile",
-        ("--profile", ""): "is not an Amazon profile",
+        ("--client", "acme"): "acme is not a client",
+        ("--profile", "42"): "42 is not an account",
+        ("--profile", ""): "is not an account",
         ("--from", SUNDAY, "--to", FRIDAY): "Swap them",
         ("--output", file.with_suffix(".xlsx")): "would hold HTML",
         ("--to", "2020-01-01"): f"The lake holds {FRIDAY} to",

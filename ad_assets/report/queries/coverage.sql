@@ -1,8 +1,6 @@
--- An Amazon profile has up to three tables. The day shows the worst state of those that it has.
-SELECT split_part(table_name, '.', 1) AS source, account_id, date,
-    arg_max(state, CASE state WHEN 'unavailable' THEN 0 WHEN 'stored' THEN 1 WHEN 'partial' THEN 2 WHEN 'pending' THEN 3 ELSE 4 END) AS state,
-    count(rows) > 0 AS has_answer
+-- A row without an account speaks for all of its source's.
+SELECT source, account_id, date, state, reason, rows IS NOT NULL AS has_answer
 FROM ads.coverage
-WHERE list_contains($feeds::VARCHAR[], table_name) AND chosen(account_id, $accounts)
-GROUP BY source, account_id, date
+SEMI JOIN wanted ON wanted.source IS NULL OR (wanted.source = coverage.source AND coverage.account_id IN (wanted.account_id, ''))
+WHERE list_contains($feeds::VARCHAR[], table_name)
 ORDER BY source, account_id, date

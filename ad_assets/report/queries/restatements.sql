@@ -1,13 +1,36 @@
--- From the first figure for the whole day to the latest. A day that was merely still under way is no restatement.
-WITH net AS (
+-- All that has changed in a day's total since it was first whole. A day that was still under way is no restatement.
+WITH
+net AS (
     SELECT date, table_name, account_id, metric, currency, max(changed_at) AS changed_at,
-        coalesce(arg_min_null(old_value, changed_at), 0) AS was, coalesce(arg_max_null(new_value, changed_at), 0) AS latest
+        sum(coalesce(new_value, 0) - coalesce(old_value, 0)) AS change, sum(new_value - old_value) AS between_figures
     FROM ads.restatements
-    WHERE list_contains($feeds::VARCHAR[], table_name) AND chosen(account_id, $accounts) AND NOT was_partial
+    WHERE NOT was_partial
     GROUP BY ALL
+),
+-- `metrics` says which of the sources' totals feed which measure.
+by_source AS (
+    SELECT net.date, measure, max(changed_at) AS changed_at, total(change, rate) AS change,
+        list_sort(list(DISTINCT coalesce(accounts.account_name, nullif(net.account_id, ''), label))) AS accounts
+    FROM net JOIN metrics USING (table_name, metric)
+    SEMI JOIN wanted ON wanted.source IS NULL OR (wanted.source, wanted.account_id) = (metrics.source, net.account_id)
+    LEFT JOIN ads.accounts ON (accounts.source, accounts.account_id) = (metrics.source, net.account_id)
+    LEFT JOIN rates ON rates.date = net.date AND base = net.currency
+    WHERE change <> 0
+    GROUP BY net.date, measure
+),
+-- A source's total may hold money that is not counted, so the page of all accounts takes the history of ads.daily.
+-- A figure that came or went with a currency is no change.
+in_all AS (
+    SELECT date, metric AS measure, changed_at, between_figures AS change
+    FROM net
+    WHERE table_name = 'ads.daily' AND currency = $currency AND between_figures <> 0
 )
-SELECT net.*, latest - was AS change
-FROM net LEFT JOIN ads.fx_rates AS fx ON fx.date = net.date AND fx.base = currency
-WHERE latest <> was
-ORDER BY abs(converted(latest - was, rate)) DESC NULLS LAST, net.date, table_name, account_id, metric
-LIMIT 8
+FROM (
+    FROM by_source WHERE $narrowed AND change IS DISTINCT FROM 0
+    UNION ALL
+    SELECT in_all.*, coalesce(accounts, ['Exchange rates or settings'])
+    FROM in_all LEFT JOIN by_source USING (date, measure)
+    WHERE NOT $narrowed
+)
+WHERE measure IN (SELECT measure FROM metrics)
+ORDER BY abs(change) DESC NULLS FIRST, date, measure

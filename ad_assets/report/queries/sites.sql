@@ -1,5 +1,5 @@
 SELECT site AS name, NULL AS detail, sum(impressions) AS impressions,
-    whole_sum(revenue, original_revenue) AS amount, originals(original_revenue, original_currency) AS originals
-FROM ads.revenue
-WHERE chosen(network_code, $accounts)
+    total(original_revenue, rate) AS amount, originals(original_revenue, original_currency) AS originals,
+    1000 * ratio(total(if(impressions IS NULL, NULL, original_revenue), rate), sum(impressions)) AS ecpm
+FROM priced('ads.revenue')
 GROUP BY site

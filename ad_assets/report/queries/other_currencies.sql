@@ -1,1 +1,0 @@
-SELECT currency FROM ads.daily WHERE currency <> $currency LIMIT 1

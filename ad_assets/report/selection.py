@@ -1,0 +1,95 @@
+"""Whose figures a page or a close is about. Its queries see no other account's rows."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property
+from importlib.resources import files
+from typing import Self
+
+import pyarrow as pa
+
+from ad_assets.engine.feeds import Feed
+from ad_assets.errors import BadUsage
+from ad_assets.lake.query import View, sql
+from ad_assets.lake.table import Table
+from ad_assets.models.queries import macros
+from ad_assets.models.settings import ClientSettings
+from ad_assets.models.tables import DAILY, FX_RATES
+from ad_assets.project import Project
+
+Account = tuple[str, str]
+"""A source's name and an account's id."""
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Some days of some accounts, or of all, in one currency. It changes nothing in `ads.*`."""
+
+    project: Project
+    days: Sequence[date]
+    accounts: Collection[Account] | None
+    currency: str
+
+    @classmethod
+    def of(cls, project: Project, days: Sequence[date], client: str | None) -> Self:
+        """A client's accounts in its currency, or all in the reporting currency."""
+        if client is None:
+            return cls(project, days, None, project.settings.currency)
+        found = _client(project, client)
+        return cls(project, days, found.ids, found.currency or project.settings.currency)
+
+    @cached_property
+    def rates(self) -> pa.Table:
+        return self.compute(FX_RATES)
+
+    @cached_property
+    def daily(self) -> list[dict]:
+        """As in `ads.daily`."""
+        return self.compute(DAILY).sort_by("date").to_pylist()
+
+    @property
+    def feeds(self) -> list[Feed]:
+        """Those that add money to the selection."""
+        sources = None if self.accounts is None else {source for source, _ in self.accounts}
+        feeds = (feed for feed in self.project.models.feeds if feed.kind in ("spend", "revenue"))
+        return [feed for feed in feeds if sources is None or feed.source in sources]
+
+    def unknown_accounts(self) -> str:
+        """In words, if there are any. A mistyped id would otherwise pass for an account without money."""
+        query = "SELECT source || ' ' || account_id AS id FROM wanted ANTI JOIN ads.accounts USING (source, account_id)"
+        ids = sorted(self.query(query)["id"].drop_null().to_pylist())
+        return f"No account is known as {', '.join(ids)}, so its figures may be missing." if ids else ""
+
+    def compute(self, table: Table) -> pa.Table:
+        """The rows that the model would have if these were all the accounts, and this the reporting currency."""
+        return self.project.models.compute(table, self.days, self.accounts, self.currency)
+
+    def query(self, text: str, parameters: Mapping[str, object] | None = None, **frames: pa.Table) -> pa.Table:
+        """The text may use the macros of selection.sql."""
+        pairs = [(None, None)] if self.accounts is None else self.accounts
+        columns = pa.schema({"source": pa.string(), "account_id": pa.string()})
+        wanted = pa.Table.from_pylist([dict(zip(columns.names, pair, strict=True)) for pair in pairs], columns)
+        return sql(
+            self.project.lake,
+            macros() + files(__package__).joinpath("selection.sql").read_text("utf-8") + text,
+            {
+                name: View(table, self.days if table.partitioned else None)
+                for name, table in self.project.tables.items()
+            },
+            {"currency": self.currency, "feeds": [feed.table.name for feed in self.feeds], **(parameters or {})},
+            {"wanted": wanted, "rates": self.rates} | frames,
+        )
+
+
+def client_title(project: Project, name: str) -> str:
+    client = project.settings.clients.get(name)
+    return (client and client.name) or name
+
+
+def _client(project: Project, name: str) -> ClientSettings:
+    clients = project.settings.clients
+    if name not in clients:
+        cure = f"Try {', '.join(clients)}." if clients else "Add a [clients.NAME] section with its accounts."
+        raise BadUsage(f"{name} is not a client in the settings. {cure}")
+    return clients[name]
