@@ -3,6 +3,7 @@
 import os
 import shutil
 import sys
+from datetime import date
 from pathlib import Path
 
 import tomli_w
@@ -13,19 +14,20 @@ from ad_assets.cli.report import write_report
 from ad_assets.cli.sql import run_query
 from ad_assets.cli.sync import sync
 from ad_assets.cli.ui import check_port, ui
-from ad_assets.days import DAY, today
+from ad_assets.days import DAY, between, today
+from ad_assets.engine.planner import SyncRequest
 from ad_assets.errors import BadUsage
+from ad_assets.project import Project
 from ad_assets.sandbox import Sandbox, World
 from ad_assets.settings import FILE_NAME, FILE_VARIABLE
 
 FOLDER = Path(".ad_assets_demo")
 _MARKER = "SIMULATED"
 _DAYS = 30
-_TOTALS = r"""
-    SELECT count(*) AS complete_days, sum(COLUMNS('spend|ad_revenue|attributed_sales'))::DECIMAL(18, 2) AS '\0',
-        currency
-    FROM ads.daily WHERE complete GROUP BY currency
-"""
+_DAYS_ON_THE_PAGE = 14  # so that there is a period before it
+_QUESTION = """\
+SELECT client, round(sum(spend)) AS spend, round(sum(sales)) AS sales, round(100 * sum(spend) / sum(sales), 1) AS acos
+FROM ads.spend WHERE client IS NOT NULL GROUP BY client ORDER BY client"""
 
 
 def demo(with_ui: bool, port: int) -> int:
@@ -49,21 +51,53 @@ def _run(folder: Path, with_ui: bool, port: int) -> int:
     # None of the user's own settings may lead simulated data into a real lake, database or instance.
     for name in [name for name in os.environ if name.upper().startswith("AD_ASSETS_") or name == "DAGSTER_HOME"]:
         del os.environ[name]
+    os.environ["no_proxy"] = "127.0.0.1"  # the simulated vendors are on this machine
     say(f"All data is simulated, by vendors on this machine. It is kept in {FOLDER}/.", "demo", "bold cyan")
-    with Sandbox(folder / "vendors", World()) as sandbox:
+    with Sandbox(folder / "vendors", World(sites=3)) as sandbox:
         start = today() - _DAYS * DAY
-        (folder / FILE_NAME).write_text(tomli_w.dumps({"start_date": start, **sandbox.settings()}), "utf-8")
+        settings = {"start_date": start, **sandbox.settings(), **_clients_and_apps(sandbox.world)}
+        (folder / FILE_NAME).write_text(tomli_w.dumps(settings), "utf-8")
         os.environ.update(sandbox.environment | {FILE_VARIABLE: str(folder / FILE_NAME)})
         say(f"Syncing {_DAYS} days of three sources, which takes about half a minute.", "demo", "bold cyan")
-        sandbox.deliver_history(start, today())
-        if failed := sync([], None, None, [], accept_empty=False):
+        _load_early_figures(sandbox, start)
+        sandbox.deliver_history(today() - DAY, today())
+        if failed := sync([], start, today()):
             return failed
-        print()
-        run_query(_TOTALS, "table")
-        write_report(FOLDER / "report.html", [], None, None)
+        say(f"What does each client pay for its sales?\n{_QUESTION}", "\ndemo", "bold cyan")
+        run_query(_QUESTION, "table")
+        write_report(FOLDER / "report.html", None, [], today() - (_DAYS_ON_THE_PAGE - 1) * DAY, None)
         # `make demo` does not put the program on the path.
         program = (
             "ad-assets" if shutil.which("ad-assets") else os.path.relpath(Path(sys.executable).with_name("ad-assets"))
         )
         say(f'Try: {FILE_VARIABLE}={FOLDER / FILE_NAME} {program} sql "FROM ads.daily"', "demo", "bold cyan")
         return ui(port, open_browser=True) if with_ui else 0
+
+
+def _clients_and_apps(world: World) -> dict[str, object]:
+    """Two clients, each with two shops, and the publisher's own games."""
+    ids = [profile.id for profile in world.profiles]
+    for number, profile in enumerate(world.profiles):
+        profile.name = "Acme Toys" if number < 2 else "Bolt Games"
+    games = {app.game.lower(): app.id for app in world.apps}
+    return {
+        "clients": {
+            "acme": {"name": "Acme Toys", "amazon": ids[:2], "currency": "EUR"},
+            "bolt": {"name": "Bolt Games", "amazon": ids[2:]},
+        },
+        "apps": {
+            game.replace(" ", "_"): {"appsflyer": [app_id], "adx": [app_id, f"play.{game.replace(' ', '')}.example"]}
+            for game, app_id in games.items()
+        },
+    }
+
+
+def _load_early_figures(sandbox: Sandbox, start: date) -> None:
+    """Stores a few days as the vendors gave them two days ago, so that the sync finds restatements."""
+    sandbox.deliver_history(start, today() - 2 * DAY)
+    project, days = Project.open(), between(today() - 7 * DAY, today() - 5 * DAY)
+    counted = {feed.table.name for feed in project.models.feeds if feed.kind in ("spend", "revenue")}
+    with sandbox.clock_behind(2 * DAY):
+        for group, tables in project.select([*counted, project.models.name]).items():
+            with project.run(group) as run:
+                project.sync(run, SyncRequest(tables, days))
