@@ -4,21 +4,24 @@ from datetime import date
 from pathlib import Path
 
 from ad_assets.cli.output import say
+from ad_assets.days import describe
 from ad_assets.errors import BadUsage, Problem
 from ad_assets.project import Project
 from ad_assets.report.figures import gather
 from ad_assets.report.page import render
 
 
-def write_report(output: Path, profiles: list[str], first: date | None, last: date | None) -> None:
+def write_report(output: Path, client: str | None, profiles: list[str], first: date | None, last: date | None) -> None:
     if output.suffix.lower() not in (".html", ".htm", ""):
         raise BadUsage(f"{output} would hold HTML, which is all that `report` writes. End its name in .html.")
-    figures = gather(Project.open(), list(dict.fromkeys(profiles)), first, last)
+    figures = gather(Project.open(), client, profiles, first, last)
     page = render(figures)
     try:
         output.write_text(page, "utf-8")
     except OSError as error:
         raise Problem(f"{output} cannot be written: {error.strerror}. Choose another with --output.") from None
-    if figures.cut:
-        say(figures.cut, "warning", "bold yellow")
-    say(f"{output} shows {figures.first} to {figures.last}. Open it in a browser.", "report", "bold cyan")
+    for warning in figures.warnings:
+        say(warning, "warning", "bold yellow")
+    say(
+        f"{output} shows {describe(row['date'] for row in figures.daily)}. Open it in a browser.", "report", "bold cyan"
+    )

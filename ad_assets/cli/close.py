@@ -1,0 +1,111 @@
+"""`close`: freezes a month and writes its workbook, or shows what has changed since."""
+
+from collections.abc import Mapping, Sequence
+from datetime import date
+from decimal import Decimal
+from pathlib import Path
+
+from ad_assets.cli.output import print_table, say
+from ad_assets.cli.summary import Summary
+from ad_assets.cli.sync import update_models
+from ad_assets.close import workbooks
+from ad_assets.close.cents import rounded
+from ad_assets.close.changes import compare
+from ad_assets.close.lines import MEASURES, Line
+from ad_assets.close.month import Month
+from ad_assets.errors import BadUsage, Problem
+from ad_assets.orchestration.instance import open_instance
+from ad_assets.project import Project
+from ad_assets.report.selection import client_title
+
+_CHANGES_SHOWN = 20
+
+
+def close(first: date, client: str | None, output: Path | None, allow_incomplete: bool, again: bool) -> int:
+    _check_output(output)
+    project = Project.open()
+    _update_models(project)
+    Month(project, first, client).close(allow_incomplete, again)
+    try:
+        reprint(first, client, output)
+    except Problem as problem:
+        raise Problem(f"The month is closed, and --reprint writes its workbook. {problem}") from None
+    finally:
+        failed = _update_models(project)
+    return failed
+
+
+def reprint(first: date, client: str | None, output: Path | None) -> int:
+    _check_output(output)
+    month = Month(Project.open(), first, client)
+    closed = month.closed()
+    output = output or Path("-".join(["close", month.name, *filter(None, [client])]) + ".xlsx")
+    _write(output, workbooks.of_close(month.project.lake, f"Close of {_title(month)}", closed))
+    totals = {name: rounded(sum(amounts)) for name in MEASURES if (amounts := closed[name].drop_null().to_pylist())}
+    _print({**MEASURES, "currency": "Currency"}, [totals | {"currency": closed["currency"][0].as_py()}])
+    say(f"{month} is closed. Its workbook is {output}.", "close", "bold cyan")
+    return 0
+
+
+def diff(first: date, client: str | None, output: Path | None) -> int:
+    _check_output(output)
+    month = Month(Project.open(), first, client)
+    closed = month.closed()
+    currency, failed = closed["currency"][0].as_py(), _update_models(month.project)
+    latest, waits = month.latest(currency)
+    changes = compare(month.project.lake, closed, latest)
+    if output:
+        _write(output, workbooks.of_changes(f"Changes since the close of {_title(month)}", closed, changes))
+    _print(workbooks.CHANGE_IN_TOTAL | {"measure": f"In {currency}"}, changes.totals)
+    if changes.lines:
+        print()
+        headings = {"measure": "Figure", "account": "Account", "network": "Network", "name": "Campaign or site"}
+        _print(headings | workbooks.CHANGE, [_named(line) for line in changes.lines[:_CHANGES_SHOWN]])
+    else:
+        say(f"Nothing has changed since the close of {month}.", "close", "bold cyan")
+    if len(changes.lines) > _CHANGES_SHOWN:
+        rest = f"{output} has all." if output else "--output FILE.xlsx writes all."
+        say(f"These are {_CHANGES_SHOWN} of {len(changes.lines):,} changes. {rest}", "close", "bold cyan")
+    if waits:
+        say(f"The latest figures are incomplete:\n{waits}", "warning", "bold yellow")
+    return failed
+
+
+def _update_models(project: Project) -> int:
+    summary = Summary()
+    with open_instance(project) as instance:
+        update_models(instance, project, summary)
+    summary.rows.clear()
+    return summary.print()
+
+
+def _check_output(output: Path | None) -> None:
+    if output and output.suffix.lower() != ".xlsx":
+        raise BadUsage(f"{output} would hold a workbook, which is all that `close` writes. End its name in .xlsx.")
+    if output and not output.parent.is_dir():
+        raise BadUsage(f"The folder of {output} does not exist. Make it, or choose another with --output.")
+
+
+def _write(output: Path, workbook: bytes) -> None:
+    try:
+        output.write_bytes(workbook)
+    except OSError as error:
+        raise Problem(f"{output} cannot be written: {error.strerror}. Choose another with --output.") from None
+
+
+def _title(month: Month) -> str:
+    return f"{month.first:%B %Y}" + (f": {client_title(month.project, month.client)}" if month.client else "")
+
+
+def _named(line: Line) -> Line:
+    name = line["campaign_name"] or line["campaign_id"] or line["site"]
+    return line | {"account": line["account_name"] or line["account_id"] or line["source"], "name": name}
+
+
+def _print(headings: Mapping[str, str], lines: Sequence[Line]) -> None:
+    def cell(value: object) -> object:
+        return f"{value:z,.2f}" if isinstance(value, Decimal) else value or ""
+
+    keys = [key for key in headings if any(line.get(key) is not None for line in lines)]
+    numeric = [headings[key] for key in keys if isinstance(lines[0].get(key), Decimal)]
+    print_table([headings[key] for key in keys], [[cell(line.get(key)) for key in keys] for line in lines], numeric)
