@@ -11,8 +11,9 @@ class Packages:
         self.folder = folder
 
     def __enter__(self):
-        self.folder.mkdir()
+        self.folder.mkdir(exist_ok=True)
         sys.path.append(str(self.folder))
+        self.refresh()
         return self
 
     def __exit__(self, *_):

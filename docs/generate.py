@@ -7,7 +7,7 @@ from datetime import date
 from itertools import groupby
 from pathlib import Path
 from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, Union, get_args, get_origin
+from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
 
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
@@ -137,7 +137,7 @@ def _settings_page() -> Iterator[str]:
     yield from _section(Settings, "", None)
     for name in registry.BUILT_IN:
         section = registry.plugin(name).settings
-        named = _model_in(section.__annotations__.get("__pydantic_extra__"))
+        named = _model_in(_extra_keys(section))
         yield from _section(named or section, f"{name}.NAME" if named else name, SOURCES[name])
 
 
@@ -145,13 +145,21 @@ def _section(model: type[BaseModel], path: str, description: str | None) -> Iter
     fields = {field.alias or name: field for name, field in model.model_fields.items()}
     inner = {key: found for key, field in fields.items() if (found := _model_in(field.annotation))}
     keys = sorted((key for key in fields if key not in inner), key=lambda key: not fields[key].is_required())
-    yield f"{'###' if '.' in path else '##'} `[{path}]`" if path else "## Top level"
+    rows = [_setting(key, fields[key]) for key in keys]
+    if by_source := model is not Settings and _extra_keys(model):
+        rows.append(("A source's name", _setting_type(get_args(by_source)[1]), "", "Ids of that source."))
+    yield f"{'###' if '.' in path.removesuffix('.NAME') else '##'} `[{path}]`" if path else "## Top level"
     if description:
         yield description
-    yield _grid(("Key", "Type", "Default", "Meaning"), (_setting(key, fields[key]) for key in keys))
+    yield _grid(("Key", "Type", "Default", "Meaning"), rows)
     for key, section in inner.items():
         name = f"{key}.NAME" if get_origin(fields[key].annotation) is dict else key
         yield from _section(section, f"{path}.{name}".lstrip("."), fields[key].description)
+
+
+def _extra_keys(model: type[BaseModel]) -> Any:
+    """The annotation of the keys that the user names, if the section has such."""
+    return get_type_hints(model).get("__pydantic_extra__") if model.model_config.get("extra") == "allow" else None
 
 
 def _model_in(annotation: Any) -> type[BaseModel] | None:
@@ -241,7 +249,7 @@ def _amazon_reports(reports: Sequence[ReportType]) -> Iterator[str]:
 
 def _report(report: ReportType) -> tuple[str, ...]:
     grain = ", ".join(f"`{snake_case(name)}`" for name in report.grain)
-    days = "v1 only" if report.family == "dsp" else str(report.retention_days)
+    days = "v1 only" if report.api == "v1" else str(report.retention_days)
     return f"`{report.table.name}`", report.table.description, grain, days
 
 

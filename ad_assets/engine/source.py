@@ -5,12 +5,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 
 from ad_assets.engine.events import Answer, Event
 from ad_assets.engine.feeds import AccountDetails, Feed
-from ad_assets.engine.group import TableGroup
+from ad_assets.engine.group import Context, TableGroup
 from ad_assets.engine.imports.file import ImportFile
 from ad_assets.engine.policy import FetchPolicy
 from ad_assets.errors import BadUsage
@@ -65,6 +66,10 @@ class ImportOptions:
 
 class Source(TableGroup):
     """A vendor, or any other place that figures come from. It is made from its settings and a `Context`."""
+
+    def __init__(self, settings: Any, context: Context) -> None:
+        super().__init__(context)
+        self.settings = settings
 
     @abstractmethod
     def fetch(self, work: Sequence[WorkItem], scratch: Path) -> Iterable[Event]:

@@ -13,7 +13,7 @@ class Plugin:
     """A source's class, its section of the settings, and its part in `ad-assets init`."""
 
     source: type[Source]
-    """It is made as `source(settings, context)`. Its `name` is also that of the section."""
+    """Its `name` is also that of the section."""
     settings: type[SourceSettings]
     init: Callable[[Interview, Draft], dict[str, Any] | None] | None = None
     """Asks for the section's keys, and returns them, or None if the user skips the source."""

@@ -50,8 +50,7 @@ def validate_section(name: str, keys: Any) -> SourceSettings:
 
 
 def open_source(name: str, section: SourceSettings, context: Context) -> Source:
-    source_class: Any = plugin(name).source
-    source: Source = source_class(section, context)
+    source = plugin(name).source(section, context)
     if strays := [table.name for table in source.declared_tables() if table.source != name]:
         raise unusable(installed()[name], f"the name of its table {strays[0]} does not begin with `{name}.`")
     return source

@@ -1,41 +1,43 @@
-"""Runs the guide's own code and commands against a small Acme."""
+"""Installs the guide's own package, and runs its commands against a small Acme."""
 
 import os
 import re
 import shlex
 import shutil
+import subprocess
 import sys
 import threading
 import tomllib
 from collections import Counter
 from decimal import Decimal
 from http.server import BaseHTTPRequestHandler, HTTPServer
-from types import ModuleType
 from urllib.parse import parse_qsl, urlsplit
 
-import dagster as dg
 import pytest
 
-import ad_assets.sources
 from ad_assets import build_definitions
-from ad_assets.settings import Settings
-from ad_assets_tests.docs.pages import DOCS, ROOT, code_blocks
+from ad_assets.cli.init import init
+from ad_assets.cli.init.terminal import Terminal
+from ad_assets.sandbox import World
+from ad_assets_tests.docs.pages import DOCS, code_blocks
+from ad_assets_tests.packages import Packages
 from ad_assets_tests.site import ago
 
 GUIDE = DOCS / "adding-a-source.md"
 TOKEN = "acme-marked-token"
+ACCOUNTS = ("eu-42", "us-43")
 
 
 class Acme(HTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.cents = {
-            (str(ago(age)), account, campaign): 1000 * age + 10 * int(account) + len(campaign)
+            (str(ago(age)), account, campaign): 1000 * age + 10 * int(account[3:]) + len(campaign)
             for age in range(6)
-            for account in ("42", "43")
+            for account in ACCOUNTS
             for campaign in ("007", str(2**64 - 1))
         }
-        self.calls, self.refused, self.lost_rows = [], set(), 0
+        self.calls, self.refused, self.hiccups, self.page = [], set(), [], None
 
     def totals(self):
         sums = Counter()
@@ -47,10 +49,13 @@ class Acme(HTTPServer):
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         acme, address = self.server, urlsplit(self.path)
-        account, query = re.fullmatch(r"/accounts/(\d+)/spend", address.path)[1], dict(parse_qsl(address.query))
+        account, query = re.fullmatch(r"/accounts/(.+)/spend", address.path)[1], dict(parse_qsl(address.query))
         acme.calls.append((account, query["from"], query["to"]))
         if self.headers["Authorization"] != f"Bearer {TOKEN}" or account in acme.refused:
             self.send_error(403)
+            return
+        if acme.hiccups:
+            self.send_error(acme.hiccups.pop())
             return
         rows = [
             f"{day},{campaign},3,{cents // 100}.{cents % 100:02},EUR\n"
@@ -58,56 +63,44 @@ class Handler(BaseHTTPRequestHandler):
             if owner == account and query["from"] <= day <= query["to"]
         ]
         self.send_response(200)
-        self.send_header("X-Row-Count", str(len(rows)))
         self.end_headers()
-        self.wfile.write("".join(["date,campaign_id,clicks,spend,currency\n", *rows[acme.lost_rows :]]).encode())
+        self.wfile.write(acme.page or "".join(["date,campaign_id,clicks,spend,currency\n", *rows]).encode())
 
     def log_message(self, *_):
         pass
 
 
-def files(language):
-    """Each block names its file in its first line."""
-    return dict(block.removeprefix("# ").split("\n", 1) for block in code_blocks(GUIDE, language))
+@pytest.fixture
+def world():
+    return World(networks=1, profiles=1)
 
 
-def patched(text, diff):
-    for hunk in diff.split("@@\n"):
-        lines = hunk.splitlines(keepends=True)
-        before = "".join(line[1:] for line in lines if not line.startswith("+"))
-        assert text.count(before) == 1, before
-        text = text.replace(before, "".join(line[1:] for line in lines))
-    return text
+@pytest.fixture(scope="module")
+def installed(tmp_path_factory):
+    """Each block of the package names its file in its first line."""
+    source, target = tmp_path_factory.mktemp("acme-ads"), tmp_path_factory.mktemp("site-packages")
+    for block in code_blocks(GUIDE, "toml")[:1] + code_blocks(GUIDE, "python"):
+        name, text = block.removeprefix("# ").split("\n", 1)
+        (source / name).write_text(text)
+    offline = ["--no-index", "--no-deps", "--no-build-isolation", "--no-cache-dir"]
+    subprocess.run([sys.executable, "-m", "pip", "install", "-q", *offline, "--target", target, source], check=True)
+    return target
 
 
 @pytest.fixture
-def guide_followed(tmp_path, monkeypatch):
-    """The new folder and the edited settings.py take effect, and the checkout stays as it is."""
-    for name, code in files("python").items():
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(code)
-    monkeypatch.setattr(
-        ad_assets.sources, "__path__", [*ad_assets.sources.__path__, str(tmp_path / "ad_assets/sources")]
-    )
-    ((name, diff),) = files("diff").items()
-    edited = ModuleType("edited_settings")
-    exec(patched((ROOT / name).read_text("utf-8"), diff), vars(edited))
-    monkeypatch.setattr(Settings, "load", edited.Settings.load)
-    yield
-    for module in [module for module in sys.modules if module.startswith("ad_assets.sources.acme")]:
-        del sys.modules[module]
-
-
-@pytest.fixture
-def acme(clock, site, guide_followed):
-    (block,) = code_blocks(GUIDE, "toml")
+def acme(installed, clock, site, monkeypatch):
+    monkeypatch.chdir(site.folder)
     os.environ["ACME_TOKEN"] = TOKEN
-    with Acme() as server:
+    with Packages(installed), Acme() as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        section = tomllib.loads(block)["acme"] | {"endpoint": f"http://127.0.0.1:{server.server_port}"}
-        site.configure(acme=section)
+        local = {"endpoint": f"http://127.0.0.1:{server.server_port}", "poll_seconds": 0.01}
+        site.configure(acme=section() | local, currency="EUR")
         yield server
         server.shutdown()
+
+
+def section():
+    return tomllib.loads(code_blocks(GUIDE, "toml")[1])["acme"]
 
 
 def stored(site):
@@ -115,50 +108,63 @@ def stored(site):
     return {(row["date"], row["account_id"]): row["spend"] for row in rows}
 
 
-def test_the_source_syncs_restates_and_rebuilds(site, acme, clock):
+def test_its_money_is_counted_reported_restated_and_rebuilt(site, acme, clock):
     (block,) = code_blocks(GUIDE, "sh")
-    sync, sql, status, rebuild = (shlex.split(line)[1:] for line in block.splitlines())
+    sync, sql, status, report, rebuild = (shlex.split(line)[1:] for line in block.splitlines())
 
-    first = acme.totals()
+    first, day = acme.totals(), str(ago(1))
     site.cli(*sync)
     assert stored(site) == first
-    assert str(first[str(ago(1)), "42"]) in site.cli(*sql).stdout
+    assert {row["campaign_id"] for row in site.sql("FROM ads.spend")} == {"007", str(2**64 - 1)}
+    daily = {str(ago(age)): sum(first[str(ago(age)), account] for account in ACCOUNTS) for age in range(6)}
+    assert site.sql(sql[1]) == [
+        {"date": each, "spend": daily[each], "complete": each != str(ago(0))} for each in sorted(daily)
+    ]
     assert "acme.spend" in site.cli(*status, "--check").stdout
-    assert {row["campaign_id"] for row in site.sql("FROM acme.spend")} == {"007", str(2**64 - 1)}
-    with site.instance() as instance:
-        assert instance.get_materialized_partitions(dg.AssetKey(["acme", "spend"])) == {day for day, _ in first}
+    site.cli(*report, "--from", ago(5), "--to", day)
+    page = (site.folder / "report.html").read_text("utf-8")
+    assert "Acme" in page
+    assert f"{sum(daily.values()) - daily[str(ago(0))]:,.2f}" in page
 
-    day = str(ago(1))
-    acme.cents[day, "42", "007"] -= 125
+    acme.cents[day, "eu-42", "007"] -= 125
     acme.calls.clear()
     clock.shift(24 * 3600)
     site.cli(*sync)
-    assert acme.calls == [(account, str(ago(3)), str(ago(0))) for account in ("42", "43")]
-    assert stored(site) == acme.totals() != first
-    changes = "SELECT date, account_id, old_value, new_value FROM ads.restatements WHERE table_name = 'acme.spend'"
-    restated = [(day, "42", first[day, "42"], first[day, "42"] - Decimal("1.25"))]
-    assert [tuple(row.values()) for row in site.sql(changes)] == restated
+    assert acme.calls == [(account, str(ago(3)), str(ago(0))) for account in ACCOUNTS]
+    assert site.value(f"SELECT spend FROM ads.daily WHERE date = '{day}'") == daily[day] - Decimal("1.25")
 
     shutil.rmtree(site.lake / "tables")
     acme.calls.clear()
     site.cli(*rebuild)
-    assert stored(site) == acme.totals()
-    assert [tuple(row.values()) for row in site.sql(changes)] == restated
+    assert stored(site) == acme.totals() != first
     assert acme.calls == []
 
 
-def test_a_refused_account_and_a_short_answer_replace_nothing(site, acme):
+def test_a_hiccup_is_ridden_out_and_a_refusal_or_a_wrong_page_replaces_nothing(site, acme):
+    acme.hiccups = [503, 429]
     site.fetch()
     first, days = acme.totals(), [ago(2), ago(1)]
     acme.cents = {key: cents + 1 for key, cents in acme.cents.items()}
 
-    acme.lost_rows = 1
-    assert "4 rows were announced and 3 came" in site.fetch(days=days, fails=True)
+    acme.page = b"Down for maintenance\n"
+    assert "fails the header check" in site.fetch(days=days, fails=True)
     assert stored(site) == first
 
-    acme.lost_rows, acme.refused = 0, {"42"}
-    assert "Acme refuses account 42" in site.fetch(days=days, fails=True)
-    assert stored(site) == first | {(str(day), "43"): acme.totals()[str(day), "43"] for day in days}
+    acme.page, acme.refused = None, {"eu-42"}
+    assert "Acme's account eu-42 is refused" in site.fetch(days=days, fails=True)
+    assert stored(site) == first | {(str(day), "us-43"): acme.totals()[str(day), "us-43"] for day in days}
+    site.fetch("ads")
+    assert site.value(f"SELECT complete FROM ads.daily WHERE date = '{ago(1)}'") is False
+
+
+def test_init_asks_for_it(site, sandbox, acme, monkeypatch):
+    os.environ["AD_ASSETS_ECB_URL"] = sandbox.settings()["ecb_url"]
+    answers = {"Where Acme's token is kept (Enter skips Acme)": "env:ACME_TOKEN", "Acme's accounts": "eu-42 us-43"}
+    monkeypatch.setattr(Terminal, "prompt", lambda _, question, default, hidden: answers.get(question, default))
+
+    init({}, interactive=True, force=True, renew=False)
+
+    assert tomllib.loads(site.settings_file.read_text())["acme"] == section()
 
 
 def test_the_source_gets_a_schedule_and_a_sensor(site, acme):

@@ -21,9 +21,6 @@ class RadioSettings(SourceSettings):
 
 class Radio(Source):
     name, label, tables = "radio", "Radio", ()
-    def __init__(self, settings, context):
-        super().__init__(context)
-        self.settings = settings
     def policies(self, table): return ()
     def fetch(self, work, scratch): return ()
     def decode(self, table, manifest, payloads): return ()

@@ -42,10 +42,10 @@ class Adx(Source):
     """Ad Exchange revenue from Google Ad Manager."""
 
     name, label = "adx", "AdX"
+    settings: AdxSettings
 
     def __init__(self, settings: AdxSettings, context: Context) -> None:
-        super().__init__(context)
-        self.settings = settings
+        super().__init__(settings, context)
         own = [own_report(name, report) for name, report in settings.reports.items()]
         built_in = [(totals_report(), settings.check_totals), (revenue_report(), True), (app_report(), context.by_app)]
         built_in = [(report, on) for report, on in built_in if report.table.short_name not in settings.reports]

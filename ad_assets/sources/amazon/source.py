@@ -57,10 +57,10 @@ class Amazon(Source):
     """Profiles, portfolios, reports and snapshots from Amazon Ads."""
 
     name, label = "amazon", "Amazon"
+    settings: AmazonSettings
 
     def __init__(self, settings: AmazonSettings, context: Context) -> None:
-        super().__init__(context)
-        self.settings = settings
+        super().__init__(settings, context)
         self.accounts = Accounts(settings, context)
         self._timetable = Timetable(self.accounts, self.lake, self._with_rows)
         chosen = {table for profile_id in ("", *settings.profiles) for table in self._timetable.chosen(profile_id)}

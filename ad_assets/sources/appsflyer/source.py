@@ -46,11 +46,11 @@ class AppsFlyer(Source):
     """Cost ETL's deliveries. They stay in AppsFlyer's bucket, which is their archive."""
 
     name, label = "appsflyer", "AppsFlyer"
+    settings: AppsFlyerSettings
     tables = TABLES
 
     def __init__(self, settings: AppsFlyerSettings, context: Context) -> None:
-        super().__init__(context)
-        self.settings = settings
+        super().__init__(settings, context)
         self._found: dict[str, Delivery] = {}
         """By origin, the newest first."""
 

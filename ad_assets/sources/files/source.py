@@ -24,7 +24,7 @@ class Files(Source):
     name, label = "files", "Files"
 
     def __init__(self, settings: FilesSettings, context: Context) -> None:
-        super().__init__(context)
+        super().__init__(settings, context)
         own = (FileTable(name, section, context) for name, section in settings.tables.items())
         self._own = {each.table: each for each in own}
         self.tables = list(self._own)

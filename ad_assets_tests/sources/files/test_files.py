@@ -90,6 +90,30 @@ def test_any_edit_is_a_restatement_and_rebuild_needs_no_file(site, costs):
     assert stored(site) == expected(edited + LATE)
 
 
+def test_its_money_reaches_the_models_status_and_the_report(site, costs):
+    deals = {"path": "deals.csv", "kind": "revenue", "columns": {"date": "On", "amount": "Net", "currency": "In"}}
+    (site.folder / "deals.csv").write_text(f"On;Net;In\n{ago(8)};1.000,25;usd\n")
+    site.change(files={"deals": deals}).cli("sync")
+
+    daily = site.sql(
+        f"SELECT spend, ad_revenue, complete FROM ads.daily WHERE date IN ('{ago(8)}', '{ago(6)}') ORDER BY date"
+    )
+    assert [tuple(row.values()) for row in daily] == [(41, Decimal("1000.25"), True), (0, 0, True)]
+    assert site.sql("SELECT DISTINCT source, account_id, network FROM ads.spend") == [
+        {"source": "files", "account_id": "creators", "network": "creators"}
+    ]
+    assert "files.deals" in site.cli("status", "files", "--check").stdout
+    site.cli("report", "--output", site.folder / "report.html")
+    assert "5,448.25" in (site.folder / "report.html").read_text("utf-8")
+
+    (costs / "early.csv").unlink()
+    site.cli("sync", status=1)
+    assert "early.csv is gone" in site.cli("status", "--check", status=1).stdout
+    assert site.sql(f"SELECT spend, complete FROM ads.daily WHERE date = '{ago(8)}'") == [
+        {"spend": 41, "complete": False}
+    ]
+
+
 @pytest.mark.parametrize("forgets", [False, True])
 def test_a_vanished_file_empties_nothing_until_it_is_accepted(site, costs, clock, forgets):
     (costs / "early.csv").rename(site.folder / "away.csv")
