@@ -29,7 +29,7 @@ from ad_assets.models.retired import remember_sections
 from ad_assets.models.update import rebuild_models, sync_models
 from ad_assets.sections import S3Settings
 from ad_assets.settings import Settings
-from ad_assets.sources.registry import open_source, validate_section
+from ad_assets.sources.registry import installed, open_source, validate_section
 
 if TYPE_CHECKING:
     from ad_assets.postgres.replica import Postgres
@@ -73,6 +73,15 @@ def open_postgres(settings: Settings, context: Context) -> "Postgres | None":
     return Postgres(partial(context.credentials.text, settings.postgres.url), context.lake)
 
 
+def _check_source_names(settings: Settings) -> None:
+    """A mistyped one would silently leave a client or an app without its money."""
+    for key, sections in (("clients", settings.clients), ("apps", settings.apps)):
+        for name, source in ((name, source) for name, section in sections.items() for source, _ in section.ids):
+            if source not in installed():
+                similar = " or ".join(get_close_matches(source, installed()) or installed())
+                raise BadUsage(f"{source} in [{key}.{name}] is not a source. Try {similar}.")
+
+
 @dataclass
 class Project:
     """Sources remember what they discover, so a project serves one command, run or tick."""
@@ -87,6 +96,7 @@ class Project:
         cls, settings: Settings | None = None, aws: AwsClients = boto3_client, credentials: Credentials | None = None
     ) -> Self:
         settings = settings or Settings.load()
+        _check_source_names(settings)
         context = open_context(settings, credentials or open_credentials(settings, aws), aws)
         vendors = [open_source(name, section, context) for name, section in settings.sections.items()]
         return cls(settings, context, vendors, open_postgres(settings, context))

@@ -1,6 +1,5 @@
 """Frames of the accounts, and of the clients and apps that the settings give them to."""
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import date
@@ -15,6 +14,7 @@ from ad_assets.lake.ledger import fingerprint
 from ad_assets.lake.table import Table
 from ad_assets.models.inputs import MONEY, AccountKey, Inputs, table_of
 from ad_assets.models.tables import ACCOUNTS, COVERAGE, REVENUE, SPEND
+from ad_assets.models.settings import spellings
 
 _LABELS = pa.schema(dict.fromkeys(("source", "account_id", "account_name", "client"), pa.string()))
 _APPS = pa.schema(dict.fromkeys(("source", "id", "app"), pa.string()))
@@ -61,12 +61,6 @@ def standings(inputs: Inputs) -> Frame:
 
 def details(inputs: Inputs) -> dict[AccountKey, AccountDetails]:
     return {(source.name, each.account_id): each for source in inputs.sources for each in source.account_details()}
-
-
-def spellings(app_id: str) -> set[str]:
-    """In lower case. An iOS app is its store's digits at one vendor, and has `id` before them at another."""
-    digits = re.fullmatch(r"(?:id)?(\d+)", app_id.lower())
-    return {digits[1], f"id{digits[1]}"} if digits else {app_id.lower()}
 
 
 def _same_every_day(

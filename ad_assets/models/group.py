@@ -7,7 +7,7 @@ from functools import cached_property, partial
 
 import pyarrow as pa
 
-from ad_assets.days import CURRENT, today
+from ad_assets.days import CURRENT, DAY, today
 from ad_assets.engine.feeds import Feed
 from ad_assets.engine.group import Context, TableGroup
 from ad_assets.engine.policy import FetchPolicy
@@ -22,13 +22,14 @@ from ad_assets.models.catalogue import BREAKDOWNS, MODELS
 from ad_assets.models.inputs import MONEY, AccountKey, Inputs
 from ad_assets.models.queries import breakdown
 from ad_assets.models.rates import Rates
-from ad_assets.models.recipe import Recipe
+from ad_assets.models.recipe import BLANK, Recipe
 from ad_assets.models.recipes import for_report
 from ad_assets.models.retired import OpenSource, retired_sources
 from ad_assets.models.settings import ModelSettings
 from ad_assets.models.tables import DAILY
 
 _MODELS = {model.table.name: model for model in MODELS}
+_ALWAYS_WRITTEN = 31 * DAY
 
 
 @dataclass
@@ -37,6 +38,13 @@ class ModelPolicy(FetchPolicy):
 
     when_outdated = State.DUE
     input_hashes: dict[date, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self._recent = today() - _ALWAYS_WRITTEN
+
+    def ripe(self, day: date) -> bool:
+        """An old day without rows gets no file unasked, so that a long history costs what its rows cost."""
+        return self.input_hashes.get(day, BLANK) != BLANK or day >= self._recent or day == CURRENT
 
     def on_offer(self, day: date) -> str:
         return self.input_hashes[day]

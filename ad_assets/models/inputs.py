@@ -27,6 +27,7 @@ class Inputs:
 
     lake: Lake
     sources: Sequence[Source | RetiredSource]
+    """The retired ones come last."""
     settings: ModelSettings
     rates: Rates
     currency: str
@@ -63,10 +64,14 @@ class Inputs:
 
     @cached_property
     def _feeds(self) -> list[Feed]:
-        """A table that was renamed holds the same money as before, so its former self gives way."""
-        feeds = [(feed, isinstance(source, RetiredSource)) for source in self.sources for feed in source.feeds()]
-        held = {(feed.source, feed.kind, feed.holds) for feed, retired in feeds if feed.holds and not retired}
-        kept = (feed for feed, retired in feeds if not retired or (feed.source, feed.kind, feed.holds) not in held)
+        """A table that was renamed holds the same money as before, so only the newest section's counts."""
+        newest: dict[tuple[str, str, str], object] = {}
+        kept = (
+            feed
+            for source in self.sources
+            for feed in source.feeds()
+            if not feed.holds or newest.setdefault((feed.source, feed.kind, feed.holds), source) is source
+        )
         return sorted(kept, key=lambda feed: feed.table.name)
 
 

@@ -13,6 +13,7 @@ from ad_assets.engine.policy import FetchPolicy
 from ad_assets.engine.source import Source, SourceSettings
 from ad_assets.engine.witnesses import Witness
 from ad_assets.errors import Problem
+from ad_assets.lake.findings import listed
 from ad_assets.lake.lake import Lake, retry_on_change
 from ad_assets.lake.storage import ABSENT
 from ad_assets.lake.table import Table
@@ -60,9 +61,9 @@ class RetiredSource(TableGroup):
 
 
 def retired_sources(lake: Lake, live: Sequence[Source], open_source: OpenSource) -> list[RetiredSource]:
-    """Those that have left stored tables behind."""
+    """Those that have left stored tables behind, the latest first."""
     retired = []
-    for section in _without(_read(lake)[0], live):
+    for section in reversed(_without(_read(lake)[0], live)):
         folders = [f"tables/{name.replace('.', '/')}/" for name in section.tables]
         if any(map(lake.storage.list, folders)):
             try:
@@ -70,7 +71,7 @@ def retired_sources(lake: Lake, live: Sequence[Source], open_source: OpenSource)
             except (Problem, ValueError) as error:
                 raise Problem(
                     f"The stored days of {section.source} still count in ads.*, but the source cannot be opened: "
-                    f"{error} To give those days up, delete {lake.storage.url}/tables/{section.source}/."
+                    f"{error} To give those days up, delete {listed(folders, ', ')} in {lake.storage.url}."
                 ) from None
     return retired
 
@@ -98,7 +99,7 @@ def public_keys(section: SourceSettings) -> Any:
             return "env:WITHHELD" if _REFERENCE.fullmatch(value) else _LOGIN_IN_URL.sub("", scrub(value))
         return value
 
-    return public(section.model_dump(mode="json", by_alias=True, exclude_unset=True))
+    return public(section.model_dump(mode="json", by_alias=True, exclude_defaults=True))
 
 
 def _without(sections: list[_Section], live: Sequence[Source]) -> list[_Section]:

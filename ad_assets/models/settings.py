@@ -1,13 +1,29 @@
 """The keys of the settings file that shape the `ads.*` tables."""
 
+import re
 from collections.abc import Iterable, Mapping
 from typing import Annotated
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints, field_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints, field_validator
 
 Currency = Annotated[str, StringConstraints(pattern=r"^[A-Za-z]{3}$", to_upper=True)]
-Name = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_]{0,49}$")]
 Id = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+
+
+def _is_name(name: str) -> str:
+    """A client's is part of a schema's name."""
+    if not re.fullmatch(r"[a-z][a-z0-9_]{0,49}", name):
+        raise ValueError("name it with up to 50 lower-case letters, digits and underscores, beginning with a letter")
+    return name
+
+
+Name = Annotated[str, AfterValidator(_is_name)]
+
+
+def spellings(app_id: str) -> list[str]:
+    """In lower case. An iOS app is its store's digits at one vendor, and has `id` before them at another."""
+    digits = re.fullmatch(r"(?:id)?(\d+)", app_id.lower())
+    return [digits[1], f"id{digits[1]}"] if digits else [app_id.lower()]
 
 
 class IdsBySource(BaseModel):
@@ -54,7 +70,7 @@ class ModelSettings(BaseModel):
     @field_validator("apps")
     @classmethod
     def _one_app_each(cls, apps: dict[str, IdsBySource]) -> dict[str, IdsBySource]:
-        _refuse_shared({name: [(source, each.lower()) for source, each in app.ids] for name, app in apps.items()})
+        _refuse_shared({name: [(source, spellings(each)[0]) for source, each in app.ids] for name, app in apps.items()})
         return apps
 
 

@@ -29,9 +29,13 @@ _INSTANT = timedelta(microseconds=1)
 def sync_models(run: Run, models: Models, request: SyncRequest) -> None:
     def answers() -> Iterator[Event]:
         models.discover_once()
+        with models.lake.listed(models.surveyed_tables()):
+            work = plan(models, _stored(request.tables), request)
         for table in _stored(request.tables):
-            with models.lake.listed([]):
-                days = [day for item in plan(models, [table], request) for day in item.days]
+            if any(changed.name in table.inputs for changed, days in run.touched.items() if days):
+                with models.lake.listed([]):
+                    work = [item for item in work if item.table is not table] + plan(models, [table], request)
+            days = [day for item in work if item.table is table for day in item.days]
             yield from _updated(run, models, table, days)
             update_notes(models.lake, table, {"": set(days)}, run.answered[table], run.findings)
             run.touched[table].update(days)
@@ -47,7 +51,9 @@ def rebuild_models(run: Run, models: Models, tables: Sequence[Table], first: dat
 
     def answers() -> Iterator[Event]:
         for table in _stored(tables):
-            days = [day for day in models.days() if first <= day <= last] if table.partitioned else [CURRENT]
+            (policy,), stored = models.policies(table), models.lake.files(table)
+            days = [day for day in policy.input_hashes if policy.ripe(day) or day in stored]
+            days = [day for day in days if first <= day <= last or day == CURRENT]
             damaged = damaged_files(models.lake, table, days[0], days[-1]) if days else {}
             repair = run.repairs[table] = Repair(models.context.archive.changes(table), {}, damaged)
             yield from _updated(run, models, table, days)
@@ -67,7 +73,8 @@ def _updated(run: Run, models: Models, table: Table, days: list[date]) -> Iterat
     for is_check in map(bool, range(_ROUNDS)):
         if not days:
             return
-        stored, hashes = models.lake.ledgers(table, days, damaged={}), recipe.input_hashes(days)
+        stored = models.lake.ledgers(table, days, damaged={})
+        hashes = recipe.input_hashes(days)  # before the rows are read: a change in between then makes the day due
         if is_check:
             failed = {day for finding in run.findings if finding.table == table.name for day in finding.days}
             days = [day for day in stored if day not in failed and stored[day][""].input_hash != hashes[day]]

@@ -1,7 +1,9 @@
 """The books kept by hand: the sandbox's own totals and rates, in exact fractions and with no SQL."""
 
+import re
 from datetime import UTC, date, datetime, timedelta
 from fractions import Fraction
+from pathlib import Path
 
 from ad_assets_tests.site import ago
 
@@ -9,6 +11,8 @@ TUESDAY_EVENING = datetime(2026, 11, 17, 18, tzinfo=UTC)
 FRIDAY, SATURDAY, SUNDAY = (date(2026, 11, day) for day in (13, 14, 15))
 CAMPAIGNS = {"reports": ["sp_campaigns", "sb_campaigns", "sd_campaigns"], "snapshots": []}
 DIRHAMS_PER_DOLLAR = "3.6725"
+MANUAL = (Path(__file__).parents[2] / "docs" / "finance.md").read_text("utf-8")
+QUERIES = re.findall(r"```sql\n(.*?)```", MANUAL, re.DOTALL)
 HALF_A_CENT = Fraction(1, 200)
 
 
@@ -27,6 +31,13 @@ def catch_up(site):
     return site.fetch("ads")
 
 
+def keep_in_a_file(site, *lines, name="fees"):
+    """Settings for a table of spend with these lines of date, amount and currency."""
+    (site.folder / "fees.csv").write_text("\n".join(["Day,Fee,Currency", *lines]))
+    columns = {"date": "Day", "amount": "Fee", "currency": "Currency"}
+    return {name: {"path": "fees.csv", "kind": "spend", "columns": columns, "decimal_mark": "."}}
+
+
 def write_rates(site, *lines):
     (site.folder / "rates.csv").write_text("\n".join(["date,base,quote,rate", *lines]))
 
@@ -38,17 +49,19 @@ def per_euro(sandbox, currency, day):
     return 1 if currency == "EUR" else Fraction(next(filter(None, published)))
 
 
+def converted(site, totals, column, day):
+    wanted = site.settings.get("currency", "USD")
+    rate = per_euro(site.sandbox, wanted, day) / per_euro(site.sandbox, totals.currency, day)
+    return Fraction(totals.sums[column]) * rate
+
+
 def expected(site, day, profile=None):
     """The day's three totals. One that no source feeds is None."""
     sandbox, settings = site.sandbox, site.settings
-    wanted = settings.get("currency", "USD")
 
-    def total(table, column, **options):
-        return sum(
-            Fraction(totals.sums[column]) / per_euro(sandbox, totals.currency, day) * per_euro(sandbox, wanted, day)
-            for account, totals in sandbox.truth(table, day, **options).items()
-            if profile in (None, account)
-        )
+    def total(table, column):
+        truth = sandbox.truth(table, day)
+        return sum(converted(site, truth[account], column, day) for account in truth if profile in (None, account))
 
     amazon = [f"amazon.{report}" for report in settings.get("amazon", {}).get("reports", [])]
     spend = [total(table, "cost") for table in amazon]

@@ -1,3 +1,6 @@
+from fractions import Fraction
+
+from ad_assets.models.tables import DAILY
 from ad_assets_tests.models.books import (
     FRIDAY,
     SATURDAY,
@@ -5,6 +8,8 @@ from ad_assets_tests.models.books import (
     catch_up,
     daily,
     expected,
+    keep_in_a_file,
+    per_euro,
     same_cents,
     start,
 )
@@ -28,7 +33,13 @@ def test_a_failed_account_leaves_its_days_incomplete_until_it_is_fetched(site):
     site.configure(days=4, amazon=ONE_REPORT).fetch(fails=True)
     site.fetch("ads")
     row = daily(site)[FRIDAY]
-    assert not row["complete"]
+    assert (row["complete"], row["waiting_for"]) == (False, f"Amazon {failing} (failed)")
+    others = {("amazon", profile.id) for profile in site.sandbox.world.profiles if profile.id != failing}
+    (theirs,) = site.project.models.compute(DAILY, [FRIDAY], others, "EUR").to_pylist()
+    assert (theirs["complete"], theirs["waiting_for"]) == (True, None)
+    assert same_cents(theirs["spend"], Fraction(row["spend"]) / per_euro(site.sandbox, "USD", FRIDAY))
+    assert site.value("SELECT account_id FROM ads.accounts WHERE state = 'failed'") == failing
+    assert failing in site.value(f"SELECT reason FROM ads.coverage WHERE state = 'failed' AND date = '{FRIDAY}'")
     assert same_cents(row["spend"], expected(site, FRIDAY)["spend"] - expected(site, FRIDAY, failing)["spend"])
     assert site.value("SELECT DISTINCT account_id FROM ads.coverage WHERE state = 'failed'") == failing
     site.sandbox.faults.clear()
@@ -44,10 +55,9 @@ def test_a_day_that_appsflyer_never_delivered_is_null_and_not_free(site):
 
 
 def test_a_day_without_activity_is_complete_and_zero(site):
-    site.sandbox.inject("amazon.sp_campaigns", edit=lambda rows: [r for r in rows if r["date"] != str(FRIDAY)])
-    start(site, amazon=ONE_REPORT)
+    start(site, files=keep_in_a_file(site, f"{SATURDAY},5,USD"))
     row = daily(site)[FRIDAY]
-    assert (row["spend"], row["attributed_sales"], row["complete"]) == (0, 0, True)
+    assert (row["spend"], row["attributed_sales"], row["complete"]) == (0, None, True)
 
 
 def test_daily_is_incomplete_while_the_tables_under_it_lag(site):
@@ -62,8 +72,7 @@ def test_daily_is_incomplete_while_the_tables_under_it_lag(site):
     site.fetch()
     site.fetch("ads.coverage", "ads.daily")
     assert not any(row["complete"] for row in daily(site).values())
-    site.change(currency="EUR").fetch("ads.daily")
-    assert {row["spend"] for row in daily(site).values()} == {None}
+    assert daily(site)[FRIDAY]["waiting_for"] == "ads.spend (due)"
     site.fetch("ads")
     assert_balanced(site)
 

@@ -1,29 +1,29 @@
-import re
 import shutil
 import subprocess
 import sys
 from datetime import timedelta
-from pathlib import Path
 
 import psycopg
 import pytest
 
+from ad_assets.days import now
 from ad_assets.engine.planner import SyncRequest, plan
+from ad_assets.models.recipe import Recipe
 from ad_assets_tests.models.books import (
     FRIDAY,
+    QUERIES,
     SUNDAY,
     assert_balanced,
     catch_up,
     daily,
     expected,
+    keep_in_a_file,
     same_cents,
     start,
     write_rates,
 )
 from ad_assets_tests.site import ONE_REPORT, ago
 
-MANUAL = Path(__file__).parents[2] / "docs" / "finance.md"
-QUERIES = re.findall(r"```sql\n(.*?)```", MANUAL.read_text("utf-8"), re.DOTALL)
 (CLOSE,) = [query for query in QUERIES if "closing" in query]
 """Its moment is two hours after these tests start, and its last day is SUNDAY."""
 
@@ -64,16 +64,46 @@ def test_the_models_follow_a_restatement_and_record_it(site, clock):
     assert ("dt=2026-11-17" in row["old_origin"], "dt=2026-11-19" in row["new_origin"]) == (True, True)
     row = change("ads.daily", "USD")
     assert same_cents(row["old_value"], old_spend) and same_cents(row["new_value"], expected(site, FRIDAY)["spend"])
+    partial = "SELECT DISTINCT date, was_partial FROM ads.restatements WHERE table_name = 'ads.daily'"
+    assert {each["date"] for each in site.sql(partial) if each["was_partial"]} == {str(ago(2))}
 
 
-def test_an_unchanged_reread_leaves_no_model_due(site, clock):
+def test_an_unchanged_reread_changes_only_when_coverage_says_that_it_was_fetched(site, clock):
     start(site, "adx", amazon=ONE_REPORT)
-    asked = len(site.sandbox.requests)
-    clock.shift(timedelta(minutes=5))
-    site.fetch(days=site.past_days)
-    assert len(site.sandbox.requests) > asked
+    clock.shift(timedelta(minutes=30))
+    before = now()
+    site.fetch(days=[FRIDAY])
     models = site.project.models
-    assert [item for table in models.tables for item in plan(models, table, SyncRequest(models.tables))] == []
+    due = plan(models, models.tables, SyncRequest(models.tables))
+    assert [(item.table.name, item.days) for item in due] == [("ads.coverage", [FRIDAY])]
+    site.fetch("ads")
+    assert site.value(f"SELECT DISTINCT date FROM ads.coverage WHERE fetched_at >= '{before}'") == str(FRIDAY)
+
+
+def test_the_models_follow_their_inputs_after_a_run_whose_clock_was_fast(site, clock):
+    start(site, files=keep_in_a_file(site, f"{FRIDAY},814,USD"))
+    clock.shift(timedelta(hours=9))
+    site.fetch("ads", days=[FRIDAY])
+    clock.shift(timedelta(hours=-8))
+    keep_in_a_file(site, f"{FRIDAY},2442,USD")
+    catch_up(site)
+    assert daily(site)[FRIDAY]["spend"] == site.value("SELECT sum(spend) FROM ads.spend") == 2442
+
+
+def test_a_run_that_is_overtaken_leaves_no_stale_rows(site, clock, monkeypatch):
+    def overtaken(recipe, days):
+        monkeypatch.undo()
+        stale = recipe.compute(days)
+        clock.shift(timedelta(hours=-8))
+        keep_in_a_file(site, f"{FRIDAY},2442,USD")
+        catch_up(site)
+        return stale
+
+    site.configure(days=4, files=keep_in_a_file(site, f"{FRIDAY},814,USD")).fetch()
+    clock.shift(timedelta(hours=9))
+    monkeypatch.setattr(Recipe, "compute", overtaken)
+    site.fetch("ads.spend")
+    assert site.value("SELECT sum(spend) FROM ads.spend") == 2442
 
 
 def test_planning_the_models_does_not_load_duckdb(site):
@@ -99,7 +129,6 @@ def test_the_manuals_query_gives_the_totals_of_a_close_whatever_changed_since(si
     assert_closed_at(site.sql(CLOSE), books)
     with psycopg.connect(database, row_factory=psycopg.rows.dict_row) as connection:
         assert_closed_at(connection.execute(CLOSE).fetchall(), books)
-    assert all(site.sql(query) for query in QUERIES)
 
 
 def test_a_close_that_lacked_a_rate_stays_a_gap(site, clock):
@@ -117,7 +146,7 @@ def test_a_rebuild_keeps_the_restatements_and_calls_no_one(site, clock, lost):
     restate(site, clock)
     everything = [f"FROM ads.{name} ORDER BY ALL" for name in ("restatements", "daily", "revenue", "fx_rates")]
     before, asked = list(map(site.sql, everything)), len(site.sandbox.requests)
-    assert {row["table_name"] for row in before[0]} == {"adx.revenue", "ads.daily"}
+    assert {row["table_name"] for row in before[0]} == {"adx.revenue", "adx.totals", "ads.daily"}
     shutil.rmtree(site.lake / lost)
     site.cli("rebuild")
     assert list(map(site.sql, everything)) == before

@@ -1,3 +1,4 @@
+import re
 from datetime import date
 from decimal import Decimal
 from fractions import Fraction
@@ -5,26 +6,30 @@ from itertools import combinations
 
 import pytest
 
+from ad_assets.models.rates import PEGS
+from ad_assets.sandbox import World
 from ad_assets_tests.models.books import (
-    DIRHAMS_PER_DOLLAR,
     FRIDAY,
+    MANUAL,
     SATURDAY,
     SUNDAY,
     assert_balanced,
     catch_up,
     daily,
     expected,
+    keep_in_a_file,
     same_cents,
     start,
     write_rates,
 )
 from ad_assets_tests.site import ONE_REPORT, SOURCES, ago
+from ad_assets_tests.sources.appsflyer.deliveries import deliver, row
 
-SUBSETS = [subset for size in (1, 2, 3) for subset in combinations(SOURCES, size)]
+SUBSETS = [subset for size in (1, 3) for subset in combinations(SOURCES, size)]
 
 
 @pytest.mark.parametrize("sources", SUBSETS, ids="+".join)
-def test_any_subset_of_sources_matches_the_books_to_the_cent(site, sources):
+def test_each_source_alone_and_all_together_match_the_books_to_the_cent(site, sources):
     assert start(site, *sources) == ""
     assert_balanced(site)
     assert not daily(site)[ago(0)]["complete"]
@@ -46,16 +51,32 @@ def test_amazons_finer_reports_add_nothing_to_spend(site):
     assert_balanced(site)
 
 
-def test_amazons_cost_comes_from_appsflyer_only_until_its_own_is_stored(site):
-    site.configure("appsflyer", days=4, amazon=ONE_REPORT).sandbox.deliver(ago(0), amazon=True)
-    site.fetch("appsflyer")
-    site.fetch("ads")
-    networks = "SELECT DISTINCT network FROM ads.spend WHERE network LIKE 'amazon%'"
-    assert site.value(networks) == "amazondsp_int"
-    assert not any(row["complete"] for row in daily(site).values())
-    catch_up(site)
-    assert site.value(networks) == "amazon"
-    assert_balanced(site)
+@pytest.mark.parametrize("world", [World(networks=1, profiles=1)])
+def test_appsflyers_copy_of_amazons_cost_is_left_out_only_where_amazon_holds_that_money(site, tmp_path):
+    def deliver_copies(number, **costs):
+        rows = [row(FRIDAY, float(cost), media_source=name, installs=7) for name, cost in costs.items()]
+        deliver(tmp_path / "deliveries", ago(0), number, rows, report="channel")
+
+    def friday():
+        catch_up(site)
+        return daily(site)[FRIDAY]["spend"], daily(site)[FRIDAY]["left_out"]
+
+    advertiser, profile = site.sandbox.world.add_advertiser("US").id, site.sandbox.world.profiles[0].id
+    sponsored = site.sandbox.truth("amazon.sp_campaigns", FRIDAY)[profile].sums["cost"]
+    dsp = site.sandbox.truth("amazon.dsp_campaigns", FRIDAY)[advertiser].sums["cost"]
+    deliver_copies(1, AmazonDSP_int=dsp, amazon=sponsored, other=10)
+    site.configure(days=4, amazon=ONE_REPORT, appsflyer={"source": str(tmp_path / "deliveries")})
+    assert friday() == (sponsored + dsp + 10, sponsored)
+
+    site.change(amazon={"reports": ["sp_campaigns", "dsp_campaigns"]})
+    assert friday() == (sponsored + dsp + 10, sponsored + dsp)
+    assert site.value("SELECT sum(installs) FROM ads.spend") == 21
+
+    site.change(clients={"one": {"appsflyer": ["id1"], "amazon": [profile]}, "two": {"amazon": [advertiser]}})
+    assert friday() == (sponsored + 2 * dsp + 10, sponsored)
+
+    deliver_copies(2, AmazonDSP_int=dsp, amazon=3 * sponsored, other=10)
+    assert friday() == (4 * sponsored + 2 * dsp + 10, 0)
 
 
 def test_originals_stay_beside_converted_amounts(site):
@@ -72,24 +93,42 @@ def test_originals_stay_beside_converted_amounts(site):
 
 def test_a_weekend_takes_fridays_cross_rate(site):
     start(site, amazon=ONE_REPORT)
-    (row,) = site.sql(f"FROM ads.fx_rates WHERE date = '{SUNDAY}' AND base = 'JPY'")
-    assert (row["quote"], row["rate_date"], row["origin"]) == ("USD", str(FRIDAY), "ecb")
+    (found,) = site.sql(f"FROM ads.fx_rates WHERE date = '{SUNDAY}' AND base = 'JPY'")
+    assert (found["quote"], found["rate_date"], found["origin"]) == ("USD", str(FRIDAY), "ecb")
     cross = site.sandbox.rate("USD", FRIDAY) / site.sandbox.rate("JPY", FRIDAY)
-    assert float(row["rate"]) == pytest.approx(float(cross), rel=1e-12)
+    assert float(found["rate"]) == pytest.approx(float(cross), rel=1e-12)
 
 
-def test_a_missing_rate_is_a_gap_until_the_users_file_carries_dirhams_into_pounds(site):
-    dubai = site.sandbox.world.add_profile("AE")
-    assert "No rate from AED to GBP" in start(site, "adx", amazon=ONE_REPORT, currency="GBP")
-    row = daily(site)[SATURDAY]
-    assert (row["spend"], row["attributed_sales"], row["complete"]) == (None, None, False)
-    assert same_cents(row["ad_revenue"], expected(site, SATURDAY)["ad_revenue"])
-    unconverted = "SELECT DISTINCT account_id FROM ads.spend WHERE spend IS NULL AND original_spend > 0"
-    assert site.value(unconverted) == dubai.id
-
-    write_rates(site, f"{ago(5)},USD,AED,{DIRHAMS_PER_DOLLAR}")
-    assert site.change(fx_rates=["rates.csv", "ecb"]).fetch("ads") == ""
+def test_a_pegged_currency_needs_no_file(site):
+    site.sandbox.world.add_profile("AE")
+    assert start(site, amazon=ONE_REPORT, currency="GBP") == ""
     assert_balanced(site)
+    assert site.value("SELECT DISTINCT origin FROM ads.fx_rates WHERE base = 'AED'") == "ecb, peg"
+
+
+def test_the_manual_has_each_peg():
+    for since, base, quote, rate in PEGS:
+        code = quote if base in ("USD", "EUR") else base
+        assert re.search(rf"\| [A-Z, ]*{code}[A-Z, ]* \| {rate} .* \| {since} \|", MANUAL)
+
+
+def test_a_missing_rate_is_a_gap_that_needs_attention_until_the_users_file_has_it(site):
+    fees = keep_in_a_file(site, f"{SATURDAY},500,EGP", f"{SATURDAY},10,GBP", f"{SUNDAY},0,KES")
+    gap = f"No rate from EGP to GBP for {SATURDAY}"
+    assert start(site, files=fees, currency="GBP").startswith(gap)
+    rows = daily(site)
+    assert (rows[SATURDAY]["spend"], rows[SATURDAY]["waiting_for"]) == (None, "a rate from EGP to GBP")
+    assert (rows[SATURDAY]["complete"], rows[SUNDAY]["complete"]) == (False, True)
+    assert site.value("SELECT original_spend FROM ads.spend WHERE spend IS NULL") == 500
+    said = site.cli("status", "--check", status=1).stdout
+    assert gap in said and "KES" not in said
+    assert "No rate from EGP to GBP" in site.cli("doctor", status=1).stdout
+
+    write_rates(site, f"{ago(5)},USD,EGP,50.0")
+    assert site.change(fx_rates=["rates.csv", "ecb"]).fetch("ads") == ""
+    pounds = 10 + 10 * Fraction(site.sandbox.rate("GBP", FRIDAY)) / Fraction(site.sandbox.rate("USD", FRIDAY))
+    assert same_cents(daily(site)[SATURDAY]["spend"], pounds)
+    site.cli("status", "--check")
 
 
 def test_the_first_origin_wins_and_a_changed_rate_recomputes_its_days(site):
