@@ -13,8 +13,8 @@ from ad_assets.lake.dayfile import DayFile
 from ad_assets.lake.ledger import fingerprint
 from ad_assets.lake.table import Table
 from ad_assets.models.inputs import MONEY, AccountKey, Inputs, table_of
-from ad_assets.models.tables import ACCOUNTS, COVERAGE, REVENUE, SPEND
 from ad_assets.models.settings import spellings
+from ad_assets.models.tables import ACCOUNTS, COVERAGE, REVENUE, SPEND
 
 _LABELS = pa.schema(dict.fromkeys(("source", "account_id", "account_name", "client"), pa.string()))
 _APPS = pa.schema(dict.fromkeys(("source", "id", "app"), pa.string()))

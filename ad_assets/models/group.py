@@ -23,7 +23,6 @@ from ad_assets.models.inputs import MONEY, AccountKey, Inputs
 from ad_assets.models.queries import breakdown
 from ad_assets.models.rates import Rates
 from ad_assets.models.recipe import BLANK, Recipe
-from ad_assets.models.recipes import for_report
 from ad_assets.models.retired import OpenSource, retired_sources
 from ad_assets.models.settings import ModelSettings
 from ad_assets.models.tables import DAILY
@@ -91,8 +90,6 @@ class Models(TableGroup):
     @property
     def labels(self) -> dict[str, str]:
         return {source.name: source.label for source in self.inputs.sources}
-
-    recipes = property(for_report)
 
     def recipe(self, table: Table) -> Recipe:
         return Recipe(_MODELS[table.name], self.inputs)

@@ -182,4 +182,3 @@ TARGETS = _breakdown("targets", "keyword or other target", *_TARGET)
 SEARCH_TERMS = _breakdown(
     "search_terms", "search term", Column("search_term", TEXT, "What the shopper searched for."), *_TARGET
 )
-TABLES = (FX_RATES, SPEND, REVENUE, COVERAGE, DAILY, RESTATEMENTS)

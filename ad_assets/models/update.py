@@ -18,7 +18,7 @@ from ad_assets.lake.dayfile import Damaged
 from ad_assets.lake.findings import Finding, Severity, update_notes
 from ad_assets.lake.ledger import Ledger, Rank, made_at, version
 from ad_assets.lake.storage import StorageDown
-from ad_assets.lake.table import Table
+from ad_assets.lake.table import Check, Table
 from ad_assets.models.group import Models
 from ad_assets.models.recipe import BLANK, Recipe
 
@@ -64,7 +64,7 @@ def rebuild_models(run: Run, models: Models, tables: Sequence[Table], first: dat
 
 
 def _stored(tables: Sequence[Table]) -> list[Table]:
-    return sorted((t for some in in_order(tables) for t in some if not t.sql), key=lambda t: not t.partitioned)
+    return [table for some in in_order(tables) for table in some if not table.sql]
 
 
 def _updated(run: Run, models: Models, table: Table, days: list[date]) -> Iterator[Event]:
@@ -100,7 +100,7 @@ def _computed(recipe: Recipe, table: Table, scopes: list[Scope]) -> Iterator[Eve
         else:
             yield Finding.of(Severity.FAILED, problem, table, days=days)
         return
-    if "waiting_for" in table.by_name:  # so that the ledger, and the history of the totals, know it too
+    if Check.COMPLETE in table.checks:  # so that the ledger, and the history of the totals, know it too
         whole = set(rows.filter(rows["complete"])["date"].to_pylist())
         for day, scope in zip(days, scopes, strict=True):
             scope.open_from = date.max if day in whole else day
