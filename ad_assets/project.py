@@ -25,7 +25,7 @@ from ad_assets.lake.storage import Folder, Storage
 from ad_assets.lake.table import Table
 from ad_assets.models.claim import Claim
 from ad_assets.models.group import Models
-from ad_assets.models.retired import remember_sections
+from ad_assets.models.retired import RetiredSource, remember_sections
 from ad_assets.models.update import rebuild_models, sync_models
 from ad_assets.sections import S3Settings
 from ad_assets.settings import Settings
@@ -115,6 +115,12 @@ class Project:
     @property
     def sources(self) -> dict[str, TableGroup]:
         return {source.name: source for source in (*self.vendors, self.models)}
+
+    @property
+    def stored_sources(self) -> list[Source]:
+        """Also those that have left the settings and have stored days."""
+        retired = (each.source for each in self.models.inputs.sources if isinstance(each, RetiredSource))
+        return [*self.vendors, *retired]
 
     @property
     def tables(self) -> dict[str, Table]:

@@ -1,4 +1,5 @@
 import os
+import re
 import signal
 from contextlib import nullcontext
 from datetime import date
@@ -22,7 +23,7 @@ settings.load_profile("quick")
 def isolated_environment():
     """No test sees the developer's settings or AWS account, and none leaves a variable behind."""
     before = dict(os.environ)
-    for name in [name for name in os.environ if name.startswith(("AD_ASSETS_", "AWS_", "DAGSTER_"))]:
+    for name in [name for name in os.environ if re.match(r"(?i)AD_ASSETS_|AWS_|DAGSTER_|PG|.*_PROXY$", name)]:
         del os.environ[name]
     os.environ.update(servers.AWS_ENVIRONMENT | {"DAGSTER_DISABLE_TELEMETRY": "1"})
     yield

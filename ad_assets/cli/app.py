@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from ad_assets.cli.commands import database, finance, history, inspecting, loading, setup
+from ad_assets.cli.commands import database, finance, history, inspecting, loading, removal, setup
 from ad_assets.cli.output import say
 from ad_assets.errors import BadUsage, Problem
 from ad_assets.interrupts import interrupts_restored
@@ -46,6 +46,6 @@ def _options(
     pass
 
 
-for group in (setup, loading, inspecting, finance, history, database):
+for group in (setup, loading, inspecting, finance, history, removal, database):
     for name, command in group.COMMANDS.items():
         app.command(name)(command)

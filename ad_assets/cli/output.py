@@ -4,10 +4,13 @@ import re
 import sys
 from collections.abc import Iterable, Sequence
 
+import typer
 from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
+
+from ad_assets.errors import BadUsage
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
@@ -34,3 +37,11 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], numeric
     for row in rows:
         table.add_row(*(value if isinstance(value, Text) else Text(plain(value)) for value in row))
     console().print(table)
+
+
+def confirm(question: str, yes: bool) -> None:
+    """Ends the command unless the user agrees, or has done so with --yes."""
+    if not yes and not sys.stdin.isatty():
+        raise BadUsage("There is no terminal to ask on, and nothing was changed. Pass --yes to go ahead.")
+    if not yes:
+        typer.confirm(question, abort=True, err=True)

@@ -9,12 +9,12 @@ from datetime import date
 
 from rich.text import Text
 
+from ad_assets.cli.causes import causes
 from ad_assets.cli.output import console, plain
 from ad_assets.days import CURRENT, describe, spans
-from ad_assets.engine.states import DayStatus, State, settling_command
+from ad_assets.engine.states import DayStatus, State
 from ad_assets.engine.survey import Survey
 from ad_assets.errors import Problem
-from ad_assets.lake.findings import listed
 from ad_assets.lake.table import Table
 from ad_assets.project import Project
 
@@ -49,11 +49,11 @@ def status(names: Sequence[str]) -> bool:
         except Problem as problem:
             troubles.append(f"{group.name}: {problem}")
         with project.lake.listed(group.surveyed_tables()):
-            found = [_standing(Survey(group, table)) for table in tables]
+            found = [_standing(Survey(group, table)) for table in tables if not table.sql]
             troubles += group.troubles()
             remarks += group.status_lines()
         whole = len(tables) == len(group.tables)  # a single report may well be off at the vendor
-        if whole and all(each.worst(day) is State.UNAVAILABLE for each in found for day in each.states):
+        if found and whole and all(each.worst(day) is State.UNAVAILABLE for each in found for day in each.states):
             troubles.append(f"{group.name} offers no day at all. Run `ad-assets doctor`.")
         standings += found if names else _merged(found)
     _print_strips(standings, project.context.days()[-_DAYS_IN_A_STRIP:])
@@ -136,26 +136,9 @@ def _troubles(standings: list[_Standing]) -> Iterator[str]:
                 tables[standing.names[0].partition(".")[0], _briefly(days)] += standing.names
         if tables:
             lines = [f"{_label(names)}: {days}" for (_, days), names in tables.items()]
-            causes = list(_causes([each for one in standings for each in one.troubled if each[1].state is state]))
-            more = [f"And {len(causes) - _MOST_LISTED} more."] * (len(causes) > _MOST_LISTED)
-            yield "\n".join(
-                [f"{state.capitalize()}. {state.meaning} {state.cure}", *lines, *causes[:_MOST_LISTED], *more]
-            )
-
-
-def _causes(troubled: list[tuple[Table, DayStatus]]) -> Iterator[str]:
-    """Each cause once. A run of days that the user can vouch for comes with the command to do so."""
-    to_settle: dict[tuple[Table, str, str], dict[date, DayStatus]] = defaultdict(dict)
-    for table, each in troubled:
-        if each.settled_by:
-            to_settle[table, each.account, each.settled_by][each.day] = each
-    for (table, account, flag), by_day in to_settle.items():
-        for first, last in spans(by_day):
-            command = settling_command(flag, table, account, first, last)
-            yield f"{describe([first])}: {by_day[first].reason} If the vendor is right, run\n  {command}"
-    lost = sorted({each.account for _, each in troubled if each.state is State.LOST} - {""})
-    yield from [f"Accounts: {listed(lost, ', ')}"] * bool(lost)
-    yield from dict.fromkeys(each.reason for _, each in troubled if each.reason and not each.settled_by)
+            why = list(causes([each for one in standings for each in one.troubled if each[1].state is state]))
+            more = [f"And {len(why) - _MOST_LISTED} more."] * (len(why) > _MOST_LISTED)
+            yield "\n".join([f"{state.capitalize()}. {state.meaning} {state.cure}", *lines, *why[:_MOST_LISTED], *more])
 
 
 def _briefly(days: list[date]) -> str:

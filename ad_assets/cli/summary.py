@@ -1,26 +1,45 @@
 """Progress while work is under way, and what it came to."""
 
 import time
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from decimal import Decimal
 
+from ad_assets.cli.causes import causes
 from ad_assets.cli.output import print_table, say
-from ad_assets.days import now
-from ad_assets.engine.outcomes import Outcome, Verdict
-from ad_assets.lake.findings import Finding, Severity, summarize
-from ad_assets.lake.ledger import Totals, sum_totals
-from ad_assets.lake.table import Check, Table
+from ad_assets.days import CURRENT
+from ad_assets.engine.outcomes import Outcome
+from ad_assets.engine.states import DayStatus, State
+from ad_assets.lake.findings import Severity, summarize
+from ad_assets.lake.ledger import Totals
+from ad_assets.lake.table import Table
 from ad_assets.orchestration.step import Listener
+from ad_assets.project import Project
 
 _QUIET_SECONDS = 2
-_CURRENCIES_SHOWN = 3
+_CURRENCIES_SHOWN, _CAUSES_SHOWN = 3, 5
+
+
+@dataclass
+class _Line:
+    """What a run has left in the lake for one account."""
+
+    days: set[date] = field(default_factory=set)
+    tables: set[str] = field(default_factory=set)
+    rows: int = 0
+    money: Counter[str] = field(default_factory=Counter)
+    """By currency, of the tables that count it once."""
+    troubled: dict[State, set[date]] = field(default_factory=lambda: defaultdict(set))
 
 
 class Summary(Listener):
+    """Prints progress, and at the end a line for each account and what went wrong."""
+
     def __init__(self) -> None:
         super().__init__()
-        self.rows: list[tuple] = []
-        self._breaks: list[Finding] = []
+        self.outcomes: list[Outcome] = []
         self._spoke_at = 0.0
 
     def progress(self, text: str) -> None:
@@ -29,48 +48,69 @@ class Summary(Listener):
             say(text)
 
     def finished(self, days: Sequence[Outcome]) -> None:
-        if not days:
-            return
-        table, verdicts = days[0].table, Counter(outcome.verdict for outcome in days)
-        ledger = {f"{outcome.day} {account}": entry for outcome in days for account, entry in outcome.ledger.items()}
-        stored, rows = verdicts.pop(Verdict.STORED, 0), sum(entry.rows for entry in ledger.values())
-        others = ", ".join(f"{count} {verdict}" for verdict, count in verdicts.items())
-        self.rows.append((table.name, stored, f"{rows:,}", money(table, sum_totals(ledger)), others))
-        self._breaks += [
-            Finding(Severity.WARNING, complaint, now(), table.name, days=[outcome.day])
-            for outcome in days
-            for check in (Check.CONTINUITY, Check.MATCHES_SUMMARY)
-            for complaint in outcome.complaints(check)
+        self.outcomes += days
+
+    def print_accounts(self, project: Project) -> None:
+        counted = {f.table: f.kind for s in project.vendors for f in s.feeds() if f.kind in ("spend", "revenue")}
+        names = {(s.name, each.account_id): each.account_name for s in project.vendors for each in s.account_details()}
+        lines: dict[tuple[str, str], _Line] = defaultdict(_Line)
+        for table, status in self._statuses():
+            if table.source == project.models.name or not (status.entry or status.state.needs_attention):
+                continue
+            line = lines[table.source, status.account]
+            if status.state.needs_attention:
+                line.troubled[status.state].add(status.day)
+            if status.entry:
+                line.days |= {status.day} - {CURRENT}
+                line.tables.add(table.name)
+                line.rows += status.entry.rows
+                sums = status.entry.totals.items() if table in counted else ()
+                line.money.update({code: amounts.get(table.totals[0]) or 0 for code, amounts in sums})
+        kinds = {table.source: kind for table, kind in counted.items()}
+        rows = [
+            (
+                source,
+                f"{account} {names.get((source, account)) or ''}".strip() or "all",
+                len(line.days),
+                len(line.tables),
+                f"{line.rows:,}",
+                _amounts(kinds.get(source, ""), dict(line.money)),
+                ", ".join(f"{len(days)} {state}" for state, days in line.troubled.items()),
+            )
+            for (source, account), line in sorted(lines.items())
+            if line.days or line.troubled or not any(s == source and a for s, a in lines)
         ]
+        if rows:
+            header = ("source", "account", "days", "tables", "rows", "total", "needs attention")
+            print_table(header, rows, numeric=("days", "tables", "rows"))
 
     def print(self) -> int:
-        """Returns the exit status."""
-        if self.rows:
-            print_table(("table", "days", "rows", "total", "other days"), self.rows, numeric=("days", "rows"))
+        """The findings. Returns the exit status."""
+        for state in (State.LOST, State.HELD, State.DOUBTFUL):
+            why = list(causes([(table, status) for table, status in self._statuses() if status.state is state]))
+            for line in why[:_CAUSES_SHOWN] + ["`ad-assets status` shows more."] * (len(why) > _CAUSES_SHOWN):
+                say(line, state, "bold yellow")
         failures = summarize(finding for finding in self.findings if finding.severity is Severity.FAILED)
         for line in summarize(finding for finding in self.findings if finding.severity is Severity.UNAVAILABLE):
             say(line, "not available", "cyan")
         for line in summarize(finding for finding in self.findings if finding.severity is Severity.POSTPONED):
             say(line, "postponed", "cyan")
-        for line in summarize([*(f for f in self.findings if f.severity is Severity.WARNING), *self._breaks]):
+        for line in summarize(finding for finding in self.findings if finding.severity is Severity.WARNING):
             say(line, "warning", "bold yellow")
         for line in failures:
             say(line, "error", "bold red")
         return 2 if self.misused else 1 if failures else 0
 
+    def _statuses(self) -> Iterator[tuple[Table, DayStatus]]:
+        return ((outcome.table, status) for outcome in self.outcomes for status in outcome.statuses)
+
 
 def money(table: Table, totals: Totals) -> str:
-    """The table's first total in each currency. The models' would hide a missing rate, and are left out."""
-    if not table.totals or table.inputs:
-        return ""
-    amounts = [
-        f"{sums[table.totals[0]]:,.2f} {code}"
-        for code, sums in sorted(totals.items())
-        if sums[table.totals[0]] is not None
-    ]
-    more = len(amounts) - _CURRENCIES_SHOWN
-    return (
-        f"{table.totals[0]} " * bool(amounts)
-        + ", ".join(amounts[:_CURRENCIES_SHOWN])
-        + (f" and {more} more" if more > 0 else "")
-    )
+    """The table's first total in each currency."""
+    return _amounts(table.totals[0], {c: sums[table.totals[0]] for c, sums in totals.items()}) if table.totals else ""
+
+
+def _amounts(name: str, by_currency: Mapping[str, Decimal | int | None]) -> str:
+    amounts = [f"{amount:,.2f} {code}" for code, amount in sorted(by_currency.items()) if amount is not None]
+    more = f" and {len(amounts) - _CURRENCIES_SHOWN} more" * (len(amounts) > _CURRENCIES_SHOWN)
+    return f"{name} {', '.join(amounts[:_CURRENCIES_SHOWN])}{more}" if amounts else ""

@@ -43,8 +43,9 @@ def sync(
                 request = SyncRequest(tables, days, accounts, accept_empty, accept_figures)
                 commands.sync(instance, project, source, request, summary)
         update_models(instance, project, summary)
-    if not summary.rows and not summary.findings:
+    if not summary.outcomes and not summary.findings:
         say("Nothing is due: the tables are up to date.")
+    summary.print_accounts(Project.open(project.settings))
     return summary.print()
 
 
@@ -57,6 +58,7 @@ def rebuild(names: Sequence[str], first: date | None, last: date | None) -> int:
         for source, tables in (selected | {project.models: list(project.models.tables)}).items():
             work = partial(project.rebuild, tables=tables, first=first, last=last)
             commands.load_and_record(instance, project, source, summary, work)
+    summary.print_accounts(Project.open(project.settings))
     return summary.print()
 
 

@@ -106,6 +106,10 @@ class Source(TableGroup):
     def forget_state(self) -> None:
         """Removes from the working state whatever says more of the `forgotten` accounts than their ids."""
 
+    def out_of_reach(self) -> list[str]:
+        """Where its data stays after `forget`, for the receipt."""
+        return []
+
     def read_import(self, table: Table, file: ImportFile) -> Iterable[pa.Table]:
         """The rows of a file that the user already has, for each account that `file.takes`."""
         raise BadUsage(f"{table.name} takes no imported files.")

@@ -2,11 +2,11 @@
 
 import re
 import uuid
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import pyarrow as pa
@@ -15,7 +15,7 @@ from ad_assets.days import now
 from ad_assets.errors import Problem
 from ad_assets.lake.lake import folder
 from ad_assets.lake.ledger import Change, Review
-from ad_assets.lake.storage import Storage
+from ad_assets.lake.storage import Listed, Storage
 from ad_assets.lake.table import Table
 from ad_assets.threads import side_by_side
 
@@ -23,6 +23,7 @@ Stream = Iterable[pa.Table]
 """Some of an answer's rows, under the table's column names. Streams are lazy, and are read side by side."""
 
 _MANIFEST = ".manifest.json"
+_ANSWER = re.compile(r"/(?P<first>[\d-]{10})_(?P<last>[\d-]{10})_\w+[^/]*$")
 Journal = dict[date, dict[str, list[Change]]]
 Reviews = dict[date, dict[str, Review]]
 
@@ -64,6 +65,26 @@ class Manifest(msgspec.Struct, omit_defaults=True, kw_only=True):
     """The archive sets it. It is false for answers from before format 2."""
 
 
+class Archived(NamedTuple):
+    """An answer in the archive."""
+
+    table: Table
+    key: str
+    manifest: Manifest
+
+
+class Contents(NamedTuple):
+    """All answers of some tables, and the payloads that are really there."""
+
+    answers: list[Archived]
+    payloads: dict[str, Listed]
+
+    def orphans(self) -> list[Listed]:
+        """Payloads without a manifest: a killed run left them, or a run is about to write it."""
+        used = {key for answer in self.answers for key in answer.manifest.payloads}
+        return [listed for key, listed in self.payloads.items() if key not in used]
+
+
 @dataclass
 class Archive:
     """The part of the lake under `raw/`."""
@@ -94,11 +115,27 @@ class Archive:
         keys = [
             listed.key
             for listed in self.storage.list(f"raw/{folder(table)}/")
-            if (match := re.search(rf"/([\d-]{{10}})_([\d-]{{10}})_\w+{_MANIFEST}$", listed.key))
-            and match[1] <= str(last)
-            and match[2] >= str(first)
+            if (match := _ANSWER.search(listed.key)) and listed.key.endswith(_MANIFEST)
+            if match["first"] <= str(last) and match["last"] >= str(first)
         ]
         return self._read(keys, Manifest)
+
+    def contents(self, tables: Iterable[Table]) -> "Contents":
+        files = {table: self.storage.list(f"raw/{folder(table)}/") for table in tables}
+        answers = []
+        for table, of_table in files.items():
+            keys = [listed.key for listed in of_table if listed.key.endswith(_MANIFEST)]
+            for key, manifest in zip(keys, self._read(keys, Manifest), strict=True):
+                if isinstance(manifest, Problem):
+                    raise manifest
+                answers.append(Archived(table, key, manifest))
+        others = [each for of_table in files.values() for each in of_table if not each.key.endswith(_MANIFEST)]
+        return Contents(answers, {each.key: each for each in others if _ANSWER.search(each.key)})
+
+    def remove(self, key: str, payloads: Iterable[str]) -> None:
+        """The manifest goes first, so that none is left whose payloads are gone."""
+        for each in (key, *payloads):
+            self.storage.delete(each)
 
     def keep_displaced(self, table: Table, day: date, tag: str, content: Path) -> None:
         """A damaged file that is about to be replaced."""
@@ -126,6 +163,28 @@ class Archive:
             of_day = merged.setdefault(day, {})
             of_day[account] = of_day.get(account, Review()).merged(review)
         return merged
+
+    def rewrite_logs(self, table: Table, keep: Callable[[str, Change | Review], bool]) -> None:
+        """Leaves only the changes and reviews that pass. `keep` is given the account too."""
+
+        def kept(account: str, logged: list[Change] | Review) -> list[Change] | Review | None:
+            if isinstance(logged, Review):
+                return logged if keep(account, logged) else None
+            return [change for change in logged if keep(account, change)]
+
+        for log, of_type in (("changes", Journal), ("reviews", Reviews)):
+            keys = [listed.key for listed in self.storage.list(f"raw/{folder(table)}/{log}/")]
+            for key, before in zip(keys, self._read(keys, of_type), strict=True):
+                if isinstance(before, Problem):
+                    raise before
+                after = {
+                    day: {a: k for a, each in of_day.items() if (k := kept(a, each))} for day, of_day in before.items()
+                }
+                if after != before:
+                    self.storage.put(key, msgspec.json.encode(after))
+
+    def displaced(self, table: Table) -> list[str]:
+        return [listed.key for listed in self.storage.list(f"raw/{folder(table)}/displaced/")]
 
     def _append(self, table: Table, log: str, content: Journal | Reviews) -> None:
         key = f"raw/{folder(table)}/{log}/{now():%Y-%m-%dT%H%M%S}_{uuid.uuid4().hex[:8]}.json"

@@ -146,6 +146,13 @@ class Lake:
 
         return self.derived(table, "ledger", Ledger, tags, read)
 
+    def clear_leftovers(self) -> None:
+        """This machine's cache, and the files that killed runs were about to rename. No run may be under way."""
+        self._cache.clear()
+        for listed in self.storage.list(".locks/"):
+            if not listed.key.endswith(".lock"):
+                self.storage.delete(listed.key)
+
     def state(self, name: str, of_type: type[T]) -> dict[str, T]:
         """A document of the working state: a mapping that is never the only copy of a figure."""
         return _decoded(self._once(self._document, name)[0], of_type)

@@ -41,7 +41,7 @@ class RetiredSource(TableGroup):
 
     def __init__(self, source: Source, names: Sequence[str]) -> None:
         super().__init__(source.context)
-        self.name, self.label, self._source = source.name, source.label, source
+        self.name, self.label, self.source = source.name, source.label, source
         self._declared = [table for table in source.declared_tables() if table.name in names]
 
     def declared_tables(self) -> Sequence[Table]:
@@ -51,13 +51,13 @@ class RetiredSource(TableGroup):
         return ()
 
     def witnesses(self, table: Table) -> Sequence[Witness]:
-        return self._source.witnesses(table)
+        return self.source.witnesses(table)
 
     def feeds(self) -> list[Feed]:
-        return [feed for feed in self._source.feeds() if feed.table in self._declared]
+        return [feed for feed in self.source.feeds() if feed.table in self._declared]
 
     def account_details(self) -> Iterable[AccountDetails]:
-        return self._source.account_details()
+        return self.source.account_details()
 
 
 def retired_sources(lake: Lake, live: Sequence[Source], open_source: OpenSource) -> list[RetiredSource]:

@@ -118,7 +118,7 @@ class Scene:
             is_snapshot = table.name.endswith("_snapshot")
             for day in [None] if not table.partitioned else [today()] if is_snapshot else self._days:
                 for account, totals in self.sandbox.truth(table.name, day).items():
-                    sums = {column: totals.sums.get(column, 0) for column in SUMMED}
+                    sums = {column: totals.sums.get(column, 0) if column in table.by_name else 0 for column in SUMMED}
                     if totals.rows:
                         figures[table.name, day, table.account and account].update(sums, rows=totals.rows)
         past_snapshots = {

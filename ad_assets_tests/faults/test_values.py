@@ -86,6 +86,7 @@ def test_a_value_that_does_not_fit_is_refused_and_the_old_days_stay(scene, name,
 
 
 def test_money_whose_sum_is_too_large_for_the_models_is_named(scene):
+    scene.site.change(checks={"largest_leap": 1e15})
     plant(scene, "adx.revenue", money=[Decimal("900000000000")])
     said = scene.sync(status=1)
     assert "ads.revenue" in said and "900000000000" not in str(scene.rows("ads.revenue"))

@@ -103,6 +103,9 @@ class AppsFlyer(Source):
         if not deliveries.unchanged(delivery):
             raise Changed(delivery.origin)
 
+    def out_of_reach(self) -> list[str]:
+        return [f"AppsFlyer's deliveries in {location}" for location in self.settings.locations]
+
     def diagnose(self) -> Iterable[tuple[str, Callable[[], str]]]:
         def newest(location: str) -> str:
             storage = self.context.storage(location, self.settings.s3)
