@@ -15,8 +15,10 @@ def tick(sensor: str) -> Callable[[], object]:
     import dagster as dg
 
     from ad_assets.definitions import defs
+    from ad_assets.orchestration.resources import CONNECTIONS
 
-    context = dg.build_sensor_context(dg.DagsterInstance.get(), definitions=defs)
+    resources = {key: defs.resources[key] for key in CONNECTIONS}
+    context = dg.build_sensor_context(dg.DagsterInstance.get(), definitions=defs, resources=resources)
     return partial(defs.resolve_sensor_def(sensor).evaluate_tick, context)
 
 

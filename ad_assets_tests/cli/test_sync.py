@@ -26,8 +26,10 @@ def test_every_table_has_the_same_rows_on_s3_and_in_postgres(site, sandbox, s3_s
     site.fetch()
     site.fetch("ads")
     project = site.project
-    tables = [table for source in project.sources.values() for table in source.tables]
-    assert_level(database, project.lake, [table for table in tables if table.name != "ads.restatements"])
+    tables = [table for source in project.sources.values() for table in source.tables if not table.sql]
+    filled = [table for table in tables if in_lake(project.lake, table)]
+    assert {"amazon.sd_targeting", "appsflyer.cost_geo", "adx.totals", "ads.daily"} <= {table.name for table in filled}
+    assert_level(database, project.lake, filled)
     assert not site.lake.exists()
 
 
@@ -129,3 +131,17 @@ def test_users_own_table_fails_sync_and_doctor_and_keeps_its_rows_while_the_rest
     assert query(database, "TABLE adx.revenue") == [(ago(2), 42)]
     project = site.project
     assert_level(database, project.lake, [project.table("ads.revenue")])
+
+
+def test_a_sync_ends_with_one_line_for_each_account_and_its_cost_once(site, sandbox):
+    site.configure(days=2, amazon={"reports": ["sp_campaigns", "sp_ad_groups", "sd_campaigns"], "snapshots": []})
+    lines = site.cli("sync").stdout.splitlines()[2:]
+
+    assert len(lines) == len(sandbox.world.profiles)
+    for profile in sandbox.world.profiles:
+        truths = [
+            sandbox.truth(f"amazon.{product}_campaigns", ago(back)) for product in ("sp", "sd") for back in range(3)
+        ]
+        cost = sum(truth[profile.id].sums["cost"] for truth in truths if profile.id in truth)
+        (line,) = [line for line in lines if f"{profile.id} {profile.name}" in line]
+        assert f"spend {cost:,.2f} {profile.currency}" in line

@@ -5,11 +5,10 @@ import json
 import os
 import re
 
-import dagster as dg
 import pytest
 
 from ad_assets.errors import Problem
-from ad_assets.orchestration.alerts import alert_sensors
+from ad_assets.orchestration.alerts import tell_days, tell_failures
 from ad_assets.sandbox import SECRET_MARKER, WEBHOOK_VARIABLE
 from ad_assets_tests.faults.rounds import soak
 from ad_assets_tests.servers import POSTGRES_PASSWORD
@@ -21,8 +20,8 @@ def assert_nothing_leaks(scene, *outputs):
     """Searches the lake, Dagster's home with its event log, the alerts and the commands' output."""
     site = scene.site.change(alerts={"webhook": f"env:{WEBHOOK_VARIABLE}"})
     with site.instance() as instance:
-        for sensor in alert_sensors(site.project.settings):
-            sensor(dg.build_sensor_context(instance=instance))
+        tell_failures(site.project, instance)
+        tell_days(site.project, instance)
         events = [str(entry) for run in instance.get_runs() for entry in instance.all_logs(run.run_id)]
     texts = {"output": "".join(outputs), "events": "".join(events), "alerts": str(scene.sandbox.messages)}
     for path in filter(os.path.isfile, site.folder.rglob("*")):

@@ -9,9 +9,11 @@ from pathlib import Path
 import pytest
 import time_machine
 
+from ad_assets.engine.states import State
 from ad_assets.lake import dayfile
 from ad_assets_tests.formats.make import MADE_AT, MONEY
 from ad_assets_tests.site import ago
+from ad_assets_tests.sources.appsflyer.deliveries import deliver, row
 
 
 @pytest.fixture(params=range(1, dayfile.FORMAT + 1))
@@ -33,7 +35,8 @@ def assert_holds_the_truth(site):
 
 def test_a_kept_lake_opens_whole_and_its_archive_restores_it(kept):
     def contents():
-        names = [*MONEY, "amazon.profiles", "amazon.campaigns_snapshot", "ads.daily", "ads.restatements"]
+        daily = "(SELECT date, spend, ad_revenue, attributed_sales, currency, complete FROM ads.daily)"
+        names = [*MONEY, "amazon.profiles", "amazon.campaigns_snapshot", daily, "ads.restatements"]
         return {name: kept.sql(f"FROM {name} ORDER BY ALL") for name in names}
 
     assert_holds_the_truth(kept)
@@ -43,6 +46,18 @@ def test_a_kept_lake_opens_whole_and_its_archive_restores_it(kept):
     shutil.rmtree(kept.lake / "tables")
     kept.cli("rebuild")
     assert contents() == stored
+
+
+def test_no_day_of_a_kept_lake_is_in_doubt_and_its_rows_still_guard_it(kept):
+    assert {state for name in MONEY for state in kept.states(name).values()} == {State.STORED, State.PARTIAL}
+
+    (app,) = kept.sql("SELECT DISTINCT app_id, currency FROM appsflyer.cost_channel")
+    deliver(
+        kept.folder / "appsflyer", ago(0), 2, [row(ago(1), 10.0, **app), row(ago(2), 10.0, **app)], report="channel"
+    )
+    kept.fetch("appsflyer")
+    assert kept.days_in("appsflyer.cost_channel", State.HELD) == [ago(2), ago(1)]
+    assert_holds_the_truth(kept)
 
 
 @pytest.mark.parametrize("command", [["sync"], ["rebuild"], ["status"], ["sql", "FROM adx.revenue"]])

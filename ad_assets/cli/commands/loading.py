@@ -39,11 +39,14 @@ def sync(
     )
 
 
-def ui(port: Port = 3000) -> None:
+def ui(
+    port: Port = 3000,
+    host: Annotated[str, typer.Option(help="The address to listen on. The UI has no login.")] = "127.0.0.1",
+) -> None:
     """Run Dagster's UI and daemon, which keep the tables up to date."""
     from ad_assets.cli.ui import ui
 
-    raise typer.Exit(ui(port))
+    raise typer.Exit(ui(port, host=host))
 
 
 def status(

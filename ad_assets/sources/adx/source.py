@@ -150,7 +150,7 @@ class Adx(Source):
                 )
             return f"{network.display_name}, {network.currency_code}, {network.time_zone}, and reports can be run"
 
-        return [(f"AdX network {code}", partial(describe, code)) for code in self._codes]
+        return [(f"AdX network {code}", partial(describe, code)) for code in self.settings.network_codes]
 
     def _network(self, code: str) -> Network | Problem:
         if code not in self._found:
