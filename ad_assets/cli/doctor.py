@@ -66,9 +66,12 @@ def _attempts(project: Project) -> Iterator[tuple[str, Callable[[], str]]]:
         tables = [table for source in project.sources.values() for table in source.tables]
         yield "Postgres", partial(project.postgres.diagnose, tables)
     if not project.vendors:
-        yield "Sources", _no_source
+        yield "Sources", partial(_fail, Problem("None is switched on. Run `ad-assets init`."))
     for source in project.sources.values():
-        yield from source.diagnose()
+        try:
+            yield from source.diagnose()
+        except Problem as problem:  # it holds up no other line
+            yield source.label, partial(_fail, problem)
     if alerts := project.settings.alerts:
         yield "Alerts", partial(_check_webhook, project, alerts.webhook)
 
@@ -102,8 +105,8 @@ def _try_scratch(root: Path) -> str:
         return f"writable, with {shutil.disk_usage(folder).free / 1e9:,.1f} GB free for downloads"
 
 
-def _no_source() -> str:
-    raise Problem("None is switched on. Run `ad-assets init`.")
+def _fail(problem: Problem) -> str:
+    raise problem
 
 
 def _check_webhook(project: Project, reference: str) -> str:

@@ -29,7 +29,8 @@ def failures(site):
 def test_all_is_well_gives_one_line_each_and_orders_only_adxs_trials(site, sandbox, world, database):
     site.change(postgres={"url": "env:DATABASE_URL"}, alerts={"webhook": "env:SANDBOX_WEBHOOK_URL"})
     lines = site.cli("doctor").stdout.splitlines()
-    subjects = ["Lake", "Home", "Postgres", "AdX", "AdX", "AppsFlyer", "Amazon", "Amazon", "Exchange", "Alerts"]
+    subjects = ["Lake", "Home", "Postgres", "AdX", "AdX", "AppsFlyer", "Amazon", "Amazon", "Exchange"]
+    subjects += ["Currencies", "Alerts"]
     assert [line.split()[1].rstrip(":") for line in lines] == subjects
     assert world.networks[1].name in lines[4]
     assert not site.calls("amazon.*.create") + site.calls("*webhook") + site.calls("adx.rows")
@@ -89,7 +90,9 @@ def test_all_that_is_unreachable_is_listed_in_one_run(site):
     os.environ["DATABASE_URL"] = f"postgresql://me:{POSTGRES_PASSWORD}@{nowhere}/ads"
     down = {"endpoint": f"http://{nowhere}"}
     site.change(postgres={"url": "env:DATABASE_URL"}, adx=down, amazon=down, ecb_url=f"http://{nowhere}")
-    lake, postgres, *vendors, rates = failures(site.change(lake="s3://b/l", s3={"endpoint_url": down["endpoint"]}))
+    site.change(lake="s3://b/l", s3={"endpoint_url": down["endpoint"]})
+    lake, postgres, *vendors, rates, currencies = failures(site)
+    assert "s3://b/l" in currencies
     assert "Check the bucket's name, the endpoint" in lake
     assert "Postgres is unreachable" in postgres
     assert ["cannot be reached" in line for line in vendors] == [True] * 4
