@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from ad_assets.days import now
 from ad_assets.engine.group import Context
 from ad_assets.errors import Problem
+from ad_assets.lake.forgotten import forgotten
 from ad_assets.lake.table import Table
 from ad_assets.sources.amazon.catalogue import report_types
 from ad_assets.sources.amazon.client import Login
@@ -36,7 +37,7 @@ class Accounts:
 
     @cached_property
     def stored(self) -> list[Profile]:
-        return stored_profiles(self._context.lake)
+        return self._remembered(stored_profiles(self._context.lake))
 
     @cached_property
     def profiles(self) -> dict[str, Profile]:
@@ -74,7 +75,9 @@ class Accounts:
         self.failures = {place: answer for place, answer in answers.items() if isinstance(answer, Problem)}
         self.answered = [" ".join(place) for place in places if place not in self.failures]
         listed = [self._completed(each) for answer in answers.values() if isinstance(answer, list) for each in answer]
-        self.profiles = {profile.profile_id: profile for profile in merged(self.stored, listed, set(self.failures))}
+        self.profiles = {
+            profile.profile_id: profile for profile in merged(self.stored, self._remembered(listed), set(self.failures))
+        }
 
     def unheard_of(self, table: Table) -> list[str]:
         """The logins that have never given all the lists that bear on a table, so that profiles may be unknown."""
@@ -93,6 +96,10 @@ class Accounts:
         assert profile
         profile.check()
         return self.login(profile.login), profile
+
+    def _remembered(self, profiles: list[Profile]) -> list[Profile]:
+        gone = forgotten(self._context.lake.storage).get("amazon", set())
+        return [profile for profile in profiles if profile.profile_id not in gone]
 
     def _lists_for(self, table: Table) -> list[str]:
         return [DSP] if table is _DSP_REPORT.table else list(self.settings.regions)

@@ -39,6 +39,7 @@ PROFILES = Table(
         Column("active", ColumnType.FLAG, "False once no login lists it."),
         Column("last_seen", ColumnType.DATE, "The last UTC day on which a login listed it."),
     ),
+    owner="profile_id",
 )
 
 

@@ -34,6 +34,7 @@ from ad_assets.sources.amazon.legacy import v2_rows
 from ad_assets.sources.amazon.ordering import split_by_api
 from ad_assets.sources.amazon.policies import ListingPolicy
 from ad_assets.sources.amazon.profiles import PROFILES, list_profiles, profile_rows
+from ad_assets.sources.amazon.redaction import redacted_listing, redacted_report
 from ad_assets.sources.amazon.report_rows import v3_rows
 from ad_assets.sources.amazon.rounds import fetch_in_rounds
 from ad_assets.sources.amazon.settings import AmazonSettings
@@ -103,7 +104,19 @@ class Amazon(Source):
 
     def fetch(self, work: Sequence[WorkItem], scratch: Path) -> Iterator[Event]:
         yield from self._listing(asked=any(item.table is PROFILES for item in work))
-        yield from fetch_in_rounds(self, self._timetable, [i for i in work if i.table is not PROFILES], scratch)
+        for event in fetch_in_rounds(self, self._timetable, [i for i in work if i.table is not PROFILES], scratch):
+            if self.forgotten and isinstance(event, Answer):  # a v1 report has all its accounts' marketplaces
+                files = (pa.OSFile(str(payload)) for payload in event.payloads)
+                if redacted := self.redacted(event.table, event.manifest, files, scratch):
+                    event.payloads = redacted.payloads
+            yield event
+
+    def redacted(
+        self, table: Table, manifest: Manifest, payloads: Iterable[pa.NativeFile], scratch: Path
+    ) -> Answer | None:
+        if manifest.format == "profiles":
+            return redacted_listing(table, manifest, payloads, self.forgotten)
+        return redacted_report(table, manifest, payloads, self.forgotten, scratch) if manifest.format == "v1" else None
 
     def status_lines(self) -> Iterable[str]:
         """How far behind Reporting v1's queue is."""

@@ -24,6 +24,7 @@ class Quota:
         self.kept_for_money = 0
         self._lake, self._limit = lake, settings.v1_reports_per_day
         self._other_key, self._money_key = fingerprint(client_id), fingerprint(client_id, "money")
+        self._out_of_step_key = fingerprint(client_id, "out of step")
         self._spacing, self._last_call = min(1.0, settings.poll_seconds / 5), 0.0
         self._calling, self._ordering = threading.Lock(), threading.Lock()
 
@@ -35,27 +36,35 @@ class Quota:
     @contextmanager
     def one_report(self, priority: Priority) -> Iterator[None]:
         """Counts a report if the block orders it, and raises if there is no room for one."""
-        key = self._money_key if priority is Priority.MONEY else self._other_key
+        is_money = priority is Priority.MONEY
         with self._ordering:
-            self._check_room(priority)
+            used = self._lake.state(_STATE, list[datetime])
+            wait = self._until_room(used, is_money)
+            if is_money and (wait > _WORTH_WAITING or self._money_key not in used):
+                self._note(self._out_of_step_key)
+            said = "Reporting v1's quota for the day is spent"
+            # Each day's reports take the places of yesterday's, and may come a little early for them.
+            if wait and priority is not Priority.HISTORY and wait <= _WORTH_WAITING:
+                raise Throttled(said, str(wait.seconds + 1))
+            if wait:
+                raise Postponed(f"{said}. A later sync carries on; see `v1_reports_per_day`.")
             yield
-            self._lake.update_state(
-                _STATE, list[datetime], lambda used: used | {key: [*_recent(used.get(key, [])), now()]}
-            )
+            self._note(self._money_key if is_money else self._other_key)
 
-    def _check_room(self, priority: Priority) -> None:
-        used = self._lake.state(_STATE, list[datetime])
-        money, other = (_recent(used.get(key, [])) for key in (self._money_key, self._other_key))
-        wait = _until_room(money + other, self._limit)
-        if priority is not Priority.MONEY:
-            wait = max(wait, _until_room(other, self._limit - self.kept_for_money))
-        if not wait:
-            return
-        said = "Reporting v1's quota for the day is spent"
-        # Each day's reports take the places of yesterday's, and may come a little early for them.
-        if priority is not Priority.HISTORY and wait <= _WORTH_WAITING:
-            raise Throttled(said, str(wait.seconds + 1))
-        raise Postponed(f"{said}. A later sync carries on; see `v1_reports_per_day`.")
+    def _until_room(self, used: dict[str, list[datetime]], is_money: bool) -> timedelta:
+        """Money that is ordered late holds its places past the time when tomorrow's is due.
+
+        So after a first sync, or once money has had to wait, the other reports leave room for it twice.
+        """
+        keys = self._money_key, self._other_key, self._out_of_step_key
+        money, other, out_of_step = (_recent(used.get(key, [])) for key in keys)
+        if is_money:
+            return _until_fewer(money + other, self._limit)
+        counted = other + money if out_of_step else other
+        return max(_until_fewer(money + other, self._limit), _until_fewer(counted, self._limit - self.kept_for_money))
+
+    def _note(self, key: str) -> None:
+        self._lake.update_state(_STATE, list[datetime], lambda used: used | {key: [*_recent(used.get(key, [])), now()]})
 
 
 def is_in_use(lake: Lake) -> bool:
@@ -67,7 +76,7 @@ def _recent(moments: list[datetime]) -> list[datetime]:
     return [moment for moment in moments if now() - moment < DAY]
 
 
-def _until_room(ordered: list[datetime], limit: int) -> timedelta:
+def _until_fewer(ordered: list[datetime], limit: int) -> timedelta:
     if limit <= 0:
         return DAY
     return sorted(ordered)[-limit] + DAY - now() if len(ordered) >= limit else timedelta()

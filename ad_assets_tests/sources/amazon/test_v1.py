@@ -1,4 +1,4 @@
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -114,3 +114,68 @@ def test_a_login_without_v1_merely_has_less_history(site, sandbox):
 
     assert "v3 no longer keeps" in site.configure(amazon=ONE_REPORT, days=97).fetch()
     assert site.days_in(CAMPAIGNS, State.EXPIRED) == [ago(97), ago(96)]
+
+
+BOTH = {"api": "v1", "reports": ["sp_campaigns", "sb_campaigns"], "snapshots": []}
+SMALL = World(networks=0, profiles=3, logins=1, campaigns=1, ad_groups=1)
+
+
+@pytest.mark.parametrize("world", [SMALL])
+@pytest.mark.parametrize(
+    ("change", "complaint"),
+    [
+        ({"advertiserAccount.id": "another spelling"}, None),
+        ({"advertiserAccount.entityId": "another spelling"}, "none of its accounts lists"),
+        ({"adProduct.value": "Sponsored Pigeons"}, "which was not asked for"),
+        ({"metric.totalCost": None}, "cost is empty"),
+        ({"metric.totalCost": "1_0"}, "cost holds '1_0'"),
+    ],
+)
+def test_no_row_is_dropped_or_misread_unseen(site, sandbox, change, complaint):
+    sandbox.inject("amazon.v1", edit=lambda rows: [row | change for row in rows])
+    messages = site.configure(amazon=BOTH, days=2).fetch(fails=bool(complaint))
+
+    if complaint:
+        assert complaint in messages
+    else:
+        site.assert_true("amazon.sb_campaigns", only=MAIN_FIGURES)
+
+
+@pytest.mark.parametrize("world", [SMALL])
+@pytest.mark.parametrize(
+    ("route", "fault", "reports"),
+    [
+        ("amazon.v1.create", {"effect": "twice"}, 1),
+        ("amazon.v1.create", {"effect": "delete"}, 2),
+        ("amazon.v1", {"edit": lambda rows: rows[:2] * 2}, 2),
+    ],
+)
+def test_a_deleted_report_or_a_part_that_comes_twice_ends_in_the_right_figures(site, sandbox, route, fault, reports):
+    sandbox.behaviour.v1_part_rows = 2
+    sandbox.inject(route, times=1, **fault)
+    site.configure(amazon=ONE_REPORT | {"api": "v1"}, days=2).fetch()
+
+    assert len(sandbox.calls("amazon.v1.create")) == reports
+    site.assert_true(CAMPAIGNS, only=MAIN_FIGURES)
+
+
+@pytest.mark.parametrize("world", [SMALL])
+def test_an_account_that_is_refused_does_not_fail_those_that_share_its_report(site, sandbox, world):
+    sandbox.behaviour.v1_refused_accounts.add(world.profiles[2].account_id)
+    site.configure(amazon=BOTH, days=2).fetch(fails=True)
+
+    states = site.states(CAMPAIGNS)
+    assert [states[ago(2), profile.id] for profile in world.profiles] == [State.STORED, State.STORED, State.FAILED]
+
+
+@pytest.mark.parametrize("world", [SMALL])
+@pytest.mark.parametrize("api", ["v3", "v1"])
+def test_answers_are_dated_by_amazons_clock(site, sandbox, clock, world, api):
+    clock.move_to(datetime(2027, 6, 24, 11, tzinfo=UTC))  # truly 02:00, and 19:00 of the day before in Los Angeles
+    with sandbox.clock_behind(timedelta(hours=9)):
+        site.configure(amazon=ONE_REPORT | {"api": api, "snapshots": ["campaigns"]}, days=2).fetch()
+
+    project = site.project
+    ledgers = [ledger for table in project.sources["amazon"].tables for ledger in project.lake.ledgers(table).values()]
+    assert {(e.fetched_at.hour, e.made_at.hour) for ledger in ledgers for e in ledger.values()} == {(2, 2)}
+    assert site.states(CAMPAIGNS)[ago(1), world.profiles[0].id] is State.PARTIAL

@@ -12,3 +12,14 @@ def add_rare_money(world):
     world.add_legacy_campaigns(world.profiles[0])
     world.grant(world.profiles[0], "SPONSORED_TELEVISION")
     return world.add_advertiser("US")
+
+
+def assert_console_totals(site, days):
+    """`ads.spend` has, for each account, what Amazon's console shows."""
+    site.fetch("ads")
+    rows = site.sql("SELECT date, account_id, sum(original_spend) AS spend FROM ads.spend GROUP BY ALL")
+    stored = {(row["date"], row["account_id"]): row["spend"] for row in rows if row["date"] in map(str, days)}
+    console = {
+        (str(day), key): totals.sums["cost"] for day in days for key, totals in site.sandbox.console(day).items()
+    }
+    assert stored == console
