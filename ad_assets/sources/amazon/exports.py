@@ -18,7 +18,7 @@ from ad_assets.lake.archive import Manifest, Scope
 from ad_assets.lake.ledger import Rank, fingerprint, version
 from ad_assets.sources.amazon.catalogue import PRODUCTS
 from ad_assets.sources.amazon.client import Login, Refused
-from ad_assets.sources.amazon.entities import Entity
+from ad_assets.sources.amazon.entities import SNAPSHOTS, Entity
 from ad_assets.sources.amazon.profiles import Profile
 
 _EXPORTS_IN_FLIGHT = 5  # for each endpoint and developer
@@ -126,7 +126,7 @@ class ExportJob(Job[bool]):
 
     def _split(self, filters: Filters) -> list[Filters]:
         """By the first filter that still has several values. Together the parts hold each entity once."""
-        choices = (_TARGET_FILTERS if self._entity.name == "targets" else {}) | filters
+        choices = (_TARGET_FILTERS if self._entity is SNAPSHOTS["targets"] else {}) | filters
         name = next((name for name in (*filters, *choices) if len(choices[name]) > 1), None)
         return [filters | {name: [value]} for value in choices[name]] if name else []
 

@@ -1,7 +1,7 @@
 """Which days Amazon serves, through which API, and when they are read again."""
 
 from dataclasses import dataclass
-from datetime import date, datetime, time, timedelta, tzinfo
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
 
 from ad_assets.days import DAY, today
 from ad_assets.engine.policy import FetchPolicy, RollingPolicy
@@ -44,11 +44,16 @@ class ReportPolicy(ProfilePolicy):
             self.reporting_day = min(
                 self.reporting_day, (self.moment - self.delay).astimezone(self.closing_zone).date()
             )
+        self._closed_on = self.last_close.astimezone(UTC).date()
         self._v3_from = date.max if self.v3_retention_days is None else self.latest_today - self.v3_retention_days * DAY
 
     def opening(self, day: date) -> datetime:
         own = super().opening(day)
         return max(own, datetime.combine(day, time(), self.closing_zone) + self.delay) if self.closing_zone else own
+
+    def ripe(self, day: date) -> bool:
+        """East of UTC, today joins the calendar hours after the close. It is not worth a v1 report of its own."""
+        return super().ripe(day) and (self.v3_retention_days is not None or day <= self._closed_on)
 
     def by_v3(self, day: date) -> bool:
         return day >= self._v3_from

@@ -27,7 +27,7 @@ def moment():
 
 @pytest.fixture
 def world():
-    return World(networks=0, profiles=2, logins=1, campaigns=1, ad_groups=1)
+    return World(networks=0, profiles=2, logins=1)
 
 
 def incomplete(site, names, days):

@@ -69,8 +69,15 @@ def in_zones(accounts, countries):
 @pytest.mark.parametrize(
     ("world", "reports", "per_day", "days"),
     [
-        pytest.param(in_zones(6, SEVEN_ZONES[:3]), ["sp_campaigns", "sb_campaigns", "sb_ads"], 5, 3, id="small"),
-        pytest.param(in_zones(60, SEVEN_ZONES), ["default"], 100, 7, id="sixty", marks=pytest.mark.soak),
+        pytest.param(in_zones(6, SEVEN_ZONES[:3]), [*MONEY, "sp_targeting"], 7, 2, id="small"),
+        pytest.param(
+            in_zones(60, SEVEN_ZONES),
+            ["default"],
+            100,
+            7,
+            id="sixty",
+            marks=[pytest.mark.soak, pytest.mark.timeout(3600)],
+        ),
     ],
 )
 def test_hourly_syncs_bring_the_spend_within_four_hours_and_every_table_daily(
@@ -101,10 +108,9 @@ def test_hourly_syncs_bring_the_spend_within_four_hours_and_every_table_daily(
 
     assert not site.calls("amazon.v1.*", 429)
     assert not site.calls("amazon.v[23].*")
-    site.assert_true("amazon.sb_ads" if "default" not in reports else "amazon.sp_targeting", [ago(5)], only=["cost"])
-    if "default" in reports:
-        assert_console_totals(site, between(ago(9), ago(6)))
-    print("reports by day:", Counter(call.time.date().day for call in sandbox.calls("amazon.v1.create")))
+    settled = between(site.settings["start_date"], ago(5))
+    site.assert_true("amazon.sp_targeting", settled, only=["cost"])
+    assert_console_totals(site, settled)
 
 
 def test_money_goes_first_then_the_tables_then_history_however_long_it_takes(site, sandbox):
