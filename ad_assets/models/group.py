@@ -1,6 +1,6 @@
 """The `ads.*` tables as the planner, `status`, `doctor` and Dagster see them."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property, partial
@@ -137,10 +137,10 @@ class Models(TableGroup):
     def troubles(self) -> list[str]:
         return conversion.stored_gaps(self.inputs)
 
-    def missing_rates(self) -> list[str]:
-        """For today, and the currencies of the accounts that are known so far. It asks the bank, and stores nothing."""
+    def missing_rates(self, currencies: Iterable[str] = ()) -> list[str]:
+        """For today, in these currencies and those of the known accounts. It asks the bank, and stores nothing."""
         inputs = replace(self.inputs, rates=self.inputs.rates.live())
-        codes = {each.currency for each in accounts.details(inputs).values()}
+        codes = {*currencies, *(each.currency for each in accounts.details(inputs).values())}
         codes |= {code for _, code in inputs.currencies(self.context.days()[-31:])}
         if not (foreign := sorted(code for code in codes if code and code != inputs.currency)):
             return []
