@@ -1,5 +1,6 @@
 """`import`."""
 
+import dataclasses
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -14,10 +15,12 @@ from ad_assets.engine.imports.file import ImportFile, ImportOptions, unknown_acc
 from ad_assets.engine.outcomes import Outcome
 from ad_assets.engine.source import Source
 from ad_assets.engine.states import DayStatus, settling_command
-from ad_assets.errors import BadUsage
+from ad_assets.errors import BadUsage, Problem
 from ad_assets.lake.findings import Finding, Severity
 from ad_assets.lake.ledger import sum_totals
 from ad_assets.lake.table import Table
+from ad_assets.models import conversion
+from ad_assets.models.inputs import MONEY
 from ad_assets.project import Project
 
 
@@ -49,6 +52,8 @@ def import_files(
         for warning in _warnings(preview):
             say(warning, "warning", "bold yellow")
         if dry_run:
+            for warning in _missing_rates(project, preview):
+                say(warning, "warning", "bold yellow")
             say("A dry run: nothing was changed.")
         elif preview.changes_something:
             _load(project, preview, summary)
@@ -115,6 +120,20 @@ def _warnings(preview: Preview) -> Iterator[str]:
     start = preview.source.context.start_date
     if (first := min((each.day for each in preview.days), default=start)) < start:
         yield f"Dagster and ads.* show no day before start_date. Move it back to {first}."
+
+
+def _missing_rates(project: Project, preview: Preview) -> list[str]:
+    """What `ads.*` would say after a real run."""
+    inputs = dataclasses.replace(project.models.inputs, rates=project.models.inputs.rates.live())
+    days = (each for each in preview.days if each.is_loaded and each.day >= project.settings.start_date)
+    wanted = {(each.day, code) for each in days for code in each.offered.totals if code != inputs.currency}
+    if not wanted or preview.table not in (feed.table for feed in inputs.feeds(*MONEY)):
+        return []
+    try:
+        rates = conversion.route(inputs, sorted(wanted)).to_pylist()
+    except Problem as problem:
+        return [str(problem)]
+    return conversion.explain_gaps(((r["date"], r["base"]) for r in rates if r["rate"] is None), inputs.currency)
 
 
 def _cause_and_cure(table: Table, alike: Sequence[DayStatus]) -> str:

@@ -107,6 +107,14 @@ def test_a_dry_run_warns_of_all_that_the_real_run_does(site, code):
     assert states(site, code, [leap]) == [State.STORED]
 
 
+@pytest.mark.parametrize(("currency", "warnings"), [("EUR", 0), ("KES", 1)])
+def test_a_dry_run_names_a_missing_rate_and_stores_none(site, code, currency, warnings):
+    flags = ("--currency", currency, "--time-zone", "UTC", "--dry-run")
+    said = site.cli("import", TABLE, export(site, "a.csv", {ago(3): 5}), *flags).stderr
+    assert said.count("warning") == said.count(f"No rate from {currency} to USD for {ago(3)}") == warnings
+    assert not list(site.lake.glob("raw/**/*.*"))
+
+
 def test_a_pause_inside_a_file_is_zero_and_a_gap_between_files_is_doubtful(site, code):
     site.change(start_date=OLD - DAY)
     pause, gap = [OLD + 10 * DAY, OLD + 11 * DAY], [OLD + 20 * DAY, OLD + 21 * DAY]

@@ -47,6 +47,9 @@ def _served_rows(report: ReportType, profiles: Mapping[str, Profile], file: Impo
     for records in _records(file):
         for rows in v3_rows(report, records, profile_id, facts):
             unknown = set(rows.column_names) - report.table.by_name.keys()
+            if file.from_first_release and "cost" in rows.column_names:  # it took an empty cost for none
+                cost = rows["cost"].fill_null(pa.scalar("0").cast(rows["cost"].type))
+                rows = rows.set_column(rows.column_names.index("cost"), "cost", cost)
             if not file.from_first_release:
                 if set(map(squash, unknown)) & PROFILE_HEADERS:
                     raise Problem("only some of its rows name their profile. Name it in every row, or in none")

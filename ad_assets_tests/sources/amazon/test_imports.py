@@ -33,9 +33,9 @@ def reader(table, file):
 
 @pytest.fixture
 def read(tmp_path):
-    def read(content, columns="cost", report="sp_campaigns", known=PROFILES, named=None, **options):
+    def read(content, columns="cost", report="sp_campaigns", known=PROFILES, named=None, old=False, **options):
         (path := tmp_path / "file").write_bytes(content.encode() if isinstance(content, str) else content)
-        file = ImportFile(path, "f", ImportOptions(**options, columns=named or {}), known, warnings=read.warnings)
+        file = ImportFile(path, "f", ImportOptions(**options, columns=named or {}), known, old, warnings=read.warnings)
         parts = split_by_account(reader, report_types()[report].table, file, tmp_path)
         rows = (row for part in parts for row in pq.read_table(part.path, columns=columns.split()).to_pylist())
         return [tuple(row.values()) for row in rows]
@@ -194,6 +194,11 @@ SERVED = {"date": "2024-03-05", "campaignId": 1, "impressions": 5, "clicks": 1, 
 def test_what_could_be_misread_is_refused(read, content, options, message):
     with pytest.raises(Problem, match=message):
         read(content, **{"account": "41"} | options)
+
+
+def test_what_the_first_release_took_is_still_read(read):
+    content = json.dumps([SERVED | {"profileId": 52}, SERVED | {"cost": None}])
+    assert read(content, "profile_id cost", account="41", old=True) == [("41", 2), ("41", 0)]
 
 
 def test_a_file_of_two_profiles_is_archived_so_that_each_can_be_removed(site, sandbox):
