@@ -75,7 +75,6 @@ def _update_models(project: Project) -> int:
     summary = Summary()
     with open_instance(project) as instance:
         update_models(instance, project, summary)
-    summary.rows.clear()
     return summary.print()
 
 

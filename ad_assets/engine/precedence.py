@@ -37,7 +37,7 @@ def decide_state(
     """The first rule that applies wins."""
     policy, refusal = account.policy, account.refusal
     absence = policy.absence(day) if policy else State.ENDED
-    stored = _judge(day, account.id, entry, doubts) if entry else None
+    stored = _judge(day, today, account.id, entry, doubts) if entry else None
     if policy is None or absence is State.ENDED:
         # Switching off ends the wait. It does not vouch for rows that are in doubt.
         if stored and entry and (stored.state is State.STORED or (stored.state is State.DOUBTFUL and entry.rows)):
@@ -83,9 +83,9 @@ def decide_state(
     return as_stored(stored, stale)
 
 
-def _judge(day: date, account: str, entry: Entry, doubts: tuple[Doubt, ...]) -> DayStatus:
+def _judge(day: date, today: date, account: str, entry: Entry, doubts: tuple[Doubt, ...]) -> DayStatus:
     """By what is stored alone."""
-    if entry.emptied:
+    if entry.emptied and not (entry.partial and day >= today):
         had = ", ".join(f"{amount:,.2f} {code}" for code, sums in entry.totals.items() if (amount := _first(sums)))
         reason = f"A newer answer has no rows, where the stored one has {had or f'{entry.rows:,}'}."
         state, doubts = State.HELD, (Doubt(Check.CONTINUITY, "", reason),)

@@ -67,7 +67,8 @@ def _replicate(run: Run, tables: Sequence[Table], recount: bool) -> None:
         return
     run.observer.progress(f"{run.group.name}: copying to Postgres")
     try:
-        tables = list(dict.fromkeys([*tables, *run.touched]))
+        views = [table for table in run.group.tables if table.sql]  # no run is ever asked for one
+        tables = list(dict.fromkeys([*tables, *run.touched, *views]))
         run.findings += run.postgres.replicate(tables, run.group.view_schemas(), recount)
     except Problem as problem:
         run.report(Severity.FAILED, problem)

@@ -84,6 +84,7 @@ CASES = {
     "switched off ends a doubtful gap": (5, OFF | {"entry": entry(rows=0)} | DOUBT, State.ENDED, None),
     "but vouches for no doubtful rows": (5, OFF | {"entry": entry()} | DOUBT, State.DOUBTFUL, None),
     "an empty newer answer": (20, {"entry": entry(newest_empty=NEWER)}, State.HELD, None),
+    "but not for a day under way": (0, {"entry": entry(newest_empty=NEWER, partial=True)}, State.PARTIAL, None),
     "an implausible newer answer": (20, {"entry": entry(hold=HOLD)}, State.HELD, None),
     "held is asked for daily": (20, {"entry": entry(1, hold=HOLD)}, State.HELD, Due.REREAD),
     "until it expires": (70, {"entry": entry(1, hold=HOLD)}, State.HELD, None),
