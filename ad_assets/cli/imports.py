@@ -42,11 +42,11 @@ def import_files(
     if not isinstance(source, Source):
         raise BadUsage(f"{table.name} takes no imported files.")
     known = None if closed_account else source.account_ids(each for each in source.tables if each.account)
-    if options.account is not None and known is not None and options.account not in known:
-        raise BadUsage(f"{unknown_account(options.account, known)} Nothing was loaded.")
+    if known is not None and options.account not in (None, *known, *source.forgotten):
+        raise BadUsage(f"{unknown_account(str(options.account), known)} Nothing was loaded.")
     with project.run(source) as reading:
         preview = Preview(source, table, reading.scratch, replace, accept_figures)
-        preview.read([ImportFile(path, str(path), options, known) for path in dict.fromkeys(paths)])
+        preview.read([ImportFile(path, str(path), options, known, source.forgotten) for path in dict.fromkeys(paths)])
         summary.findings += [Finding.of(Severity.FAILED, problem) for problem in preview.problems]
         _print_months(preview)
         for warning in _warnings(preview):

@@ -19,7 +19,9 @@ def load(site, name, *paths, replace=False, accept_figures=False, **options):
     table = project.table(name)
     with project.run(project.sources[table.source]) as run:
         preview = Preview(run.group, table, run.scratch, replace, accept_figures)
-        preview.read([ImportFile(path, path.name, ImportOptions(**options)) for path in paths])
+        preview.read(
+            [ImportFile(path, path.name, ImportOptions(**options), None, run.group.forgotten) for path in paths]
+        )
         preview.load(run)
     assert not preview.problems + run.findings
     return {each.day: each.effect for each in preview.days}

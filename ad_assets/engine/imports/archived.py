@@ -70,7 +70,9 @@ def decode_import(
     with NamedTemporaryFile(dir=scratch) as copy:
         payload.download(copy.name, buffer_size=8 << 20)
         options = ImportOptions(**facts["options"])
-        file = ImportFile(Path(copy.name), facts["name"], options, from_first_release="id" not in facts)
+        file = ImportFile(
+            Path(copy.name), facts["name"], options, is_archived=True, from_first_release="id" not in facts
+        )
         yield from ([rows] for rows in read(table, file))
 
 

@@ -37,6 +37,9 @@ class ImportFile:
     options: ImportOptions
     known_accounts: Collection[str] | None = None
     """None if any account may be loaded."""
+    forgotten: Collection[str] = ()
+    is_archived: bool = False
+    """It is being read again, so what has changed in the settings since is no ground to refuse it."""
     from_first_release: bool = False
     """It was archived under rules that refused less, and must give the same rows again."""
     accounts: set[str] = field(default_factory=set)
@@ -47,7 +50,7 @@ class ImportFile:
     def takes(self, account: str) -> bool:
         """Whether this account's rows are wanted. A reader asks for each account that the file holds."""
         self.accounts.add(account)
-        if self.options.account not in (None, account):
+        if self.options.account not in (None, account) or account in self.forgotten:
             return False
         if self.known_accounts is not None and account not in self.known_accounts:
             raise Problem(f"{self.name}: {unknown_account(account, self.known_accounts)}")

@@ -50,14 +50,20 @@ def split_by_account(read: Reader, table: Table, file: ImportFile, scratch: Path
                 found[account].time_zone = rows["time_zone"][0].as_py() if "time_zone" in table.by_name else "UTC"
     except OSError as error:
         raise no_room(scratch, error) from None
-    others = ", ".join(sorted(file.accounts - {file.options.account})) if file.options.account else ""
+    file.warnings += (notes := list(_left_out(file)))
     if not found:
-        raise Problem(f"its rows are all of {others}. Check --account" if others else "it has no rows")
-    if others:
-        file.warnings.append(f"Its rows of {others} are left out. Without --account, each row goes to its own account.")
+        raise Problem(" ".join(notes) or "it has no rows")
     if future := {day for each in found.values() for day in each.days if (day - today()).days > 1}:
         raise Problem(f"it holds days in the future ({describe(future)}). Check its dates and --date-order")
     return list(found.values())
+
+
+def _left_out(file: ImportFile) -> Iterator[str]:
+    if gone := ", ".join(sorted(file.accounts.intersection(file.forgotten))):
+        yield f"Its rows of {gone} are left out, as forgotten. `forget --account ID --allow-again` lets them in."
+    others = ", ".join(sorted(file.accounts.difference([file.options.account], file.forgotten)))
+    if others and file.options.account:
+        yield f"Its rows of {others} are left out. Without --account, each row goes to its own account."
 
 
 def _conformed(read: Reader, table: Table, file: ImportFile) -> Iterator[pa.Table]:
@@ -69,9 +75,8 @@ def _conformed(read: Reader, table: Table, file: ImportFile) -> Iterator[pa.Tabl
                 continue
             days, typed = _dates(table, rows), conform(table, rows.drop_columns("date"))
             columns = {"date": days} | dict(zip(typed.column_names, typed.columns, strict=True))
-            yield pa.table(
-                [columns.get(name, pa.nulls(len(days))) for name in table.schema.names], table.schema.names
-            ).cast(table.schema)
+            every_column = {name: columns.get(name, pa.nulls(len(days))) for name in table.schema.names}
+            yield pa.table(every_column).cast(table.schema)
             seen += rows.num_rows
             for name in set(rows.column_names) - table.by_name.keys():
                 is_money[name] = is_money.get(name) or _looks_like_money(name, rows[name])

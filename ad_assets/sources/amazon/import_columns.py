@@ -105,14 +105,20 @@ def check_headers(report: ReportType, unknown: Collection[str]) -> None:
     telling, meanings = {squash(name): name for name in _telling_columns()}, {}
     for header in unknown:
         names = (telling.get(squash(header)), *_candidates(report, header))
-        if (
-            name := next((name for name in names if name in telling.values()), None)
-        ) and name not in report.table.by_name:
+        name = next((name for name in names if name in telling.values()), None)
+        if name and name not in report.table.by_name:
             meanings[name] = header
-        is_sp, conversion = report.name.startswith("sp_"), _CONVERSION.fullmatch(fold(header))
-        if squash(header) == "costtype" if is_sp else conversion and conversion[1] != _ONLY_WINDOW_BEYOND_SP:
+        if _is_of_another_product(report, header):
             raise Problem(f"it is of another ad product: {report.table.name} has no {header}. Check the table's name")
     check_report(report, meanings)
+
+
+def _is_of_another_product(report: ReportType, header: str) -> bool:
+    """Only Sponsored Products has a 7-day window, and it alone is always paid by the click."""
+    if report.name.startswith("sp_"):
+        return squash(header) == "costtype"
+    conversion = _CONVERSION.fullmatch(fold(header))
+    return bool(conversion and conversion[1] != _ONLY_WINDOW_BEYOND_SP)
 
 
 def _candidates(report: ReportType, header: str) -> Iterator[str]:

@@ -16,7 +16,6 @@ def given_profile(file: ImportFile) -> str:
     account = file.options.account or ""
     if not account.isdecimal():
         raise BadUsage(f"{file.name} does not name its profile. Give its id with --account.")
-    file.takes(account)
     return account
 
 

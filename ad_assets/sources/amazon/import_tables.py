@@ -35,7 +35,7 @@ def table_rows(report: ReportType, profiles: Mapping[str, Profile], file: Import
     owners: dict[tuple[str, str], set[str]] = defaultdict(set)
     for part in layout.headers.read(layout.knows, layout.identify):
         if layout.is_from_a_loader:
-            if _PROFILE not in part.values and len(profiles) > 1:
+            if _PROFILE not in part.values and len(profiles) > 1 and not file.is_archived:
                 raise Problem(
                     "it is a loader's table, which holds all of a login's profiles, and has no column profile_id. "
                     "Add that column: Fivetran has it in campaign_history"

@@ -42,28 +42,32 @@ def _is_as_served(report: ReportType, file: ImportFile) -> bool:
 
 
 def _served_rows(report: ReportType, profiles: Mapping[str, Profile], file: ImportFile) -> Iterator[pa.Table]:
-    profile_id = given_profile(file)
+    if not file.takes(profile_id := given_profile(file)):
+        return
     facts = profile_facts(file, profile_id, profiles)
     for records in _records(file):
         for rows in v3_rows(report, records, profile_id, facts):
-            unknown = set(rows.column_names) - report.table.by_name.keys()
             if file.from_first_release and "cost" in rows.column_names:  # it took an empty cost for none
                 cost = rows["cost"].fill_null(pa.scalar("0").cast(rows["cost"].type))
                 rows = rows.set_column(rows.column_names.index("cost"), "cost", cost)
-            if not file.from_first_release:
-                if set(map(squash, unknown)) & PROFILE_HEADERS:
-                    raise Problem("only some of its rows name their profile. Name it in every row, or in none")
-                check_report(report, {snake_case(name): name for name in unknown})
+            if not file.is_archived:
+                _check_keys(report, set(rows.column_names) - report.table.by_name.keys())
             named = rows[CURRENCY_COLUMN].unique().drop_null() if CURRENCY_COLUMN in rows.column_names else ()
             profile_facts(file, profile_id, profiles, [code.as_py() for code in named])
             yield rows
+
+
+def _check_keys(report: ReportType, unknown: set[str]) -> None:
+    if set(map(squash, unknown)) & PROFILE_HEADERS:
+        raise Problem("only some of its rows name their profile. Name it in every row, or in none")
+    check_report(report, {snake_case(name): name for name in unknown})
 
 
 def _export_rows(entity: Entity, file: ImportFile) -> Iterator[pa.Table]:
     profile_id, day = given_profile(file), file.options.day
     if day is None or day > str(today()):
         raise BadUsage("An export does not say when it was taken. Give that day, today or earlier, with --date.")
-    for records in _records(file):
+    for records in _records(file) if file.takes(profile_id) else ():
         for rows in entity.rows(records):
             yield stamp(rows, {"profile_id": profile_id, "date": day})
 

@@ -12,6 +12,7 @@ from ad_assets.engine.imports.archived import list_imports
 from ad_assets.engine.imports.file import ImportFile, ImportOptions
 from ad_assets.engine.imports.split import split_by_account
 from ad_assets.errors import Problem
+from ad_assets.lake.forgotten import change_forgotten
 from ad_assets.sources.amazon.catalogue import report_types
 from ad_assets.sources.amazon.imports import read_import
 from ad_assets.sources.amazon.profiles import Profile
@@ -35,7 +36,9 @@ def reader(table, file):
 def read(tmp_path):
     def read(content, columns="cost", report="sp_campaigns", known=PROFILES, named=None, old=False, **options):
         (path := tmp_path / "file").write_bytes(content.encode() if isinstance(content, str) else content)
-        file = ImportFile(path, "f", ImportOptions(**options, columns=named or {}), known, old, warnings=read.warnings)
+        file = ImportFile(
+            path, "f", ImportOptions(**options, columns=named or {}), known, (), old, old, warnings=read.warnings
+        )
         parts = split_by_account(reader, report_types()[report].table, file, tmp_path)
         rows = (row for part in parts for row in pq.read_table(part.path, columns=columns.split()).to_pylist())
         return [tuple(row.values()) for row in rows]
@@ -166,7 +169,7 @@ SERVED = {"date": "2024-03-05", "campaignId": 1, "impressions": 5, "clicks": 1, 
 @pytest.mark.parametrize(
     ("content", "options", "message"),
     [
-        (TABLES["CSV"], {"account": "63"}, "rows are all of 41, 52"),
+        (TABLES["CSV"], {"account": "63"}, "rows of 41, 52 are left out"),
         (TABLES["CSV"], {"account": None, "known": ["41", "520"]}, "Account 52 is not among.*Did you mean 520"),
         (TABLES["CSV"] + TABLES["CSV"].split(b"\n")[1], {}, "row 4: it has the same date and campaign_id as row 2"),
         (CONSOLE["CSV"], {"account": None}, "does not name its profile"),
@@ -194,6 +197,35 @@ SERVED = {"date": "2024-03-05", "campaignId": 1, "impressions": 5, "clicks": 1, 
 def test_what_could_be_misread_is_refused(read, content, options, message):
     with pytest.raises(Problem, match=message):
         read(content, **{"account": "41"} | options)
+
+
+@pytest.mark.parametrize("report", report_types())
+def test_every_report_reads_its_own_columns(read, report):
+    table = report_types()[report].table
+    given = {
+        "date": "2024-03-05",
+        "profile_id": "41",
+        "time_zone": "America/Los_Angeles",
+        "api": "import",
+        "extra": "{}",
+    }
+    row = {name: given.get(name, "USD" if "currency" in name else "14") for name in table.by_name if name != "run_date"}
+    (found,) = read(as_csv([row, row.values()]), " ".join(row), report)
+    assert [str(value).rstrip("0").rstrip(".") for value in found] == list(row.values())
+
+
+def test_a_forgotten_profile_stays_out_of_the_tables_and_the_archive(site, sandbox):
+    site.configure(amazon=ONE_REPORT).fetch("amazon.profiles")
+    kept, gone = (profile.id for profile in sandbox.world.profiles[:2])
+    change_forgotten(site.project.lake.storage, "amazon", {gone}.union)
+    file = save(site, "both.csv", f"{PLAIN},profile_id\n2024-03-05,Oolong,7,{kept}\n2024-03-05,Sencha,7,{gone}\n")
+    command = ("import", "amazon.sp_campaigns", file, "--dry-run")
+
+    assert f"rows of {gone} are left out, as forgotten" in site.cli(*command).stderr
+    assert "--allow-again" in site.cli(*command, "--account", gone, status=1).stderr
+    load(site, "amazon.sp_campaigns", file)
+    (payload,) = site.lake.rglob("*.import*")
+    assert pq.read_table(payload)["campaign_name"].to_pylist() == ["Oolong"]
 
 
 def test_what_the_first_release_took_is_still_read(read):
