@@ -35,7 +35,7 @@ FEED_COLUMNS: dict[Kind, dict[str, str]] = {
     "products": _breakdown("asin sku"),
     "targets": _breakdown("target_id target match_type"),
     "search_terms": _breakdown("search_term target_id target match_type"),
-    "changes": _columns("entity entity_id name campaign_id") | {"fields": "MAP(text, text)"},
+    "changes": _columns("entity entity_id name campaign_id") | {"fields": "text[]", "field_values": "text[]"},
 }
 """What a feed of each kind can give, and the SQL types. Only `spend` and `revenue` add money: the others cut it up."""
 

@@ -1,7 +1,9 @@
 import shutil
 import subprocess
 import sys
+import tarfile
 from datetime import timedelta
+from pathlib import Path
 
 import psycopg
 import pytest
@@ -9,6 +11,7 @@ import pytest
 from ad_assets.days import now
 from ad_assets.engine.planner import SyncRequest, plan
 from ad_assets.models.recipe import Recipe
+from ad_assets_tests.formats.make import MADE_AT
 from ad_assets_tests.models.books import (
     FRIDAY,
     QUERIES,
@@ -139,6 +142,26 @@ def test_a_close_that_lacked_a_rate_stays_a_gap(site, clock):
     assert site.sql(CLOSE) == [{"metric": "ad_revenue", "currency": "USD", "days": 1, "total": None}]
 
 
+def test_old_days_without_rows_cost_no_file_and_an_idle_sync_writes_nothing(site, clock):
+    def written():
+        return {path: path.stat().st_mtime_ns for path in (site.lake / "tables/ads").rglob("*.parquet")}
+
+    start(site, days=60, files=keep_in_a_file(site, f"{ago(50)},5,USD"))
+    before = written()
+    old = {
+        (path.parts[-3], path.parts[-2]) for path in before if path.parts[-2] in (f"date={ago(50)}", f"date={ago(51)}")
+    }
+    assert {table for table, day in old if day == f"date={ago(51)}"} == {"coverage", "daily"}
+    assert {table for table, _ in old} == {"coverage", "daily", "fx_rates", "profit", "spend"}
+    clock.shift(timedelta(hours=1))
+    catch_up(site)
+    assert written() == before
+
+    keep_in_a_file(site, f"{ago(51)},7,USD")
+    catch_up(site)
+    assert site.sql("SELECT date, spend FROM ads.profit") == [{"date": str(ago(51)), "spend": 7}]
+
+
 @pytest.mark.parametrize("lost", ["tables/ads", "tables"])
 def test_a_rebuild_keeps_the_restatements_and_calls_no_one(site, clock, lost):
     start(site, "adx")
@@ -152,3 +175,16 @@ def test_a_rebuild_keeps_the_restatements_and_calls_no_one(site, clock, lost):
     assert list(map(site.sql, everything)) == before
     assert len(site.sandbox.requests) == asked
     assert_closed_at(site.sql(CLOSE), books)
+
+
+def test_the_first_releases_restatements_survive_the_new_models(site, clock):
+    with tarfile.open(Path(__file__).parents[1] / "formats/format-1.tar.xz") as archive:
+        archive.extraction_filter = getattr(tarfile, "data_filter", None)
+        archive.extractall(site.folder)
+    clock.move_to(MADE_AT + timedelta(minutes=5))
+    before = site.sql("FROM ads.restatements")
+    assert {row["table_name"] for row in before} > {"ads.daily"}
+    site.fetch("ads")
+    after = site.sql("FROM ads.restatements")
+    assert all(row in after for row in before)
+    assert site.value("SELECT count(*) FROM ads.revenue WHERE account_id IS NULL") == 0

@@ -66,7 +66,7 @@ def amazon_feeds(lake: Lake) -> Iterator[Feed]:
     for name, entity in SNAPSHOTS.items():
         singular = name.removesuffix("s")
         columns = {"entity": sql_text(singular), "entity_id": f"{singular}_id", "name": _ENTITY_NAMES[name]}
-        yield Feed("changes", entity.table, columns | {"fields": _settings(entity.table)})
+        yield Feed("changes", entity.table, columns | _settings(entity.table))
 
 
 def amazon_accounts(lake: Lake) -> Iterator[AccountDetails]:
@@ -76,11 +76,8 @@ def amazon_accounts(lake: Lake) -> Iterator[AccountDetails]:
         )
 
 
-def _settings(snapshot: Table) -> str:
-    """The columns that people set, as a map of text. Amazon changes the others by itself, all day long."""
-    fields = (
-        f"""'{column.name}': "{column.name}"{"::DOUBLE" * (column.kind is ColumnType.MONEY)}::text"""
-        for column in snapshot.columns
-        if column.name not in _NOT_A_SETTING
-    )
-    return f"MAP {{{', '.join(fields)}}}"
+def _settings(snapshot: Table) -> dict[str, str]:
+    """The columns that people set, and their values as text. Amazon changes the others by itself, all day long."""
+    columns = [column for column in snapshot.columns if column.name not in _NOT_A_SETTING]
+    values = (f'"{column.name}"{"::DOUBLE" * (column.kind is ColumnType.MONEY)}::text' for column in columns)
+    return {"fields": str([column.name for column in columns]), "field_values": f"[{', '.join(values)}]"}
