@@ -114,6 +114,15 @@ def test_defaults_come_from_the_accounts_and_keep_the_file_short(site, world):
     assert f'"{berlin.code}",  # Berlin' in site.settings_file.read_text()
 
 
+def test_a_currency_without_a_rate_is_named(site, world):
+    assert "warning" not in site.cli("init", "--adx-key", KEY, "--currency", "USD").stderr
+
+    world.networks[1].currency = "VND"
+    warning = site.cli("init", "--adx-key", KEY, "--currency", "USD", "--force").stderr.partition("warning")[2]
+    assert "VND" in warning
+    assert "fx_rates" in warning
+
+
 def test_choices_for_one_profile_leave_the_others_alone(site, world):
     us, de, jp = (profile.id for profile in world.profiles[:3])
     site.cli(
@@ -255,7 +264,7 @@ def test_a_token_that_is_not_saved_is_shown_once_and_reaches_no_file(site, world
             terminal.answer(question)
         terminal.expect("keeps it up to date")
     assert terminal.screen.count(SECRET_MARKER) == 1
-    assert not any(SECRET_MARKER in path.read_text() for path in site.folder.rglob("*") if path.is_file())
+    assert not any(SECRET_MARKER.encode() in path.read_bytes() for path in site.folder.rglob("*") if path.is_file())
     forget_variables()
     os.environ["AMAZON_ADS"] = json.dumps(shown | {"client_secret": client.client_secret})
     site.cli("doctor")

@@ -7,7 +7,7 @@ from datetime import date
 from ad_assets.cli.doctor import try_conditional_puts
 from ad_assets.cli.init.draft import SettingsDraft
 from ad_assets.days import today
-from ad_assets.errors import BadUsage
+from ad_assets.errors import BadUsage, Problem
 from ad_assets.sources.interview import Interview
 
 
@@ -46,9 +46,20 @@ def ask(interview: Interview, draft: SettingsDraft) -> None:
     default = draft.values.get("currency", commonest)
     interview.ask("Currency of the combined tables", currency, default, "--currency")
     interview.ask("Lake, a folder or s3://bucket/prefix", lake, usual.lake, "--lake")
+    _name_missing_rates(interview, draft)
     interview.heading(
         "Postgres",
         "Every table can be copied there too. Say where its postgresql:// URL is kept, "
         "such as env:DATABASE_URL. Do not type the URL itself.",
     )
     interview.ask("Reference (Enter skips Postgres)", postgres, flag="--postgres")
+
+
+def _name_missing_rates(interview: Interview, draft: SettingsDraft) -> None:
+    """Rates can be added later, so the settings are written anyway."""
+    try:
+        gaps = draft.project().models.missing_rates(draft.currencies)
+    except Problem as problem:
+        gaps = [str(problem)]
+    for gap in gaps:
+        interview.warn(gap)

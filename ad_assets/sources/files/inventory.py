@@ -24,7 +24,7 @@ class SeenFile(msgspec.Struct, omit_defaults=True):
 
 
 class Inventory(FetchPolicy):
-    """A table's files by day. A day is read again when any file that has or had rows for it has changed."""
+    """The fetch policy of a table of files: which file has which days. A day is read again when its files change."""
 
     when_outdated = State.DUE
 

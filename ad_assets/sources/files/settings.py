@@ -11,8 +11,8 @@ from ad_assets.sections import Place, S3Settings, Section
 Header = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 
-class Headers(Section):
-    """Which column of the files holds what."""
+class ColumnHeaders(Section):
+    """The headers under which the files have the table's columns."""
 
     date: Header = Field(description="The header of the day that a row counts for.")
     amount: Header = Field(description="The header of the money, in whole currency units.")
@@ -26,9 +26,9 @@ class Headers(Section):
 
 
 class FileFormat(Section):
-    """All that it takes to read a table's files. It is archived with them."""
+    """The settings by which a table's files are read. They are archived with them."""
 
-    columns: Headers = Field(description="Headers match in any letter case. Other columns are passed over.")
+    columns: ColumnHeaders = Field(description="Headers match in any letter case. Other columns are passed over.")
     currency: Annotated[str, StringConstraints(pattern=r"^[A-Za-z]{3}$", to_upper=True)] | None = Field(
         None, description="Of the amounts. With `columns.currency`, of the rows that leave it empty."
     )
