@@ -17,8 +17,10 @@ from ad_assets.cli.ui import check_port, ui
 from ad_assets.days import DAY, between, today
 from ad_assets.engine.planner import SyncRequest
 from ad_assets.errors import BadUsage
+from ad_assets.models.inputs import MONEY
 from ad_assets.project import Project
-from ad_assets.sandbox import Sandbox, World
+from ad_assets.sandbox import Sandbox
+from ad_assets.sandbox.demo import demo_sandbox, demo_settings
 from ad_assets.settings import FILE_NAME, FILE_VARIABLE
 
 FOLDER = Path(".ad_assets_demo")
@@ -53,15 +55,14 @@ def _run(folder: Path, with_ui: bool, port: int) -> int:
         del os.environ[name]
     os.environ["no_proxy"] = "127.0.0.1"  # the simulated vendors are on this machine
     say(f"All data is simulated, by vendors on this machine. It is kept in {FOLDER}/.", "demo", "bold cyan")
-    with Sandbox(folder / "vendors", World(sites=3)) as sandbox:
+    with demo_sandbox(folder / "vendors") as sandbox:
         start = today() - _DAYS * DAY
-        settings = {"start_date": start, **sandbox.settings(), **_clients_and_apps(sandbox.world)}
-        (folder / FILE_NAME).write_text(tomli_w.dumps(settings), "utf-8")
+        (folder / FILE_NAME).write_text(tomli_w.dumps({"start_date": start, **demo_settings(sandbox)}), "utf-8")
         os.environ.update(sandbox.environment | {FILE_VARIABLE: str(folder / FILE_NAME)})
         say(f"Syncing {_DAYS} days of three sources, which takes about half a minute.", "demo", "bold cyan")
         _load_early_figures(sandbox, start)
         sandbox.deliver_history(today() - DAY, today())
-        if failed := sync([], start, today()):
+        if failed := sync(list(Project.open().sources), start, today()):
             return failed
         say(f"What does each client pay for its sales?\n{_QUESTION}", "\ndemo", "bold cyan")
         run_query(_QUESTION, "table")
@@ -74,29 +75,11 @@ def _run(folder: Path, with_ui: bool, port: int) -> int:
         return ui(port, open_browser=True) if with_ui else 0
 
 
-def _clients_and_apps(world: World) -> dict[str, object]:
-    """Two clients, each with two shops, and the publisher's own games."""
-    ids = [profile.id for profile in world.profiles]
-    for number, profile in enumerate(world.profiles):
-        profile.name = "Acme Toys" if number < 2 else "Bolt Games"
-    games = {app.game.lower(): app.id for app in world.apps}
-    return {
-        "clients": {
-            "acme": {"name": "Acme Toys", "amazon": ids[:2], "currency": "EUR"},
-            "bolt": {"name": "Bolt Games", "amazon": ids[2:]},
-        },
-        "apps": {
-            game.replace(" ", "_"): {"appsflyer": [app_id], "adx": [app_id, f"play.{game.replace(' ', '')}.example"]}
-            for game, app_id in games.items()
-        },
-    }
-
-
 def _load_early_figures(sandbox: Sandbox, start: date) -> None:
     """Stores a few days as the vendors gave them two days ago, so that the sync finds restatements."""
     sandbox.deliver_history(start, today() - 2 * DAY)
     project, days = Project.open(), between(today() - 7 * DAY, today() - 5 * DAY)
-    counted = {feed.table.name for feed in project.models.feeds if feed.kind in ("spend", "revenue")}
+    counted = {feed.table.name for feed in project.models.feeds if feed.kind in MONEY}
     with sandbox.clock_behind(2 * DAY):
         for group, tables in project.select([*counted, project.models.name]).items():
             with project.run(group) as run:
