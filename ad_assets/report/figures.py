@@ -11,9 +11,10 @@ import pyarrow as pa
 from ad_assets.days import DAY, between, today
 from ad_assets.engine.feeds import Feed
 from ad_assets.errors import BadUsage, Problem
+from ad_assets.models.inputs import AccountKey
 from ad_assets.models.tables import DAILY, PROFIT
 from ad_assets.project import Project
-from ad_assets.report.selection import Account, Selection, client_title
+from ad_assets.report.selection import Selection, client_title
 from ad_assets.report.words import day
 
 Row = dict[str, Any]
@@ -42,7 +43,7 @@ class Figures:
     currency: str
     warnings: list[str]
     """Of what was asked for, and is not on the page."""
-    account_names: dict[Account, str]
+    account_names: dict[AccountKey, str]
     feeds: list[Feed]
     """Those of the page's accounts, also if they have never answered."""
     labels: Mapping[str, str]
@@ -68,7 +69,8 @@ def gather(project: Project, client: str | None, ids: list[str], first: date | N
             "`ad-assets status` shows what is missing."
         )
     rankings = {name: _top(selection, name) for name in _RANKINGS}
-    rankings["apps"] = _top(selection, "apps", profit=selection.compute(PROFIT)) if project.settings.apps else []
+    apps = list(project.settings.apps)
+    rankings["apps"] = _top(selection, "apps", {"apps": apps}, profit=selection.compute(PROFIT)) if apps else []
     return Figures(
         title=", ".join(names.values()) if ids else client_title(project, client) if client else "",
         narrowed=selection.accounts is not None,
@@ -106,11 +108,12 @@ def _cut(days: list[date], first: date | None, last: date | None) -> str:
     return f"The period is shorter than was asked for: nothing is stored {' or '.join(ends)}." if ends else ""
 
 
-def _account_names(selection: Selection) -> dict[Account, str]:
-    return {(row["source"], row["account_id"]): row["name"] for row in _query(selection, "accounts")}
+def _account_names(selection: Selection) -> dict[AccountKey, str]:
+    rows = selection.query("FROM names ORDER BY source, account").to_pylist()
+    return {(row["source"], row["account_id"]): row["account"] for row in rows}
 
 
-def _with_ids(selection: Selection, ids: list[str]) -> list[Account]:
+def _with_ids(selection: Selection, ids: list[str]) -> list[AccountKey]:
     accounts = [(source, id) for source, id in _account_names(selection) if id and id in ids]
     for unknown in set(ids) - {id for _, id in accounts}:
         whose = "an account" if selection.accounts is None else "one of this client's accounts"
@@ -151,8 +154,8 @@ def _totals(selection: Selection, days: list[date]) -> Row:
     return selection.query(_text("totals"), {"days": days}).to_pylist()[0]
 
 
-def _top(selection: Selection, name: str, **frames: pa.Table) -> list[Row]:
-    return selection.query(f"WITH candidates AS ({_text(name)}) {_text('top')}", {}, **frames).to_pylist()
+def _top(selection: Selection, name: str, parameters: Row | None = None, **frames: pa.Table) -> list[Row]:
+    return selection.query(f"WITH candidates AS ({_text(name)}) {_text('top')}", parameters, **frames).to_pylist()
 
 
 def _query(selection: Selection, name: str) -> list[Row]:

@@ -12,9 +12,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ad_assets.days import now
 from ad_assets.engine.states import State
+from ad_assets.models.inputs import AccountKey
 from ad_assets.report.charts import Axis
 from ad_assets.report.figures import Figures, Row
-from ad_assets.report.selection import Account
 from ad_assets.report.words import FILTERS
 
 _WORST_FIRST = list(State)
@@ -74,15 +74,15 @@ def _measures(figures: Figures) -> list[Measure]:
     return measures
 
 
-def _with_names(account_names: dict[Account, str], waiting_for: str) -> str:
+def _with_names(account_names: dict[AccountKey, str], waiting_for: str) -> str:
     """`ads.daily.waiting_for` lists ids, which a reader does not know."""
     names = {id: name for (_, id), name in account_names.items()}
     return re.sub(r"[^ ,]+(?=,| \(| and )", lambda word: names.get(word[0], word[0]), waiting_for)
 
 
-def _stretches(figures: Figures) -> dict[tuple[str, str], list[Stretch]]:
+def _stretches(figures: Figures) -> dict[AccountKey, list[Stretch]]:
     """An account may have several tables. Its day shows the worst state among them."""
-    found: dict[tuple[str, str], dict[date, list[Row]]] = defaultdict(lambda: defaultdict(list))
+    found: dict[AccountKey, dict[date, list[Row]]] = defaultdict(lambda: defaultdict(list))
     for row in figures.coverage:
         found[row["source"], row["account_id"]][row["date"]].append(row)
 

@@ -13,13 +13,11 @@ from ad_assets.engine.feeds import Feed
 from ad_assets.errors import BadUsage
 from ad_assets.lake.query import View, sql
 from ad_assets.lake.table import Table
+from ad_assets.models.inputs import MONEY, AccountKey
 from ad_assets.models.queries import macros
 from ad_assets.models.settings import ClientSettings
 from ad_assets.models.tables import DAILY, FX_RATES
 from ad_assets.project import Project
-
-Account = tuple[str, str]
-"""A source's name and an account's id."""
 
 
 @dataclass(frozen=True)
@@ -28,7 +26,7 @@ class Selection:
 
     project: Project
     days: Sequence[date]
-    accounts: Collection[Account] | None
+    accounts: Collection[AccountKey] | None
     currency: str
 
     @classmethod
@@ -52,7 +50,7 @@ class Selection:
     def feeds(self) -> list[Feed]:
         """Those that add money to the selection."""
         sources = None if self.accounts is None else {source for source, _ in self.accounts}
-        feeds = (feed for feed in self.project.models.feeds if feed.kind in ("spend", "revenue"))
+        feeds = (feed for feed in self.project.models.feeds if feed.kind in MONEY)
         return [feed for feed in feeds if sources is None or feed.source in sources]
 
     def unknown_accounts(self) -> str:

@@ -17,3 +17,8 @@ CREATE MACRO originals(amount, currency) AS
     if(min(currency) = max(currency), MAP {coalesce(min(currency), ''): sum(amount)}, MAP {});
 
 CREATE MACRO ratio(top, bottom) AS top / nullif(bottom, 0);
+
+-- One seller's accounts share a name, and differ by country.
+CREATE VIEW names AS
+    SELECT source, account_id, coalesce(account_name || coalesce(' (' || country || ')', ''), account_id) AS account
+    FROM selected('ads.accounts');

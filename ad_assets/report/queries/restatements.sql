@@ -10,10 +10,10 @@ net AS (
 -- `metrics` says which of the sources' totals feed which measure.
 by_source AS (
     SELECT net.date, measure, max(changed_at) AS changed_at, total(change, rate) AS change,
-        list_sort(list(DISTINCT coalesce(accounts.account_name, nullif(net.account_id, ''), label))) AS accounts
+        list_sort(list(DISTINCT coalesce(account, nullif(net.account_id, ''), label))) AS accounts
     FROM net JOIN metrics USING (table_name, metric)
     SEMI JOIN wanted ON wanted.source IS NULL OR (wanted.source, wanted.account_id) = (metrics.source, net.account_id)
-    LEFT JOIN ads.accounts ON (accounts.source, accounts.account_id) = (metrics.source, net.account_id)
+    LEFT JOIN names ON (names.source, names.account_id) = (metrics.source, net.account_id)
     LEFT JOIN rates ON rates.date = net.date AND base = net.currency
     WHERE change <> 0
     GROUP BY net.date, measure
