@@ -6,15 +6,12 @@ from decimal import Decimal
 from pathlib import Path
 
 from ad_assets.cli.output import print_table, say
-from ad_assets.cli.summary import Summary
-from ad_assets.cli.sync import update_models
 from ad_assets.close import workbooks
 from ad_assets.close.cents import rounded
 from ad_assets.close.changes import compare
 from ad_assets.close.lines import MEASURES, Line
 from ad_assets.close.month import Month
 from ad_assets.errors import BadUsage, Problem
-from ad_assets.orchestration.instance import open_instance
 from ad_assets.project import Project
 from ad_assets.report.selection import client_title
 
@@ -26,16 +23,15 @@ def close(first: date, client: str | None, output: Path | None, allow_incomplete
     project = Project.open()
     _update_models(project)
     Month(project, first, client).close(allow_incomplete, again)
+    failed = _update_models(project)
     try:
         reprint(first, client, output)
     except Problem as problem:
         raise Problem(f"The month is closed, and --reprint writes its workbook. {problem}") from None
-    finally:
-        failed = _update_models(project)
     return failed
 
 
-def reprint(first: date, client: str | None, output: Path | None) -> int:
+def reprint(first: date, client: str | None, output: Path | None) -> None:
     _check_output(output)
     month = Month(Project.open(), first, client)
     closed = month.closed()
@@ -44,14 +40,13 @@ def reprint(first: date, client: str | None, output: Path | None) -> int:
     totals = {name: rounded(sum(amounts)) for name in MEASURES if (amounts := closed[name].drop_null().to_pylist())}
     _print({**MEASURES, "currency": "Currency"}, [totals | {"currency": closed["currency"][0].as_py()}])
     say(f"{month} is closed. Its workbook is {output}.", "close", "bold cyan")
-    return 0
 
 
-def diff(first: date, client: str | None, output: Path | None) -> int:
+def diff(first: date, client: str | None, output: Path | None) -> None:
     _check_output(output)
     month = Month(Project.open(), first, client)
     closed = month.closed()
-    currency, failed = closed["currency"][0].as_py(), _update_models(month.project)
+    currency = closed["currency"][0].as_py()
     latest, waits = month.latest(currency)
     changes = compare(month.project.lake, closed, latest)
     if output:
@@ -68,10 +63,14 @@ def diff(first: date, client: str | None, output: Path | None) -> int:
         say(f"These are {_CHANGES_SHOWN} of {len(changes.lines):,} changes. {rest}", "close", "bold cyan")
     if waits:
         say(f"The latest figures are incomplete:\n{waits}", "warning", "bold yellow")
-    return failed
 
 
 def _update_models(project: Project) -> int:
+    # Dagster is slow to import, and --diff and --reprint only read.
+    from ad_assets.cli.summary import Summary
+    from ad_assets.cli.sync import update_models
+    from ad_assets.orchestration.instance import open_instance
+
     summary = Summary()
     with open_instance(project) as instance:
         update_models(instance, project, summary)

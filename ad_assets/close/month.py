@@ -15,12 +15,12 @@ from ad_assets.errors import Problem
 from ad_assets.models import closes
 from ad_assets.models.closes import CLOSES, Close
 from ad_assets.project import Project
-from ad_assets.report.selection import Account, Selection
+from ad_assets.report.selection import Selection
 
 
 @dataclass(frozen=True)
 class Month:
-    """A calendar month of one client's accounts, or of all. `ads.*` must be up to date."""
+    """A calendar month of one client's accounts, or of all."""
 
     project: Project
     first: date
@@ -118,13 +118,13 @@ class Month:
         names = pa.schema({"client": pa.string(), "currency": pa.string()})
         rows = selection.query(
             query_text("rows"),
-            {"days": self.days, "now": now()},
+            {"days": self.days, "complete_days": [r["date"] for r in selection.daily if r["complete"]], "now": now()},
             client_currencies=pa.table([list(currencies), list(currencies.values())], schema=names),
             client_rates=pa.concat_tables(
                 [selection.rates, *(replace(selection, currency=code).rates for code in others)]
             ),
         )
-        accounts: set[Account] = set(zip(*frozen.select(["source", "account_id"]).to_pydict().values(), strict=True))
+        accounts = set(zip(*frozen.select(["source", "account_id"]).to_pydict().values(), strict=True))
         return closes.without(rows.select(CLOSES.schema.names).cast(CLOSES.schema), accounts, None)
 
     def _require_rates(self, rows: pa.Table) -> None:

@@ -45,7 +45,7 @@ CLOSES = Table(
     ),
     checks=(),
 )
-_FOLDER = "raw/ads/closes/"
+_FOLDER = "raw/closes/"
 _WHOLE = b"whole"
 
 
@@ -67,7 +67,9 @@ def month_of(day: date) -> str:
 def fingerprints(lake: Lake, days: Sequence[date]) -> dict[date, str]:
     """Each changes with the close of the day's month. A day without one is absent."""
     tags = {listed.key: listed.tag for listed in lake.storage.list(_FOLDER)}
-    return {day: tags[key] for day in days if (key := _key(month_of(day))) in tags}
+    archived = {day: tags[key] for day in days if (key := _key(month_of(day))) in tags}
+    # So that a file which has vanished is an error, and does not empty the table.
+    return archived | dict.fromkeys(_published(lake, set(days) - archived.keys()), "gone")
 
 
 def rows(lake: Lake, days: Sequence[date]) -> pa.Table:
@@ -81,8 +83,7 @@ def read(lake: Lake, month: str) -> Close:
     """A month that is not closed has no rows."""
     if close := _read(lake, _key(month)):
         return close
-    published = lake.ledgers(CLOSES, [day for day in lake.files(CLOSES) if month_of(day) == month], damaged={})
-    if any(entry.rows for ledger in published.values() for entry in ledger.values()):
+    if _published(lake, [day for day in lake.files(CLOSES) if month_of(day) == month]):
         raise Problem(
             f"{lake.storage.url}/{_key(month)} is gone, though {month} was closed. Restore it from a backup. "
             f"To give the close up, delete the month's days in {lake.storage.url}/tables/ads/closes/ too."
@@ -126,6 +127,12 @@ def without(rows: pa.Table, accounts: Collection[tuple[str, str]], client: str |
         ids = [account for owner, account in accounts if owner == source]
         unwanted |= pc.field("source").isin([source]) & pc.field("account_id").isin(ids)
     return rows.filter(~unwanted)
+
+
+def _published(lake: Lake, days: Collection[date]) -> list[date]:
+    """Those on which `ads.closes` has rows."""
+    ledgers = lake.ledgers(CLOSES, days, damaged={})
+    return [day for day, ledger in ledgers.items() if any(entry.rows for entry in ledger.values())]
 
 
 def _key(name: str) -> str:

@@ -39,6 +39,6 @@ def test_of_two_closes_at_once_the_second_is_refused_and_damage_is_named(lake):
     with pytest.raises(Changed):
         closes.write(lake, "2026-10", closes.Close(closes.CLOSES.schema.empty_table()))
     assert closes.read(lake, "2026-10").rows.num_rows == len(ACCOUNTS)
-    lake.storage.put("raw/ads/closes/2026-10.parquet", b"PAR1 cut short")
+    lake.storage.put("raw/closes/2026-10.parquet", b"PAR1 cut short")
     with pytest.raises(Problem, match=r"2026-10\.parquet is damaged"):
         closes.read(lake, "2026-10")

@@ -50,8 +50,9 @@ def close(
     from ad_assets.cli import close as closing
 
     if diff or reprint:
-        raise typer.Exit((closing.diff if diff else closing.reprint)(month.date(), client, output))
-    raise typer.Exit(closing.close(month.date(), client, output, allow_incomplete, again))
+        (closing.diff if diff else closing.reprint)(month.date(), client, output)
+    else:
+        raise typer.Exit(closing.close(month.date(), client, output, allow_incomplete, again))
 
 
 COMMANDS: dict[str, Any] = {"report": report, "close": close}
