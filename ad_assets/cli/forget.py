@@ -26,7 +26,7 @@ from ad_assets.orchestration.commands import load_and_record
 from ad_assets.orchestration.instance import erase_history, keys_under_way, open_instance
 from ad_assets.project import Project
 
-Accounts = dict[str, set[str]]
+AccountIds = dict[str, set[str]]
 """Ids, by source."""
 
 _OUT_OF_REACH = [
@@ -130,10 +130,10 @@ def _forget_in_postgres(run: Run, source: Source, client: str | None) -> list[st
     return [f"in Postgres: {line}" for line in lines]
 
 
-def _of_client(project: Project, name: str) -> Accounts:
+def _of_client(project: Project, name: str) -> AccountIds:
     if name not in project.settings.clients:
         raise BadUsage(f"{name} is not in [clients].{_near(name, list(project.settings.clients))}")
-    accounts: Accounts = {}
+    accounts: AccountIds = {}
     for owner, account in project.settings.clients[name].ids:
         accounts.setdefault(owner, set()).add(account)
     for source in project.stored_sources:
@@ -142,7 +142,7 @@ def _of_client(project: Project, name: str) -> Accounts:
     return accounts
 
 
-def _find(project: Project, wanted: str, stored: dict[Source, dict[str, Counter[str]]]) -> Accounts:
+def _find(project: Project, wanted: str, stored: dict[Source, dict[str, Counter[str]]]) -> AccountIds:
     known = {
         (source, account)
         for source in project.stored_sources

@@ -21,11 +21,11 @@ _LONGEST_RETRY_AFTER = 3600
 
 
 class Transient(Problem):
-    """The same call may well work in a moment."""
+    """A failure after which the same call may well work."""
 
 
 class Throttled(Transient):
-    """The vendor asks for fewer calls."""
+    """A refusal because of too many calls."""
 
     def __init__(self, message: str, retry_after: str = "") -> None:
         super().__init__(message)
@@ -33,11 +33,11 @@ class Throttled(Transient):
 
 
 class JobFailed(FailedCheck):
-    """The report is lost, and a new request may succeed."""
+    """The loss of a report, after which a new request may succeed."""
 
 
 class NotEnabled(Problem):
-    """The account may not use this product. That is no failure."""
+    """A refusal because the account does not have the product. It fails no run."""
 
 
 class Postponed(Problem):
@@ -45,7 +45,7 @@ class Postponed(Problem):
 
 
 class LoginDead(Problem):
-    """Final for every account of one login."""
+    """A refusal of the credentials, which is final for all of their accounts."""
 
 
 def patiently(call: Callable[[], T], poll_seconds: float, longest_seconds: float = 3600) -> T:

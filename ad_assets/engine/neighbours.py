@@ -24,7 +24,7 @@ class _Day(NamedTuple):
 
 
 class Neighbours:
-    """One slice of one account's money, day by day."""
+    """The daily amounts of one slice of one account, which are judged against each other."""
 
     def __init__(self, table: Table, name: str, days: Sequence[_Day], limits: Thresholds) -> None:
         self._table, self._name, self._days, self._limits = table, name, days, limits

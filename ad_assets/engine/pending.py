@@ -34,7 +34,7 @@ class Repair(NamedTuple):
 
 
 class Published(NamedTuple):
-    """What publishing a day came to."""
+    """A day's ledger before and after publishing, and what was offered."""
 
     offers: Ledger
     before: Ledger

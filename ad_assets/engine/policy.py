@@ -75,7 +75,7 @@ class FetchPolicy:
 
 @dataclass
 class RollingPolicy(FetchPolicy):
-    """An API that keeps a rolling history of days in the account's own time zone, and restates recent ones."""
+    """The fetch policy of an API that keeps a rolling history in the account's own time zone."""
 
     zone: tzinfo = UTC
     retention_days: int = 36_500

@@ -14,7 +14,7 @@ from ad_assets.lake.table import Check
 _EXPIRING_WITHIN = 7 * DAY
 
 
-class Account(NamedTuple):
+class AccountFacts(NamedTuple):
     """What is known of an account in one table, whatever the day."""
 
     id: str
@@ -27,7 +27,7 @@ class Account(NamedTuple):
 
 
 def decide_state(
-    account: Account,
+    account: AccountFacts,
     day: date,
     today: date,
     entry: Entry | None = None,

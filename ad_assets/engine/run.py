@@ -34,7 +34,7 @@ class Observer:
 
 @dataclass
 class Run:
-    """The means and the results of one run."""
+    """One run of a source or of the models, and what it has found."""
 
     group: TableGroup
     scratch: Path

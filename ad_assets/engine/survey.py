@@ -8,7 +8,7 @@ from ad_assets.days import CURRENT, DAY, now, today
 from ad_assets.engine.evidence import Evidence, gather
 from ad_assets.engine.group import TableGroup
 from ad_assets.engine.policy import FetchPolicy
-from ad_assets.engine.precedence import Account, decide_state
+from ad_assets.engine.precedence import AccountFacts, decide_state
 from ad_assets.engine.states import DayStatus, State
 from ad_assets.lake.dayfile import Damaged
 from ad_assets.lake.findings import Finding, Severity, notes
@@ -19,7 +19,7 @@ _RECHECK_REFUSAL_AFTER = DAY
 
 
 class DaySummary(NamedTuple):
-    """As much of a day's statuses as tells whether they are worth a closer look."""
+    """A short form of all accounts' statuses for one day, which is cached."""
 
     fingerprint: str
     """Changes with what `ads.coverage` shows."""
@@ -109,9 +109,11 @@ class Survey:
     def _days(self, days: Sequence[date] | None) -> Sequence[date]:
         return [CURRENT] if not self.table.partitioned else self._group.days() if days is None else days
 
-    def _account(self, name: str) -> Account:
+    def _account(self, name: str) -> AccountFacts:
         stored = self._evidence.accounts.get(name)
         refusals = (note for note in self._notes.get(name, []) if note.severity is Severity.UNAVAILABLE)
         refusal: Finding | None = max(refusals, key=lambda note: note.at, default=None)
         recheck = refusal is not None and now() - refusal.at > _RECHECK_REFUSAL_AFTER
-        return Account(name, self.policies.get(name), bool(stored), bool(stored and stored.has_rows), refusal, recheck)
+        return AccountFacts(
+            name, self.policies.get(name), bool(stored), bool(stored and stored.has_rows), refusal, recheck
+        )

@@ -73,7 +73,7 @@ class Archived(NamedTuple):
     manifest: Manifest
 
 
-class Contents(NamedTuple):
+class ArchiveListing(NamedTuple):
     """All answers of some tables, and the payloads that are really there."""
 
     answers: list[Archived]
@@ -120,7 +120,7 @@ class Archive:
         ]
         return self._read(keys, Manifest)
 
-    def contents(self, tables: Iterable[Table]) -> "Contents":
+    def contents(self, tables: Iterable[Table]) -> "ArchiveListing":
         files = {table: self.storage.list(f"raw/{folder(table)}/") for table in tables}
         answers = []
         for table, of_table in files.items():
@@ -130,7 +130,7 @@ class Archive:
                     raise manifest
                 answers.append(Archived(table, key, manifest))
         others = [each for of_table in files.values() for each in of_table if not each.key.endswith(_MANIFEST)]
-        return Contents(answers, {each.key: each for each in others if _ANSWER.search(each.key)})
+        return ArchiveListing(answers, {each.key: each for each in others if _ANSWER.search(each.key)})
 
     def remove(self, key: str, payloads: Iterable[str]) -> None:
         """The manifest goes first, so that none is left whose payloads are gone."""

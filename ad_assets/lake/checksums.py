@@ -25,7 +25,7 @@ def fill_in(path: Path, blank: bytes) -> None:
 
 
 class CheckedReader:
-    """Raises `ValueError` rather than return a byte that was not written."""
+    """Reads ranges of a file, and raises `ValueError` for any byte that fails its checksum."""
 
     def __init__(self, read_at: Callable[[int, int], bytes], size: int, checksums: bytes) -> None:
         self._read_at, self._checksums = read_at, checksums

@@ -15,7 +15,7 @@ EXACT_IN_A_DOUBLE = 1e9
 
 
 class Rejected(FailedCheck):
-    """An answer, or one day of it, fails a check."""
+    """The error for an answer, or one day of it, that fails a check."""
 
     check: Check
 

@@ -24,7 +24,7 @@ _BATCH_ROWS, _VERIFIED_AT_ONCE = 1 << 16, 16 << 20
 
 
 class Damaged(Problem):
-    """A day's file cannot be read as it was written."""
+    """The error for a day's file that cannot be read as it was written."""
 
     def __init__(self, where: str, cause: object) -> None:
         super().__init__(f"{where} is damaged ({cause}). Run `ad-assets rebuild` to restore it.")

@@ -16,7 +16,7 @@ def row_hashes(table: Table, rows: pa.Table) -> np.ndarray:
         array = rows[name].chunk(0)
         if table.by_name[name].provenance or array.null_count == len(array):
             continue
-        terms = _terms(name, array)
+        terms = _column_hashes(name, array)
         if array.null_count:
             terms *= array.is_valid().to_numpy(zero_copy_only=False)
         hashes += terms
@@ -26,7 +26,7 @@ def row_hashes(table: Table, rows: pa.Table) -> np.ndarray:
     return hashes ^ (hashes >> _HALF)
 
 
-def _terms(name: str, array: pa.Array) -> np.ndarray:
+def _column_hashes(name: str, array: pa.Array) -> np.ndarray:
     factor = np.uint64(xxh3_64_intdigest(name.encode()) | 1)
     if array.type == ENCODED_TEXT:
         values = array.dictionary.cast(pa.binary()).fill_null(b"").to_numpy(zero_copy_only=False)

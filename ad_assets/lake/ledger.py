@@ -14,7 +14,7 @@ Totals = dict[str, dict[str, Decimal | None]]
 
 
 class Rank(IntEnum):
-    """An answer of a higher rank beats any of a lower one, however new."""
+    """The standing of an answer. One of a higher rank beats any of a lower, however new."""
 
     IMPORT = 0
     STAND_IN = 1

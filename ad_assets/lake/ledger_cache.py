@@ -11,7 +11,7 @@ from isal import isal_zlib
 
 
 class Remembered(NamedTuple):
-    """What was derived for a day, and the tag under which it holds."""
+    """An entry of the cache: a day, the tag under which it holds, and its content."""
 
     day: date
     tag: str

@@ -6,7 +6,7 @@ from decimal import Decimal
 import pytest
 
 from ad_assets.engine.policy import RollingPolicy
-from ad_assets.engine.precedence import Account, decide_state
+from ad_assets.engine.precedence import AccountFacts, decide_state
 from ad_assets.engine.states import Doubt, Due, State
 from ad_assets.lake.findings import Finding, Severity
 from ad_assets.lake.ledger import Entry, Hold, Rank, version
@@ -100,8 +100,10 @@ CASES = {
 
 @pytest.mark.parametrize(("age", "facts", "state", "due"), CASES.values(), ids=CASES)
 def test_precedence(age, facts, state, due):
-    account = Account("1", POLICY, True, True)._replace(**{k: v for k, v in facts.items() if k in Account._fields})
-    of_day = {key: value for key, value in facts.items() if key not in Account._fields}
+    account = AccountFacts("1", POLICY, True, True)._replace(
+        **{k: v for k, v in facts.items() if k in AccountFacts._fields}
+    )
+    of_day = {key: value for key, value in facts.items() if key not in AccountFacts._fields}
 
     status = decide_state(account, ago(age).date(), TODAY, **of_day)
 
@@ -113,7 +115,7 @@ def test_an_answer_of_a_higher_rank_is_not_fetched_again():
         def rank(self, day):
             return Rank.STAND_IN
 
-    account = Account("1", StandIn("1", "other", moment=NOW), True, True)
+    account = AccountFacts("1", StandIn("1", "other", moment=NOW), True, True)
     status = decide_state(account, date(2027, 3, 1), TODAY, entry(15))
 
     assert (status.state, status.due, status.fetchable) == (State.STORED, None, False)

@@ -16,10 +16,12 @@ from ad_assets.lake.table import Table
 def undo_import(run: Run, source: Source, table: Table, imported: ArchivedImport) -> None:
     """It stays in the archive, so that a killed command finds it again. `remove_import` is the last step."""
     lake, origins = source.lake, {manifest.origin for manifest in imported.manifests.values()}
+    versions = {scope.version for manifest in imported.manifests.values() for scope in manifest.scopes}
 
     def is_anothers(account: str, logged: Change | Review) -> bool:
-        made = logged if isinstance(logged, Change) else logged.hold
-        return made is None or made.origin not in origins
+        if isinstance(logged, Change):
+            return logged.origin not in origins
+        return not any(decision and decision.version in versions for decision in (logged.hold, logged.accepted))
 
     source.context.archive.rewrite_logs(table, is_anothers)
     for day in imported.days:

@@ -9,7 +9,7 @@ from ad_assets.engine.imports.archived import IMPORTED
 from ad_assets.engine.policy import FetchPolicy
 from ad_assets.engine.source import Source
 from ad_assets.engine.survey import Survey
-from ad_assets.lake.archive import Archived, Contents, Manifest, Scope
+from ad_assets.lake.archive import Archived, ArchiveListing, Manifest, Scope
 from ad_assets.lake.ledger import Ledger
 from ad_assets.threads import side_by_side
 
@@ -34,7 +34,7 @@ def prunable(source: Source, unsettled_too: bool) -> Prunable:
         )
         answers += [answer for answer in own if days.can_do_without(answer.manifest)]
     keys = {answer.key for answer in answers}
-    left = Contents([answer for answer in contents.answers if answer.key not in keys], contents.payloads)
+    left = ArchiveListing([answer for answer in contents.answers if answer.key not in keys], contents.payloads)
     theirs = {key for answer in answers for key in answer.manifest.payloads}
     # A young payload without a manifest may be about to get one.
     payloads = [each.key for each in left.orphans() if each.key in theirs or each.modified < (now() - DAY).timestamp()]

@@ -1,9 +1,9 @@
-"""An Ad Manager network, as the API and the working state describe it."""
-
 import msgspec
 
 
 class Network(msgspec.Struct, rename="camel"):
+    """An Ad Manager network."""
+
     network_code: str
     time_zone: str
     currency_code: str

@@ -9,7 +9,7 @@ from ad_assets.engine.policy import RollingPolicy
 
 @dataclass
 class AdxPolicy(RollingPolicy):
-    """Daily for a week, and once more when the month is final."""
+    """Ad Manager's fetch policy: daily for a week, and once more when the month is final."""
 
     retention_days: int = 3 * 365
     delay: timedelta = timedelta(hours=4)

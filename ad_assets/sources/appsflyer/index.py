@@ -26,7 +26,7 @@ _STRAY_SHARE = 0.1
 
 
 class Indexed(msgspec.Struct, array_like=True, gc=False):
-    """What is known of a delivery without reading it again."""
+    """A delivery's entry in the index."""
 
     table: str
     dt: date

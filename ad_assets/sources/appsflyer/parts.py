@@ -25,7 +25,7 @@ _BATCH_ROWS, _END_BYTES = 1 << 18, 1 << 16
 _PATH_PIECES = {"t", "dt", "b", "v"}  # a copy through a warehouse has them as columns
 
 
-class Contents(NamedTuple):
+class PartSummary(NamedTuple):
     """What a look at a part's footer and at two of its columns tells."""
 
     rows_by_day: Counter[date]
@@ -34,7 +34,7 @@ class Contents(NamedTuple):
     """The same for a copy under another name."""
 
 
-def contents(storage: Storage, table: Table, key: str, tag: str) -> Contents:
+def contents(storage: Storage, table: Table, key: str, tag: str) -> PartSummary:
     with _explained(key):
         file = _opened(storage, key, tag)
         reader, rows_by_day, zones = _reader(file), Counter[date](), set[str | None]()
@@ -48,7 +48,7 @@ def contents(storage: Storage, table: Table, key: str, tag: str) -> Contents:
             zones.update(batch.column(1).unique().to_pylist() if len(wanted) > 1 else [None])
         size = file.size()
         ends = (file.read_at(min(size, _END_BYTES), start) for start in (0, max(size - _END_BYTES, 0)))
-        return Contents(rows_by_day, zones, fingerprint(size, _app_in_path(key), *map(xxh3_128_hexdigest, ends)))
+        return PartSummary(rows_by_day, zones, fingerprint(size, _app_in_path(key), *map(xxh3_128_hexdigest, ends)))
 
 
 def streams(storage: Storage, key: str, tag: str, delivery: str) -> Iterator[Stream]:

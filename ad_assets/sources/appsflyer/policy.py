@@ -13,7 +13,7 @@ _LAST_RESTATED_AFTER = 88 * DAY
 
 
 class DeliveryPolicy(FetchPolicy):
-    """A day is read when a delivery that has not been read speaks for it."""
+    """AppsFlyer's fetch policy: a day is read when a new delivery speaks for it."""
 
     def __init__(self, deliveries: Iterable[Indexed], is_required: bool) -> None:
         super().__init__()

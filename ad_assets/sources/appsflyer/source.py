@@ -153,7 +153,7 @@ class AppsFlyer(Source):
 
 
 class NotYetDelivered(Problem):
-    """The place is empty, as that of a new connection is."""
+    """The error for a place that is empty, as that of a new connection is."""
 
 
 def _oddities(origin: str, delivery: Indexed) -> Iterator[str]:
