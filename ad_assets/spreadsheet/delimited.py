@@ -11,7 +11,7 @@ import pyarrow as pa
 from pyarrow.csv import ConvertOptions, InvalidRow, ParseOptions, ReadOptions, open_csv
 
 from ad_assets.errors import Problem
-from ad_assets.spreadsheet.layout import HEADER_WITHIN, Knows, Top, columns_below, gathered, likeliest
+from ad_assets.spreadsheet.layout import HEADER_WITHIN, Knows, TopRows, columns_below, gathered, likeliest
 from ad_assets.spreadsheet.sheet import Sheet
 
 SEPARATORS = ",;\t|"
@@ -22,14 +22,14 @@ Opener = Callable[[], pa.NativeFile]
 def read_delimited(open_file: Opener, name: str, knows: Knows, rows_at_once: int) -> Iterator[Sheet]:
     with open_file() as stream:
         start = codecs.getincrementaldecoder("utf-8-sig")().decode(stream.read(2**16))
-    separator, top = likeliest({s: Top.of(_first_rows(start, s), knows) for s in SEPARATORS}, name)
+    separator, top = likeliest({s: TopRows.of(_first_rows(start, s), knows) for s in SEPARATORS}, name)
     for table in gathered(_numbered_rows(open_file, name, separator, top), rows_at_once):
         rows, *texts = (column.combine_chunks() for column in table.columns)
         grid = [(text, np.zeros(len(rows), bool)) for text in texts]
         yield Sheet(name, columns_below(top, name, grid, rows.to_numpy()), top.header_row, top.above_header, separator)
 
 
-def _numbered_rows(open_file: Opener, name: str, separator: str, top: Top) -> Iterator[pa.RecordBatch]:
+def _numbered_rows(open_file: Opener, name: str, separator: str, top: TopRows) -> Iterator[pa.RecordBatch]:
     """Each row's number, then its cells."""
     # Some programs end the rows with a separator and not the header, or the other way round.
     first = next((row for row in top.rows[top.header_row :] if any(row)), [])

@@ -17,7 +17,7 @@ Knows = Callable[[str], bool]
 
 
 @dataclass(frozen=True)
-class Top:
+class TopRows:
     """The first rows of a worksheet, or of a text as split at one separator, and their likeliest header."""
 
     rows: list[list[str]]
@@ -25,7 +25,7 @@ class Top:
     score: tuple[int, int]  # the header's labels that the caller knows, then its filled cells
 
     @classmethod
-    def of(cls, rows: Iterable[Iterable[str]], knows: Knows) -> "Top":
+    def of(cls, rows: Iterable[Iterable[str]], knows: Knows) -> "TopRows":
         trimmed = [[cell.strip() for cell in row] for row in rows] or [[]]
         scores = [(sum(map(knows, row)), sum(map(bool, row))) for row in trimmed]
         return cls(trimmed, scores.index(max(scores)) + 1, max(scores))
@@ -39,7 +39,7 @@ class Top:
         return self.rows[: self.header_row - 1]
 
 
-def likeliest(tops: dict[str, Top], name: str) -> tuple[str, Top]:
+def likeliest(tops: dict[str, TopRows], name: str) -> tuple[str, TopRows]:
     if not any(any(top.header) for top in tops.values()):
         raise Problem(f"{name} is empty: it has no header in its first {HEADER_WITHIN} rows. Save it again.")
     return max(tops.items(), key=lambda item: item[1].score)
@@ -58,7 +58,7 @@ def gathered(batches: Iterable[pa.RecordBatch], rows_at_once: int) -> Iterator[p
 
 
 def columns_below(
-    top: Top, name: str, grid: Sequence[tuple[pa.Array, Mask]], rows: NDArray[np.int64]
+    top: TopRows, name: str, grid: Sequence[tuple[pa.Array, Mask]], rows: NDArray[np.int64]
 ) -> list[SheetColumn]:
     """Name the grid's columns (each is its text, and which cells are typed), less empty rows and columns."""
     texts = [pc.utf8_trim_whitespace(text) for text, _ in grid]

@@ -11,7 +11,7 @@ import pyarrow as pa
 from python_calamine import CalamineWorkbook
 
 from ad_assets.errors import Problem
-from ad_assets.spreadsheet.layout import HEADER_WITHIN, Knows, Top, columns_below, likeliest
+from ad_assets.spreadsheet.layout import HEADER_WITHIN, Knows, TopRows, columns_below, likeliest
 from ad_assets.spreadsheet.sheet import Sheet
 
 
@@ -21,7 +21,7 @@ def read_workbook(payload: bytes, name: str, knows: Knows, rows_at_once: int) ->
     # An error such as #DIV/0! must not pass for an empty cell.
     rows = {title: sheet.iter_rows(preserve_errors=True) for title, sheet in sheets.items() if sheet.height}
     starts: dict[str, list[Any]] = {title: list(islice(each, HEADER_WITHIN)) for title, each in rows.items()}
-    tops = {title: Top.of((map(_text, row) for row in start), knows) for title, start in starts.items()}
+    tops = {title: TopRows.of((map(_text, row) for row in start), knows) for title, start in starts.items()}
     title, top = likeliest(tops, name)
     rivals = [title for title, other in tops.items() if other.score[0] == top.score[0] > 0]
     if len(rivals) > 1:

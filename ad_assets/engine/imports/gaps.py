@@ -15,7 +15,7 @@ _LONGEST_PAUSE, _LONGEST_GAP = 7, 366  # days
 
 
 class Gap(NamedTuple):
-    """A run of such days, which is stored as empty."""
+    """A run of days without rows between imported days. It is stored as empty."""
 
     beside: AccountRows
     days: list[date]

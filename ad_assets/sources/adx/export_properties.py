@@ -92,7 +92,7 @@ class Properties:
         meanings_of: Callable[[str], Set[str]],
         others: Iterable[Statement],
     ) -> str:
-        """The one value that fits everything said. A claim that we cannot read has no say."""
+        """The one value that fits everything said. A statement that we cannot read has no say."""
         option = "--" + subject.replace(" ", "-")
         statements = [*self._statements[subject], *others]
         agree = _fitting(statements, meanings_of) != set()  # if not, no flag is to blame
@@ -114,7 +114,7 @@ class Properties:
 
 
 def _fitting(statements: Iterable[Statement], meanings_of: Callable[[str], Set[str]]) -> set[str] | None:
-    """None if no claim can be read."""
+    """None if no statement can be read."""
     meanings = [set(meaning) for _, text in statements if (meaning := meanings_of(text))]
     return set.intersection(*meanings) if meanings else None
 
