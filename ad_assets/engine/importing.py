@@ -16,7 +16,7 @@ from ad_assets.engine.imports.offers import Offer, offers
 from ad_assets.engine.imports.split import AccountRows, split_by_account
 from ad_assets.engine.pending import Published, Repair
 from ad_assets.engine.policy import FetchPolicy
-from ad_assets.engine.precedence import Account, decide_state
+from ad_assets.engine.precedence import AccountFacts, decide_state
 from ad_assets.engine.run import Observer, Run
 from ad_assets.engine.source import Source
 from ad_assets.engine.stages import run_stages
@@ -143,7 +143,7 @@ class Preview:
             ledgers.setdefault(each.day, {})[each.account] = each.after
         doubts = weigh_ledgers(source.lake, table, ledgers, source.witnesses(table), source.context.thresholds).doubts
         for each in days:
-            account = Account(each.account, FetchPolicy(each.account, each.after.input_hash))
+            account = AccountFacts(each.account, FetchPolicy(each.account, each.after.input_hash))
             yield decide_state(account, each.day, today(), each.after, doubts.get(each.day, {}).get(each.account, ()))
 
     def _offer(self) -> None:
