@@ -46,8 +46,11 @@ class Refusals:
         for (table, account), (refusal, days) in self._refused.items():
             if doubt := self._why_a_failure(report_of(table), account, refusal):
                 yield Finding.of(Severity.FAILED, f"{refusal} {doubt}", table, account, days)
-            else:
+            elif account in self._with_rows(table):
                 yield Finding.of(Severity.UNAVAILABLE, refusal, table, account, days)
+            else:  # nothing is wrong, so there is no cure, and one line serves all such profiles
+                said = f"Not every profile has this. Amazon answers {refusal.status}: {refusal.detail[:300]}"
+                yield Finding.of(Severity.UNAVAILABLE, said, table, account, days)
 
     def reopen_disproved(self) -> None:
         """Forgets earlier runs' refusals that a new snapshot contradicts, so that those days are not complete."""

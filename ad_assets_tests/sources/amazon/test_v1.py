@@ -1,3 +1,5 @@
+import gzip
+import shutil
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -179,3 +181,24 @@ def test_answers_are_dated_by_amazons_clock(site, sandbox, clock, world, api):
     ledgers = [ledger for table in project.sources["amazon"].tables for ledger in project.lake.ledgers(table).values()]
     assert {(e.fetched_at.hour, e.made_at.hour) for ledger in ledgers for e in ledger.values()} == {(2, 2)}
     assert site.states(CAMPAIGNS)[ago(1), world.profiles[0].id] is State.PARTIAL
+
+
+@pytest.mark.parametrize("world", [SMALL])
+def test_a_forgotten_marketplace_leaves_the_shared_reports_and_does_not_come_back(site, world, clock):
+    gone, *others = world.profiles
+
+    def traces():
+        files = [path.read_bytes() for path in site.lake.glob("raw/amazon/**/*") if path.is_file()]
+        texts = [gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data for data in files]
+        return sum(word.encode() in text for text in texts for word in (gone.name, str(gone.campaigns[0].id)))
+
+    site.configure(amazon=BOTH, days=2).fetch()
+    assert traces()
+    site.cli("forget", "--account", gone.id, "--yes")
+    clock.shift(86400)
+    site.fetch()
+    assert not traces()
+
+    shutil.rmtree(site.lake / "tables")
+    site.cli("rebuild", "amazon")
+    site.assert_true("amazon.sb_campaigns", accounts=[profile.id for profile in others], only=MAIN_FIGURES)
