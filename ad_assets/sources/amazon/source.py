@@ -15,16 +15,14 @@ from ad_assets.engine.imports.file import ImportFile
 from ad_assets.engine.payloads import unzipped
 from ad_assets.engine.planner import SyncRequest, plan
 from ad_assets.engine.policy import FetchPolicy
-from ad_assets.engine.source import ImportOptions, Source, WorkItem
+from ad_assets.engine.source import Source, WorkItem
 from ad_assets.engine.witnesses import Witness
-from ad_assets.errors import BadUsage
 from ad_assets.lake.archive import Manifest, Scope, Stream
 from ad_assets.lake.conform import stamp
 from ad_assets.lake.findings import Finding, Severity
 from ad_assets.lake.ledger import Rank, fingerprint, version
 from ad_assets.lake.table import Table
 from ad_assets.lake.views import ViewSchema
-from ad_assets.sources.amazon import imports
 from ad_assets.sources.amazon.accounts import Accounts
 from ad_assets.sources.amazon.catalogue import report_of, report_types
 from ad_assets.sources.amazon.entities import PORTFOLIOS, SNAPSHOTS
@@ -145,15 +143,6 @@ class Amazon(Source):
         from ad_assets.sources.amazon.imports import read_import  # the spreadsheet readers are slow to import
 
         return read_import(table, self.accounts.profiles, file)
-
-    def read_file(self, table: Table, path: Path, name: str, options: ImportOptions) -> tuple[str, Iterable[pa.Table]]:
-        if not table.partitioned:
-            raise BadUsage(f"{table.name} holds the current state, which `sync` fetches. It takes no files.")
-        profile_id = imports.profile_id(options)
-        if table in _ENTITIES:
-            return profile_id, imports.export_file(_ENTITIES[table], path, options)
-        report = report_types()[table.short_name]
-        return profile_id, imports.report_file(report, path, options, self.accounts.profiles.get(profile_id))
 
     def view_schemas(self) -> Sequence[ViewSchema]:
         profiles = (profile for profile in self.accounts.profiles.values() if profile.has_ads)
