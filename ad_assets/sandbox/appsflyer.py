@@ -158,10 +158,10 @@ class Costs:
 
     def table(self, report: str) -> pa.Table:
         rollup = self.rollup(report)
-        lines = [_as_reported(line, report) for line in rollup.cells]
+        lines = [_as_reported(line, report) for line in rollup.segments]
         columns: dict[str, Any] = {"date": pa.array(map(str, rollup.days), pa.string()).take(rollup.day_of_row)}
         for name in _SUMMARY if report == "cost_summary" else Line._fields:
-            columns[name] = pa.array((getattr(line, name) for line in lines), pa.string()).take(rollup.cell_of_row)
+            columns[name] = pa.array((getattr(line, name) for line in lines), pa.string()).take(rollup.segment_of_row)
         for name, figures in self.metrics(report).items():
             columns[name] = rollup.sum(figures) / MICROS if name in _MONEY else rollup.sum(figures)
         if report == "all_cost_geo":
@@ -170,6 +170,8 @@ class Costs:
 
 
 class CostEtl:
+    """The writer of AppsFlyer's deliveries, which remembers them for the truth."""
+
     def __init__(self, world: World, faults: Faults, folder: Path) -> None:
         self._world, self._faults, self.folder = world, faults, folder
         self._complete: dict[Path, tuple[str, Delivery]] = {}  # in the order written
@@ -227,7 +229,7 @@ class CostEtl:
         written = [delivery for name, delivery in self._complete.values() if name == report and day in delivery.days]
         for delivery in sorted(written, key=attrgetter("dt", "number"))[::-1]:  # in a tie, the later written
             costs = Costs(self._world, delivery, [day])
-            if keys := set(costs.rollup(report).by_cell(key)):
+            if keys := set(costs.rollup(report).by_segment(key)):
                 return {wanted: _totals(costs, report, key, wanted, without) for wanted in sorted(keys)}
         return {}
 

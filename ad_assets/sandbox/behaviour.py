@@ -18,6 +18,8 @@ REAL_V1_QUOTA = Quota(in_progress=1, per_second=1, per_day=100)
 
 @dataclass(slots=True)
 class Behaviour:
+    """The vendors' durations, limits and standing refusals."""
+
     latency_seconds: float = 0
     report_seconds: float = 0
     report_seconds_by_account: dict[str, float] = field(default_factory=dict)  # network code or profile id

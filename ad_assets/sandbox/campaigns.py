@@ -17,6 +17,8 @@ _GOALS = {SP: "Search", SB: "Brand", SD: "Retargeting", ST: "Streaming", DSP: "R
 
 @dataclass
 class Portfolio:
+    """A group of campaigns, with a monthly budget or none."""
+
     id: int
     name: str
     dollars: int | None
@@ -24,6 +26,8 @@ class Portfolio:
 
 @dataclass
 class Ad:
+    """An ad for one product."""
+
     id: int
     name: str
     asin: str
@@ -32,6 +36,8 @@ class Ad:
 
 @dataclass
 class Target:
+    """A keyword, product, category or audience that is bid on or excluded."""
+
     id: int
     type: str  # KEYWORD, PRODUCT, PRODUCT_CATEGORY or AUDIENCE
     value: str
@@ -48,6 +54,8 @@ class Target:
 
 @dataclass
 class AdGroup:
+    """A campaign's ads that share their targets."""
+
     id: int
     name: str
     ads: list[Ad]
@@ -56,6 +64,8 @@ class AdGroup:
 
 @dataclass
 class Campaign:
+    """A campaign of one ad product, or an order of Amazon DSP."""
+
     id: int
     name: str
     product: str

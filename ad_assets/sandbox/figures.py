@@ -1,6 +1,6 @@
 """The arithmetic that all vendors share.
 
-A vendor's figures are whole numbers (money in millionths) on a grid of cells by days, where a cell is the
+A vendor's figures are whole numbers (money in millionths) on a grid of segments by days, where a segment is the
 finest thing that it reports on. Every report is a roll-up of that grid, so all grains agree with each other.
 """
 
@@ -18,7 +18,7 @@ MICROS = 1_000_000
 
 Array = NDArray[Any]
 Row = dict[str, Any]
-Cell = TypeVar("Cell")
+Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -48,25 +48,25 @@ def to_rows(columns: Mapping[str, Sequence[Any]]) -> list[Row]:
     return [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
 
 
-class Grid(Generic[Cell]):
-    """Cells by days, with chance that does not depend on which other days are asked for."""
+class Grid(Generic[Item]):
+    """Segments by days, with chance that does not depend on which other days are asked for."""
 
-    def __init__(self, label: Hashable, cells: Sequence[Cell], days: Sequence[date], today: date) -> None:
-        self.label, self.cells, self.days = label, cells, days
+    def __init__(self, label: Hashable, segments: Sequence[Item], days: Sequence[date], today: date) -> None:
+        self.label, self.segments, self.days = label, segments, days
         self._ordinals = np.array([day.toordinal() for day in days], dtype=np.int64)
         self.ages = today.toordinal() - self._ordinals
 
     def chance(self, purpose: Hashable, low: float = 0, high: float = 1, *, daily: bool = True) -> Array:
-        """A number between low and high for each cell and day; the same on all days unless `daily`."""
-        cells = np.arange(len(self.cells), dtype=np.uint64)[:, None] << np.uint64(32)
-        bits = cells + (self._ordinals * daily).astype(np.uint64) + np.uint64(stable_hash(self.label, purpose))
+        """A number between low and high for each segment and day; the same on all days unless `daily`."""
+        segments = np.arange(len(self.segments), dtype=np.uint64)[:, None] << np.uint64(32)
+        bits = segments + (self._ordinals * daily).astype(np.uint64) + np.uint64(stable_hash(self.label, purpose))
         for multiplier in (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
             bits = (bits ^ (bits >> np.uint64(31))) * np.uint64(multiplier)
         return low + (high - low) * (bits / 2.0**64)
 
-    def each(self, value: Callable[[Cell], float]) -> Array:
-        """A value of each cell, in a shape that multiplies with the grid."""
-        return np.array([value(cell) for cell in self.cells]).reshape(-1, 1)
+    def each(self, value: Callable[[Item], float]) -> Array:
+        """A value of each segment, in a shape that multiplies with the grid."""
+        return np.array([value(segment) for segment in self.segments]).reshape(-1, 1)
 
     def unsettled(self, settles_after: int) -> Array:
         """For each day: 1 on the day itself, falling to 0 at the age at which it is final."""
@@ -84,31 +84,31 @@ class Grid(Generic[Cell]):
         return np.floor(usual * elapsed * present * (1 + 0.05 * self.unsettled(settles_after)))
 
     def present(self, settled: Array | bool) -> Array:
-        """Where there is traffic: some cells are idle, and a few more vanish once a day has settled."""
+        """Where there is traffic: some segments are idle, and a few more vanish once a day has settled."""
         luck = self.chance("idle")
         luck[:1] = 1  # so that no day becomes empty, which a careful client would hold back
         return (luck > np.where(settled, 0.12, 0.08)) & (self.ages >= 0)
 
 
-class Rollup(Generic[Cell]):
+class Rollup(Generic[Item]):
     """The rows of one report: one for each key and period that has any `activity`.
 
-    A cell whose key is None is left out. Rows are not in date order, as no vendor promises that.
+    A segment whose key is None is left out. Rows are not in date order, as no vendor promises that.
     """
 
     def __init__(
         self,
-        grid: Grid[Cell],
-        key: Callable[[Cell], Hashable],
+        grid: Grid[Item],
+        key: Callable[[Item], Hashable],
         activity: Array,
         period: Callable[[date], Hashable] = lambda day: day,
     ) -> None:
-        self.cells, groups = _group(grid.cells, key)
+        self.segments, groups = _group(grid.segments, key)
         self.days, periods = _group(grid.days, period)
         self._kept = groups >= 0
         self._slots = (groups[self._kept, None] * len(self.days) + periods).ravel()
         self._rows = np.flatnonzero(self._add(activity))
-        self.cell_of_row, self.day_of_row = np.divmod(self._rows, max(len(self.days), 1))
+        self.segment_of_row, self.day_of_row = np.divmod(self._rows, max(len(self.days), 1))
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -119,9 +119,9 @@ class Rollup(Generic[Cell]):
     def total(self, figures: Array, *, money: bool = False) -> Decimal:
         return Decimal(int(self.sum(figures).sum())) / (MICROS if money else 1)
 
-    def by_cell(self, value: Callable[[Cell], Any]) -> list[Any]:
-        values = [value(cell) for cell in self.cells]
-        return [values[index] for index in self.cell_of_row.tolist()]
+    def by_segment(self, value: Callable[[Item], Any]) -> list[Any]:
+        values = [value(segment) for segment in self.segments]
+        return [values[index] for index in self.segment_of_row.tolist()]
 
     def by_day(self, value: Callable[[date], Any]) -> list[Any]:
         values = [value(day) for day in self.days]
@@ -131,9 +131,9 @@ class Rollup(Generic[Cell]):
         return np.bincount(self._slots, figures[self._kept].ravel())
 
 
-def _group(items: Sequence[Cell], key: Callable[[Cell], Hashable]) -> tuple[list[Cell], Array]:
+def _group(items: Sequence[Item], key: Callable[[Item], Hashable]) -> tuple[list[Item], Array]:
     """The first item of each group, and each item's group number, which is -1 for the key None."""
-    firsts: list[Cell] = []
+    firsts: list[Item] = []
     numbers: dict[Hashable, int] = {None: -1}
     keys = [key(item) for item in items]
     for item, item_key in zip(items, keys, strict=True):

@@ -11,7 +11,7 @@ import msgspec
 
 from ad_assets.sandbox.faults import Effect
 
-Shape = TypeVar("Shape")
+Body = TypeVar("Body")
 
 # Decimals go out as bare numbers, so that an edit can plant exact digits.
 to_json = msgspec.json.Encoder(decimal_format="number").encode
@@ -23,6 +23,8 @@ class Strict(msgspec.Struct, rename="camel", forbid_unknown_fields=True):
 
 @dataclass
 class Response:
+    """An HTTP answer."""
+
     body: Any  # bytes, or a value to send as JSON
     status: int = 200
     content_type: str = "application/json"
@@ -42,6 +44,8 @@ Refuse = Callable[[int, str], Refusal]
 
 @dataclass
 class Request:
+    """An HTTP request, with what the router has found out about it."""
+
     headers: Message
     query: dict[str, str]
     raw: bytes
@@ -78,14 +82,16 @@ class Request:
         scheme, _, token = self.headers.get("Authorization", "").partition(" ")
         return token if scheme.lower() == "bearer" else ""
 
-    def parse(self, shape: type[Shape], refuse: Refuse) -> Shape:
+    def parse(self, body_type: type[Body], refuse: Refuse) -> Body:
         try:
-            return msgspec.json.decode(self.raw or b"{}", type=shape)
+            return msgspec.json.decode(self.raw or b"{}", type=body_type)
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
             raise refuse(400, str(error)) from None
 
 
 class Route(NamedTuple):
+    """A named method and path pattern, and its handler."""
+
     name: str
     method: str
     pattern: str

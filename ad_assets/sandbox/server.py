@@ -22,6 +22,8 @@ _NO_FAULT = Fault("")
 
 @dataclass(frozen=True)
 class Call:
+    """One line of the log of calls."""
+
     route: str
     account: str | None
     body: Any
@@ -30,6 +32,8 @@ class Call:
 
 
 class Server(ThreadingHTTPServer):
+    """The HTTP server on which all the vendors answer."""
+
     request_queue_size = 256
 
     def __init__(self, behaviour: Behaviour, faults: Faults) -> None:

@@ -7,6 +7,8 @@ GAMES = ("Gem Quest", "Tiny Tycoon", "Word Harbor", "Sky Racers")
 
 @dataclass(frozen=True)
 class Size:
+    """The counts of a world's entities."""
+
     # Ad Manager: sites of each network, ad units of each site, countries of each ad unit.
     sites: int = 2
     ad_units: int = 2

@@ -16,6 +16,8 @@ SECRET_MARKER = "SANDBOXSECRET"
 
 
 class Marketplace(NamedTuple):
+    """One of Amazon's national stores."""
+
     region: str
     currency: str
     time_zone: str
@@ -44,6 +46,8 @@ MEDIA_SOURCES = ("googleadwords_int", "Facebook Ads", "tiktokglobal_int", "applo
 
 @dataclass
 class Network:
+    """An Ad Manager network."""
+
     code: str
     name: str
     currency: str
@@ -72,6 +76,8 @@ def nth_app(index: int) -> App:
 
 @dataclass(frozen=True)
 class Login:
+    """An Amazon user's credentials, and the variable that holds them."""
+
     variable: str
     client_id: str
     client_secret: str
@@ -80,6 +86,8 @@ class Login:
 
 @dataclass
 class Profile:
+    """One Amazon account in one marketplace, or an advertiser of Amazon DSP."""
+
     id: str
     name: str
     country: str

@@ -28,7 +28,7 @@ _PATCHABLE = ("displayName", "visibility", "reportDefinition")
 
 
 @dataclass
-class Run:
+class _Run:
     name: str
     report: str
     result: str
@@ -38,11 +38,13 @@ class Run:
 
 
 class AdManager:
+    """The simulated Ad Manager API: networks, stored reports and their runs."""
+
     def __init__(self, backend: Backend, auth: GoogleAuth) -> None:
         self._backend, self._auth = backend, auth
         self.reports: dict[str, Report] = {}
-        self._runs: dict[str, Run] = {}
-        self._results: dict[str, Run] = {}
+        self._runs: dict[str, _Run] = {}
+        self._results: dict[str, _Run] = {}
         self._ids = itertools.count(4_000_000_001)
         self._rate = RateLimit()
         network = r"networks/(?P<account>\d+)"
@@ -130,7 +132,7 @@ class AdManager:
             raise refuse(400, "A run takes no arguments: its dates are the stored report's.")
         definition = report.report_definition
         dates = definition.dates(network)
-        run = Run(
+        run = _Run(
             name=f"networks/{network.code}/operations/reports/runs/{next(self._ids)}",
             report=report.name,
             result=f"{report.name}/results/{next(self._ids)}",
@@ -221,7 +223,7 @@ def _network_record(network: Network) -> Row:
     )
 
 
-def _operation(run: Run) -> Row:
+def _operation(run: _Run) -> Row:
     return {"name": run.name, "metadata": {"@type": f"{_TYPES}.RunReportMetadata", "report": run.report}}
 
 

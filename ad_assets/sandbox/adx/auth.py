@@ -45,6 +45,8 @@ def key_pair() -> tuple[str, bytes]:
 
 
 class GoogleAuth:
+    """Google's token service, and the check of each call's token."""
+
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
         self._tokens: Tokens[list[str]] = Tokens("ya29.")

@@ -22,33 +22,35 @@ _NUMBERED = re.compile(r"((?:CUSTOM|EKV|CMS_METADATA)_DIMENSION|(?:LINE_ITEM|ORD
 _ENUM_NAMES = json.loads(files(__package__).joinpath("enum_numbers.json").read_text())
 
 
-class Day(Strict):
+class _Day(Strict):
     year: int
     month: int
     day: int
 
 
-class FixedRange(Strict):
-    start_date: Day
-    end_date: Day
+class _FixedRange(Strict):
+    start_date: _Day
+    end_date: _Day
 
 
-class DateRange(Strict, omit_defaults=True):
-    fixed: FixedRange | None = None
+class _DateRange(Strict, omit_defaults=True):
+    fixed: _FixedRange | None = None
     relative: str = ""
 
 
-class Sort(Strict):
+class _Sort(Strict):
     field: dict[Literal["dimension", "metric"], str]
     descending: bool = False
 
 
 class Definition(Strict, omit_defaults=True):
+    """The fields, dates, time zone and currency that a stored report asks for."""
+
     metrics: list[str]
-    date_range: DateRange
+    date_range: _DateRange
     report_type: Literal["HISTORICAL"]
     dimensions: list[str] = msgspec.field(default_factory=list)
-    sorts: list[Sort] = msgspec.field(default_factory=list)
+    sorts: list[_Sort] = msgspec.field(default_factory=list)
     time_zone_source: Literal["PUBLISHER", "AD_EXCHANGE", "UTC", "PROVIDED"] = "PUBLISHER"
     time_zone: str = ""
     currency_code: str = ""
@@ -79,6 +81,8 @@ class Definition(Strict, omit_defaults=True):
 
 
 class Report(Strict):
+    """A report as Ad Manager stores it."""
+
     report_definition: Definition
     display_name: str = ""
     visibility: Literal["HIDDEN", "VISIBLE"] = "HIDDEN"

@@ -28,6 +28,8 @@ _SUMMED = {"impressions": 1, "clicks": 1, "revenue": MICROS}  # and the units in
 
 
 class Slot(NamedTuple):
+    """The finest thing that earns: one ad unit, on one kind of device, in one country."""
+
     site: str
     app_id: str
     game: str
@@ -119,7 +121,7 @@ class Traffic:
         columns = {
             name: rollup.by_day(DAY_DIMENSIONS[name])
             if name in DAY_DIMENSIONS
-            else rollup.by_cell(SLOT_DIMENSIONS[name])
+            else rollup.by_segment(SLOT_DIMENSIONS[name])
             for name in dimensions
         }
         return to_rows(columns | {name: self._metric(rollup, name) for name in metrics})
@@ -131,7 +133,7 @@ class Traffic:
 
     def breakdown(self, dimensions: Sequence[str]) -> dict[tuple[str, ...], Totals]:
         rollup = self._rollup(dimensions)
-        keys = rollup.by_cell(lambda slot: tuple(SLOT_DIMENSIONS[name](slot) for name in dimensions))
+        keys = rollup.by_segment(lambda slot: tuple(SLOT_DIMENSIONS[name](slot) for name in dimensions))
         sums = {name: rollup.sum(self._figures[name]).tolist() for name in _SUMMED}
         return {
             key: Totals(1, {name: Decimal(row[name]) / _SUMMED[name] for name in row}, self._currency)

@@ -14,6 +14,8 @@ _CONSENT_SECONDS = 365 * 86_400
 
 
 class AmazonAuth:
+    """Amazon's consent and token service, and the check of each call's token and profile."""
+
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
         self._codes: Tokens[tuple[Login, str]] = Tokens()  # and the redirect that it was sent to

@@ -24,29 +24,31 @@ _V3_NAMES = {name: name for name in ("campaignId", "campaignName", "impressions"
 }
 
 
-class CampaignQuery(Strict):
+class _CampaignQuery(Strict):
     state_filter: dict[Literal["include"], list[Literal["ENABLED", "PAUSED", "ARCHIVED"]]] | None = None
     include_extended_data_fields: bool = False
     max_results: int = 100
     next_token: str = ""
 
 
-class Order(Strict):
+class _Order(Strict):
     report_date: str
     metrics: str
     creative_type: Literal["all"]
 
 
 @dataclass
-class Report:
+class _Report:
     profile_id: str
     job: Job[bytes]
 
 
 class Brands:
+    """The simulated list of Sponsored Brands campaigns, and Reporting v2."""
+
     def __init__(self, backend: Backend, auth: AmazonAuth, downloads: Downloads) -> None:
         self._backend, self._auth, self._downloads = backend, auth, downloads
-        self._reports: dict[str, Report] = {}
+        self._reports: dict[str, _Report] = {}
         self.routes = [
             Route("amazon.sb.campaigns", "POST", f"{HOST}/sb/v4/campaigns/list", self._list),
             Route("amazon.v2.create", "POST", f"{HOST}/v2/hsa/campaigns/report", self._create),
@@ -59,7 +61,7 @@ class Brands:
         _check_product(profile)
         if not request.headers["Content-Type"] == request.headers["Accept"] == _CAMPAIGNS_TYPE:
             raise _refuse(415, f"Content-Type and Accept must be {_CAMPAIGNS_TYPE}")
-        query = request.parse(CampaignQuery, _refuse)
+        query = request.parse(_CampaignQuery, _refuse)
         states = (query.state_filter or {}).get("include", ["ENABLED", "PAUSED"])
         records = [
             _campaign_record(campaign, query.include_extended_data_fields)
@@ -77,7 +79,7 @@ class Brands:
         return self._auth.scope(request)[1]
 
     def _create(self, request: Request) -> Response:
-        profile, order = self._scope(request), request.parse(Order, _refuse)
+        profile, order = self._scope(request), request.parse(_Order, _refuse)
         _check_product(profile)
         day, today = date.fromisoformat(order.report_date), clock.local_date(profile.time_zone)
         if not order.report_date.isdecimal() or not today - _RETENTION <= day <= today:
@@ -86,10 +88,10 @@ class Brands:
             raise _refuse(400, f"Unknown metrics, or not simulated: {sorted(unknown)}")
         report_id = f"amzn1.clicksAPI.v1.{uuid.uuid4()}"
         job = self._backend.job(request, [profile.id], partial(self._file, profile, day, metrics))
-        self._reports[report_id] = Report(profile.id, job)
+        self._reports[report_id] = _Report(profile.id, job)
         return Response({"reportId": report_id, "recordType": "campaign", "status": "IN_PROGRESS"}, 202)
 
-    def _find(self, request: Request) -> Report:
+    def _find(self, request: Request) -> _Report:
         profile, report = self._scope(request), self._reports.get(request.path["id"])
         if not report or report.profile_id != profile.id:
             raise _refuse(404, "Report not found")

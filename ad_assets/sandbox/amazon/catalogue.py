@@ -25,6 +25,8 @@ _GRAINS = {
 
 
 class ReportType(msgspec.Struct, dict=True):
+    """A kind of v3 report, with its limits and columns."""
+
     type_id: str
     product: str
     group_by: list[str]

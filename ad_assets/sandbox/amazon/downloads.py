@@ -15,6 +15,8 @@ def gzip_json(rows: list[Row]) -> bytes:
 
 
 class Downloads:
+    """The simulated bucket, which signs links and serves their files."""
+
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
         self._signatures: Tokens[bytes] = Tokens()

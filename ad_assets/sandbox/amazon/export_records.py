@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from ad_assets.sandbox.amazon.cells import price
+from ad_assets.sandbox.amazon.segments import price
 from ad_assets.sandbox.campaigns import CREATED, SB, SD, SP, ST, AdGroup, Campaign, Target
 from ad_assets.sandbox.figures import Row
 from ad_assets.sandbox.messages import without_nulls

@@ -22,7 +22,7 @@ _SOME = msgspec.Meta(min_length=1)
 Product = Literal["SPONSORED_PRODUCTS", "SPONSORED_BRANDS", "SPONSORED_DISPLAY"]
 
 
-class Filters(Strict):
+class _Filters(Strict):
     ad_product_filter: Annotated[tuple[Product, ...], _SOME] = ()
     state_filter: Annotated[tuple[Literal["ENABLED", "PAUSED", "ARCHIVED"], ...], _SOME] = (
         "ENABLED",
@@ -36,7 +36,7 @@ class Filters(Strict):
         return [(self.ad_product_filter, record["adProduct"]), (self.state_filter, record["state"])]
 
 
-class TargetFilters(Filters):
+class _TargetFilters(_Filters):
     negative_filter: Annotated[tuple[bool, ...], _SOME] = ()
     target_level_filter: Annotated[tuple[Literal["AD_GROUP", "CAMPAIGN"], ...], _SOME] = ()
     target_type_filter: Annotated[tuple[str, ...], _SOME] = ()
@@ -51,7 +51,7 @@ class TargetFilters(Filters):
 
 
 @dataclass
-class Export:
+class _Export:
     profile_id: str
     media_type: str
     job: Job[bytes]
@@ -59,9 +59,11 @@ class Export:
 
 
 class Exports:
+    """The simulated Exports API."""
+
     def __init__(self, backend: Backend, auth: AmazonAuth, downloads: Downloads) -> None:
         self._backend, self._auth, self._downloads = backend, auth, downloads
-        self._exports: dict[str, Export] = {}
+        self._exports: dict[str, _Export] = {}
         self._slots = Slots()
         self.routes = [Route("amazon.exports.status", "GET", f"{HOST}/exports/(?P<id>[^/]+)", self._status)]
         for kind in KINDS:
@@ -73,7 +75,7 @@ class Exports:
         media_type = f"application/vnd.{kind.replace('_', '')}export.v1+json"
         if not request.headers.get_content_type() == request.headers["Accept"] == media_type:
             raise _refuse(406, f"Content-Type and Accept must be {media_type}")
-        filters = request.parse(TargetFilters if kind == "targets" else Filters, _refuse)
+        filters = request.parse(_TargetFilters if kind == "targets" else _Filters, _refuse)
         if self._slots.full((login, kind), self._backend.behaviour.exports_in_flight):
             raise _refuse(429, "Too many exports are in progress")
         job = self._backend.job(request, [profile.id], partial(self._file, kind, profile, filters))
@@ -81,7 +83,7 @@ class Exports:
         export_id = secrets.token_urlsafe(38)
         limit = self._backend.behaviour.largest_export
         too_large = limit is not None and sum(map(filters.passes, records(kind, profile))) > limit
-        self._exports[export_id] = Export(profile.id, media_type, job, too_large)
+        self._exports[export_id] = _Export(profile.id, media_type, job, too_large)
         # The examples say IN_PROGRESS and the specification PROCESSING, so a client meets both.
         return Response({"exportId": export_id, "status": "IN_PROGRESS"}, 202, media_type)
 
@@ -109,7 +111,7 @@ class Exports:
             record["generatedAt"] = clock.timestamp(job.finished)
         return Response(record, content_type=export.media_type)
 
-    def _file(self, kind: str, profile: Profile, filters: Filters, moment: datetime) -> bytes:
+    def _file(self, kind: str, profile: Profile, filters: _Filters, moment: datetime) -> bytes:
         rows = [record for record in records(kind, profile) if filters.passes(record)]
         return gzip_json(self._backend.faults.edit(f"amazon.{kind}_snapshot", profile.id, rows))
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ad_assets.sandbox import clock, ecb
-from ad_assets.sandbox.amazon.cells import DESCRIPTIONS, Cell, cells_of, decimal_places
+from ad_assets.sandbox.amazon.segments import DESCRIPTIONS, Segment, decimal_places, segments_of
 from ad_assets.sandbox.campaigns import SB, SD, SP
 from ad_assets.sandbox.figures import MICROS, Array, Grid, Rollup, ratio
 from ad_assets.sandbox.world import Profile, World
@@ -57,9 +57,9 @@ class Performance:
     ) -> None:
         self._profile, self._product = profile, product
         self._console_days = 7 if product == SP and profile.type == "seller" else 14
-        cells = cells_of(profile, product, world.size.search_terms, legacy)
+        segments = segments_of(profile, product, world.size.search_terms, legacy)
         today = clock.local_date(profile.time_zone, moment)
-        self._grid = grid = Grid((world.seed, profile.id, "legacy" if legacy else product), cells, days, today)
+        self._grid = grid = Grid((world.seed, profile.id, "legacy" if legacy else product), segments, days, today)
         volume, kept = world.events.factors((profile.id, f"{profile.id}/{product}"), days, today)
         impressions = grid.traffic(2000, 8000, COST_SETTLES_AFTER_DAYS, volume)
         clicked = grid.chance("clicked") > 0.1
@@ -74,15 +74,15 @@ class Performance:
         self._units_per_order = grid.chance("units", 1, 1.6)
         self._unit_price = self._money(grid.chance("price", 8, 25, daily=False))
         self._masks = {
-            "SameSku|Promoted": grid.each(lambda cell: not cell.halo),
-            "OtherSku|Halo": grid.each(lambda cell: cell.halo),
-            "Clicks": grid.each(lambda cell: not cell.by_view),
-            "Views": grid.each(lambda cell: cell.by_view),
+            "SameSku|Promoted": grid.each(lambda segment: not segment.halo),
+            "OtherSku|Halo": grid.each(lambda segment: segment.halo),
+            "Clicks": grid.each(lambda segment: not segment.by_view),
+            "Views": grid.each(lambda segment: segment.by_view),
         }
 
     def rollup(
-        self, grain: Sequence[str], *, daily: bool = True, keep: Callable[[Cell], bool] = lambda cell: True
-    ) -> Rollup[Cell]:
+        self, grain: Sequence[str], *, daily: bool = True, keep: Callable[[Segment], bool] = lambda segment: True
+    ) -> Rollup[Segment]:
         """Rows by the describing columns in `grain`. Which rows exist depends on what is described."""
         purchases = "purchasedAsin" in grain
         values = [DESCRIPTIONS[name] for name in grain]
@@ -93,16 +93,16 @@ class Performance:
         )
         only_halo = purchases and self._product != SB
 
-        def key(cell: Cell) -> Hashable:
-            wanted = applies and (cell.halo or not only_halo) and keep(cell)
-            return tuple(value(cell) for value in values) if wanted else None
+        def key(segment: Segment) -> Hashable:
+            wanted = applies and (segment.halo or not only_halo) and keep(segment)
+            return tuple(value(segment) for value in values) if wanted else None
 
         activity = "purchases14d" if purchases else "clicks" if "searchTerm" in grain else "impressions"
         return Rollup(self._grid, key, self.figures(activity), lambda day: day if daily else "all")
 
-    def column(self, rollup: Rollup[Cell], name: str) -> list[Any]:
+    def column(self, rollup: Rollup[Segment], name: str) -> list[Any]:
         if name in DESCRIPTIONS:
-            return rollup.by_cell(DESCRIPTIONS[name])
+            return rollup.by_segment(DESCRIPTIONS[name])
         for pattern, top, bottom, scale in _RATIOS:
             if pattern.search(name):
                 return ratio(rollup.sum(self.figures(top)) * scale, rollup.sum(self.figures(bottom)))

@@ -3,7 +3,7 @@
 from typing import Literal
 
 from ad_assets.sandbox.amazon.auth import HOST, AmazonAuth
-from ad_assets.sandbox.amazon.cells import price
+from ad_assets.sandbox.amazon.segments import price
 from ad_assets.sandbox.backend import Backend
 from ad_assets.sandbox.campaigns import CREATED, Portfolio
 from ad_assets.sandbox.figures import Row, stable_hash
@@ -13,7 +13,7 @@ from ad_assets.sandbox.world import MARKETPLACES, Profile
 _PORTFOLIOS_TYPE = "application/vnd.spPortfolio.v3+json"
 
 
-class PortfolioQuery(Strict):
+class _PortfolioQuery(Strict):
     include_extended_data_fields: bool = False
     next_token: str = ""
     portfolio_id_filter: dict[Literal["include"], list[str]] | None = None
@@ -21,6 +21,8 @@ class PortfolioQuery(Strict):
 
 
 class Profiles:
+    """The simulated lists of profiles and portfolios."""
+
     def __init__(self, backend: Backend, auth: AmazonAuth) -> None:
         self._backend, self._auth = backend, auth
         self.routes = [
@@ -56,7 +58,7 @@ class Profiles:
         _, profile = self._auth.scope(request, reporting=False)
         if not request.headers["Content-Type"] == request.headers["Accept"] == _PORTFOLIOS_TYPE:
             raise _refuse(415, f"Content-Type and Accept must be {_PORTFOLIOS_TYPE}")
-        query = request.parse(PortfolioQuery, _refuse)
+        query = request.parse(_PortfolioQuery, _refuse)
         ids = (query.portfolio_id_filter or {}).get("include")
         records = [
             _portfolio_record(profile, portfolio, query.include_extended_data_fields)

@@ -10,8 +10,8 @@ from typing import Annotated, Any, Literal
 import msgspec
 
 from ad_assets.sandbox import clock
-from ad_assets.sandbox.amazon.cells import DESCRIPTIONS, Cell
 from ad_assets.sandbox.amazon.performance import Performance
+from ad_assets.sandbox.amazon.segments import DESCRIPTIONS, Segment
 from ad_assets.sandbox.campaigns import CREATED, DSP, SB, SD, SP, ST
 from ad_assets.sandbox.figures import Rollup, Row, days_between, to_rows
 from ad_assets.sandbox.messages import Strict
@@ -77,16 +77,16 @@ _V3_DIMENSIONS = {
     "convertedProduct.category": "productCategory",
     "productRelevance.value": "attributionType",
 }
-_OWN_DIMENSIONS: dict[str, Callable[[Cell], Any]] = {
-    "advertiserAccount.id": lambda cell: cell.profile.account_id,
-    "advertiserAccount.entityId": lambda cell: None if cell.profile.type == "dsp" else cell.profile.entity_id,
-    "advertiserAccount.timeZone": lambda cell: cell.profile.time_zone,
-    "advertiserAccount.name": lambda cell: cell.profile.name,
-    "adProduct.value": lambda cell: cell.campaign.product,
-    "campaign.country": lambda cell: cell.profile.iso_country,
-    "campaign.startDate": lambda cell: f"{CREATED}T00:00:00Z",
-    "advertisedProductMarketplace.value": lambda cell: cell.profile.iso_country,
-    "convertedProductMarketplace.value": lambda cell: cell.profile.iso_country,
+_OWN_DIMENSIONS: dict[str, Callable[[Segment], Any]] = {
+    "advertiserAccount.id": lambda segment: segment.profile.account_id,
+    "advertiserAccount.entityId": lambda segment: None if segment.profile.type == "dsp" else segment.profile.entity_id,
+    "advertiserAccount.timeZone": lambda segment: segment.profile.time_zone,
+    "advertiserAccount.name": lambda segment: segment.profile.name,
+    "adProduct.value": lambda segment: segment.campaign.product,
+    "campaign.country": lambda segment: segment.profile.iso_country,
+    "campaign.startDate": lambda segment: f"{CREATED}T00:00:00Z",
+    "advertisedProductMarketplace.value": lambda segment: segment.profile.iso_country,
+    "convertedProductMarketplace.value": lambda segment: segment.profile.iso_country,
 }
 _V3_METRICS = {
     "metric.impressions": "impressions",
@@ -108,54 +108,56 @@ class Invalid(Exception):
         self.number, self.message, self.code = number, message, code
 
 
-class Comparison(Strict):
+class _Comparison(Strict):
     field: str
     comparison_operator: Literal["EQUALS", "IN"]
     negated: bool = msgspec.field(name="not")
     values: Annotated[list[str], msgspec.Meta(min_length=1)]
 
-    def passes(self, cell: Cell) -> bool:
-        return (_describe(self.field, cell) in self.values) != self.negated
+    def passes(self, segment: Segment) -> bool:
+        return (_describe(self.field, segment) in self.values) != self.negated
 
 
-class Conjunction(Strict):
-    filters: Annotated[list["Filter"], msgspec.Meta(min_length=1, max_length=10)]
+class _Conjunction(Strict):
+    filters: Annotated[list["_Filter"], msgspec.Meta(min_length=1, max_length=10)]
 
 
-class Filter(Strict, omit_defaults=True):
-    on: Comparison | None = None
-    all_of: Conjunction | None = msgspec.field(name="and", default=None)
+class _Filter(Strict, omit_defaults=True):
+    on: _Comparison | None = None
+    all_of: _Conjunction | None = msgspec.field(name="and", default=None)
 
     def __post_init__(self) -> None:
         if (self.on is None) == (self.all_of is None):
             raise ValueError("A filter needs exactly one of `on` and `and`")
 
-    def comparisons(self) -> list[Comparison]:
+    def comparisons(self) -> list[_Comparison]:
         nested = [found for part in self.all_of.filters for found in part.comparisons()] if self.all_of else []
         return [self.on] if self.on else nested
 
 
-class Query(Strict, omit_defaults=True):
+class _Query(Strict, omit_defaults=True):
     fields: Annotated[list[str], msgspec.Meta(min_length=1, max_length=1000)]
-    filter: Filter | None = None
+    filter: _Filter | None = None
 
-    def comparisons(self) -> list[Comparison]:
+    def comparisons(self) -> list[_Comparison]:
         return self.filter.comparisons() if self.filter else []
 
 
-class Dates(Strict):
+class _Dates(Strict):
     start_date: date
     end_date: date
 
 
-class Period(Strict):
-    date_period: Dates
+class _Period(Strict):
+    date_period: _Dates
 
 
 class Order(Strict, omit_defaults=True):
+    """What one v1 report asks for: format, dates and query."""
+
     format: Literal["GZIP_JSON", "CSV", "PARTITIONED_GZIP_JSON", "PARTITIONED_CSV"]
-    periods: Annotated[list[Period], ONE]
-    query: Query
+    periods: Annotated[list[_Period], ONE]
+    query: _Query
     currency_of_view: str | None = None
 
 
@@ -214,29 +216,29 @@ def rows(world: World, order: Order, profile: Profile, moment: datetime, with_le
         rollup = performance.rollup(
             grain,
             daily="date.value" in fields,
-            keep=lambda cell: all(comparison.passes(cell) for comparison in comparisons),
+            keep=lambda segment: all(comparison.passes(segment) for comparison in comparisons),
         )
         if len(rollup):
             found += to_rows({name: _column(name, dates, performance, rollup) for name in fields})
     return found
 
 
-def _column(name: str, dates: Dates, performance: Performance, rollup: Rollup[Cell]) -> list[Any]:
+def _column(name: str, dates: _Dates, performance: Performance, rollup: Rollup[Segment]) -> list[Any]:
     if name == "date.value":
         return rollup.by_day(str)
     if name == "dateRange.value":
         return [f"{dates.start_date}/{dates.end_date}"] * len(rollup)
     if name == "adProduct.value":
-        return rollup.by_cell(lambda cell: _PRODUCT_NAMES[cell.campaign.product])
+        return rollup.by_segment(lambda segment: _PRODUCT_NAMES[segment.campaign.product])
     if name in _V3_METRICS:
         return performance.column(rollup, _V3_METRICS[name])
     if conversion := _CONVERSION_METRIC.fullmatch(name):
         return performance.column(rollup, conversion[1])
-    return rollup.by_cell(lambda cell: _describe(name, cell))
+    return rollup.by_segment(lambda segment: _describe(name, segment))
 
 
-def _describe(name: str, cell: Cell) -> Any:
+def _describe(name: str, segment: Segment) -> Any:
     """A dimension's value, which is text for all but the budget. Fields that are not simulated are null."""
     describe = _OWN_DIMENSIONS.get(name) or DESCRIPTIONS.get(_V3_DIMENSIONS.get(name, ""))
-    value = describe(cell) if describe else None
+    value = describe(segment) if describe else None
     return value if value is None or name == "campaign.budgetAmount" else str(value)

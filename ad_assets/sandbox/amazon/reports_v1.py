@@ -27,28 +27,28 @@ from ad_assets.sandbox.world import Login, Profile
 MAX_ACCOUNTS = 5
 
 
-class AccountQuery(Strict):
+class _AccountQuery(Strict):
     is_global_account_filter: dict[Literal["include"], Annotated[list[bool], ONE]] | None = None
     advertiser_account_id_filter: dict[Literal["include"], list[str]] | None = None
     max_results: Annotated[int, msgspec.Meta(ge=10, le=100)] = 100
     next_token: str = ""
 
 
-class AccountReference(Strict):
+class _AccountReference(Strict):
     advertiser_account_id: str
 
 
-class Creation(Strict):
-    access_requested_accounts: Annotated[list[AccountReference], msgspec.Meta(min_length=1)]
+class _Creation(Strict):
+    access_requested_accounts: Annotated[list[_AccountReference], msgspec.Meta(min_length=1)]
     reports: Annotated[list[Order], ONE]
 
 
-class Lookup(Strict):
+class _Lookup(Strict):
     report_ids: Annotated[list[str], ONE]
 
 
 @dataclass
-class Report:
+class _Report:
     id: str
     login: Login
     order: Order
@@ -57,9 +57,11 @@ class Report:
 
 
 class ReportsV1:
+    """The simulated Reporting API v1."""
+
     def __init__(self, backend: Backend, auth: AmazonAuth, downloads: Downloads) -> None:
         self._backend, self._auth, self._downloads = backend, auth, downloads
-        self._reports: dict[str, Report] = {}
+        self._reports: dict[str, _Report] = {}
         self._slots, self._per_second, self._per_day = Slots(), RateLimit(), RateLimit(86_400)
         base = f"{HOST}/adsApi/v1"
         self.routes = [Route("amazon.v1.accounts", "POST", f"{base}/query/advertiserAccounts", self._list)] + [
@@ -84,17 +86,17 @@ class ReportsV1:
         return accounts | {each.id: [each] for each in self._backend.world.advertisers if login in each.logins}
 
     def _list(self, request: Request) -> Response:
-        login, query = self._login(request), request.parse(AccountQuery, _refuse)
-        [want_global] = (query.is_global_account_filter or {}).get("include", [True])
+        login, query = self._login(request), request.parse(_AccountQuery, _refuse)
+        [is_global] = (query.is_global_account_filter or {}).get("include", [True])
         ids = (query.advertiser_account_id_filter or {}).get("include")
         records = [
             record
             for record in map(_account_record, self._accounts(login).values())
-            if record["isGlobalAccount"] == want_global and (not ids or record["advertiserAccountId"] in ids)
+            if record["isGlobalAccount"] == is_global and (not ids or record["advertiserAccountId"] in ids)
         ]
-        if not want_global and not query.next_token:
+        if not is_global and not query.next_token:
             request.effect = request.effect or "empty_page"  # which Amazon calls normal here
-        listing = f"{login.client_id} {want_global}"
+        listing = f"{login.client_id} {is_global}"
         page, token = self._backend.page(request, records, query.max_results, query.next_token, listing, _refuse)
         return Response(without_nulls({"advertiserAccounts": page, "nextToken": token}))
 
@@ -111,7 +113,7 @@ class ReportsV1:
             return Response({"success": [], "error": [{"index": 0, "errors": [error]}]}, 207)
 
     def _create(self, request: Request, login: Login) -> Row:
-        creation, accounts = request.parse(Creation, _refuse), self._accounts(login)
+        creation, accounts = request.parse(_Creation, _refuse), self._accounts(login)
         ids = dict.fromkeys(account.advertiser_account_id for account in creation.access_requested_accounts)
         if len(ids) > MAX_ACCOUNTS:
             raise Invalid(400019, f"A report covers at most {MAX_ACCOUNTS} accounts")
@@ -127,7 +129,7 @@ class ReportsV1:
         parts = partial(self._parts, order, profiles)
         job = self._backend.job(request, [profile.id for profile in profiles], parts)
         self._slots.take(login, job)
-        report = Report(str(uuid.uuid4()), login, order, job, request.effect)
+        report = _Report(str(uuid.uuid4()), login, order, job, request.effect)
         self._reports[report.id] = report
         return self._record(report, "PENDING")
 
@@ -140,8 +142,8 @@ class ReportsV1:
         report.job.cancelled = True
         return self._record(report, report.job.state)
 
-    def _find(self, request: Request, login: Login) -> Report:
-        report = self._reports.get(request.parse(Lookup, _refuse).report_ids[0])
+    def _find(self, request: Request, login: Login) -> _Report:
+        report = self._reports.get(request.parse(_Lookup, _refuse).report_ids[0])
         if not report or report.login != login:
             raise Invalid(404001, "Report not found", "NOT_FOUND")
         return report
@@ -155,7 +157,7 @@ class ReportsV1:
         encode = _csv if "CSV" in order.format else gzip_json
         return [encode(rows[start : start + size]) for start in range(0, len(rows), size)]
 
-    def _record(self, report: Report, state: State) -> Row:
+    def _record(self, report: _Report, state: State) -> Row:
         job = report.job
         record = msgspec.to_builtins(report.order) | {
             "reportId": report.id,

@@ -11,9 +11,9 @@ import msgspec
 from ad_assets.sandbox import clock
 from ad_assets.sandbox.amazon.auth import HOST, AmazonAuth
 from ad_assets.sandbox.amazon.catalogue import CATALOGUE, ReportType, find_table
-from ad_assets.sandbox.amazon.cells import DESCRIPTIONS, Cell
 from ad_assets.sandbox.amazon.downloads import Downloads, gzip_json
 from ad_assets.sandbox.amazon.performance import Performance
+from ad_assets.sandbox.amazon.segments import DESCRIPTIONS, Segment
 from ad_assets.sandbox.backend import Backend, Job, Slots, State
 from ad_assets.sandbox.campaigns import SB, SD, SP, ST
 from ad_assets.sandbox.figures import Row, days_between, to_rows
@@ -29,22 +29,26 @@ _REFUSALS = {
 }
 
 
-class Filter(Strict):
+class _Filter(Strict):
     field: str
     values: list[str]
 
 
 class Configuration(Strict):
+    """The type, columns and filters of a v3 report."""
+
     ad_product: str
     report_type_id: str
     group_by: list[str]
     columns: Annotated[list[str], msgspec.Meta(min_length=1)]
     time_unit: Literal["DAILY", "SUMMARY"]
     format: Literal["GZIP_JSON"]
-    filters: list[Filter] | None = None
+    filters: list[_Filter] | None = None
 
 
 class Order(Strict):
+    """The body of a request for a v3 report."""
+
     start_date: date
     end_date: date
     configuration: Configuration
@@ -52,7 +56,7 @@ class Order(Strict):
 
 
 @dataclass
-class Report:
+class _Report:
     id: str
     profile_id: str
     order: Order
@@ -60,10 +64,12 @@ class Report:
 
 
 class ReportsV3:
+    """The simulated Reporting v3."""
+
     def __init__(self, backend: Backend, auth: AmazonAuth, downloads: Downloads) -> None:
         self._backend, self._auth, self._downloads = backend, auth, downloads
-        self._reports: dict[str, Report] = {}
-        self._latest: dict[bytes, Report] = {}  # by what makes two requests duplicates
+        self._reports: dict[str, _Report] = {}
+        self._latest: dict[bytes, _Report] = {}  # by what makes two requests duplicates
         self._slots = Slots()
         self.routes = [
             Route("amazon.v3.create", "POST", f"{HOST}/reporting/reports", self._create),
@@ -90,7 +96,7 @@ class ReportsV3:
             raise _refuse(429, "Throttled")
         job = self._backend.job(request, [profile.id], partial(self._file, table, profile, order))
         self._slots.take(queue, job)
-        report = Report(str(uuid.uuid4()), profile.id, order, job)
+        report = _Report(str(uuid.uuid4()), profile.id, order, job)
         self._reports[report.id] = self._latest[identity] = report
         return Response(self._record(report, "PENDING"))
 
@@ -103,7 +109,7 @@ class ReportsV3:
         report.job.cancelled = True
         return Response({"code": "200", "detail": "Report deleted", "reportId": report.id})
 
-    def _find(self, request: Request) -> Report:
+    def _find(self, request: Request) -> _Report:
         _, profile = self._scope(request)
         report = self._reports.get(request.path["id"])
         if not report or report.profile_id != profile.id:
@@ -157,8 +163,8 @@ class ReportsV3:
     def _file(self, table: str, profile: Profile, order: Order, moment: datetime) -> bytes:
         kind, config = CATALOGUE[table], order.configuration
 
-        def keep(cell: Cell) -> bool:
-            return all(DESCRIPTIONS[wanted.field](cell) in wanted.values for wanted in config.filters or [])
+        def keep(segment: Segment) -> bool:
+            return all(DESCRIPTIONS[wanted.field](segment) in wanted.values for wanted in config.filters or [])
 
         days = days_between(order.start_date, order.end_date)
         performance = Performance(self._backend.world, profile, kind.product, days, moment)
@@ -170,7 +176,7 @@ class ReportsV3:
         }
         return gzip_json(self._backend.faults.edit(f"amazon.{table}", profile.id, to_rows(columns)))
 
-    def _record(self, report: Report, state: State) -> Row:
+    def _record(self, report: _Report, state: State) -> Row:
         job, done = report.job, state == "COMPLETED"
         url = expiry = None
         if done:

@@ -24,7 +24,7 @@ _DSP_REPORT = report_types()["dsp_campaigns"]
 
 
 class Accounts:
-    """Who there is to fetch for. Each login has a list of profiles for each region, and one of DSP advertisers."""
+    """The profiles and DSP advertisers that the logins reach. A login has a list for each region, and one for DSP."""
 
     def __init__(self, settings: AmazonSettings, context: Context) -> None:
         self.settings, self._context = settings, context
@@ -49,7 +49,7 @@ class Accounts:
         return self._context.lake.state(_HEARD, bool)
 
     @property
-    def wants_dsp(self) -> bool:
+    def fetches_dsp(self) -> bool:
         chosen = filter(None, map(self.settings.of_profile, ("", *self.settings.profiles)))
         return any(_DSP_REPORT.name in reports for reports, _ in chosen)
 
@@ -70,7 +70,7 @@ class Accounts:
             except Problem as problem:
                 return problem
 
-        places = list(product(self.settings.logins, [*self.settings.regions, *[DSP] * self.wants_dsp]))
+        places = list(product(self.settings.logins, [*self.settings.regions, *[DSP] * self.fetches_dsp]))
         answers = side_by_side(listing, places)
         self.failures = {place: answer for place, answer in answers.items() if isinstance(answer, Problem)}
         self.answered = [" ".join(place) for place in places if place not in self.failures]

@@ -28,7 +28,7 @@ _CLOCKS_AGREE_WITHIN = timedelta(minutes=1)
 
 
 class Refused(Problem):
-    """Amazon will not take this request. The caller may know how to mend it from the detail."""
+    """The error for a request that Amazon will not take. The caller may know how to mend it from the detail."""
 
     def __init__(self, message: str, status: int, detail: str) -> None:
         super().__init__(message)

@@ -22,6 +22,8 @@ class _Field(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Entity:
+    """A kind of thing that an advertiser sets up, such as a campaign, and the table that holds it."""
+
     name: str
     description: str
     fields: tuple[_Field, ...]

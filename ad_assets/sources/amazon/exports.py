@@ -24,7 +24,7 @@ from ad_assets.sources.amazon.profiles import Profile
 _EXPORTS_IN_FLIGHT = 5  # for each endpoint and developer
 _PORTFOLIO_TYPE = "application/vnd.spPortfolio.v3+json"
 _TARGET_FILTERS: dict[str, list[Any]] = {"negativeFilter": [True, False], "targetLevelFilter": ["AD_GROUP", "CAMPAIGN"]}
-Filters = dict[str, list[Any]]
+_Filters = dict[str, list[Any]]
 
 
 class _Export(msgspec.Struct, rename="camel"):
@@ -42,7 +42,7 @@ class _Portfolios(msgspec.Struct, rename="camel"):
 
 
 class ExportJob(Job[bool]):
-    """One profile's snapshot of one kind of entity, from one export or, if that is too large, from several."""
+    """The job that takes one profile's snapshot of one kind of entity, in several exports if one is too large."""
 
     def __init__(self, login: Login, profile: Profile, entity: Entity, item: WorkItem) -> None:
         super().__init__([item], fingerprint(entity.name, item.account), (item.days[0], item.days[0]))
@@ -53,7 +53,7 @@ class ExportJob(Job[bool]):
             "stateFilter": ["ENABLED", "PAUSED", "ARCHIVED"],
         }
         self._login, self._profile, self._entity = login, profile, entity
-        self._parts: list[tuple[Filters, str]] = []
+        self._parts: list[tuple[_Filters, str]] = []
         """Each with its export's id, once it has one. One that times out is split."""
         self._finished = 0
 
@@ -118,13 +118,13 @@ class ExportJob(Job[bool]):
         )
         return Answer(self.table, manifest, paths, ".json.gz")
 
-    def _order(self, filters: Filters) -> str:
+    def _order(self, filters: _Filters) -> str:
         return self._call("POST", f"/{self._entity.export_path}/export", filters).export_id
 
     def _status(self, export_id: str) -> _Export:
         return self._call("GET", f"/exports/{quote(export_id, safe='')}")
 
-    def _split(self, filters: Filters) -> list[Filters]:
+    def _split(self, filters: _Filters) -> list[_Filters]:
         """By the first filter that still has several values. Together the parts hold each entity once."""
         choices = (_TARGET_FILTERS if self._entity is SNAPSHOTS["targets"] else {}) | filters
         name = next((name for name in (*filters, *choices) if len(choices[name]) > 1), None)
@@ -136,7 +136,7 @@ class ExportJob(Job[bool]):
 
 
 class PortfoliosJob(Job[bool]):
-    """There is nothing to wait for, but the loop spreads the profiles over threads and tries again."""
+    """The job that lists one profile's portfolios. It waits for nothing, but the loop gives it threads and retries."""
 
     def __init__(self, login: Login, profile: Profile, item: WorkItem) -> None:
         super().__init__([item], fingerprint(item.table.name, item.account), (CURRENT, CURRENT))

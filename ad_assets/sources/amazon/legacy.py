@@ -99,7 +99,7 @@ def nothing_ran(item: WorkItem, profile: Profile, moment: datetime) -> Answer:
 
 
 class LegacyJob(Job[_Status]):
-    """One profile's v2 report of one day. It holds the newer campaigns too, so only `campaigns` are kept of it."""
+    """The job for one profile's v2 report of one day. Of all the campaigns in it, only `campaigns` are kept."""
 
     def __init__(
         self, login: Login, profile: Profile, item: WorkItem, day: date, campaigns: list[str] | None, refusals: Refusals

@@ -21,12 +21,12 @@ class ProfilePolicy(RollingPolicy):
 
     delay: timedelta = timedelta(hours=3)
     last_day: date = date.max
-    """Of a profile that no login lists any more."""
+    """The fetch policy of a profile that no login lists any more."""
 
 
 @dataclass
 class ReportPolicy(ProfilePolicy):
-    """Of one report for one profile."""
+    """The fetch policy of one report for one profile."""
 
     lookback_days: int = 60
     v3_retention_days: int | None = None
@@ -86,7 +86,7 @@ class ReportPolicy(ProfilePolicy):
 
 @dataclass
 class SnapshotPolicy(ProfilePolicy):
-    """Of a snapshot, which can be taken only on its own day."""
+    """The fetch policy of a snapshot, which can be taken only on its own day."""
 
     def absence(self, day: date) -> State | None:
         if day >= self.last_day:
@@ -105,7 +105,7 @@ class SnapshotPolicy(ProfilePolicy):
 
 @dataclass
 class PortfolioPolicy(ProfilePolicy):
-    """Of a profile's portfolios, which are read daily."""
+    """The fetch policy of a profile's portfolios, which are read daily."""
 
     def absence(self, day: date) -> State | None:
         return None if self.last_day == date.max else State.UNAVAILABLE
@@ -119,7 +119,7 @@ class PortfolioPolicy(ProfilePolicy):
 
 @dataclass
 class ListingPolicy(FetchPolicy):
-    """Of `amazon.profiles`."""
+    """The fetch policy of `amazon.profiles`."""
 
     changed: bool = False
 
@@ -127,7 +127,7 @@ class ListingPolicy(FetchPolicy):
         return self.changed or entry.fetched_at.date() < today()
 
 
-class Learnt:
+class LearntLimits:
     """Limits that Amazon's refusals have shown. They are forgotten after a while, in case they lift."""
 
     _STATE, _LIFE = "amazon/learnt", 7 * DAY

@@ -39,6 +39,8 @@ Reports = Annotated[list[str], AfterValidator(_expand)]
 
 
 class ProfileSettings(Section):
+    """The section `[amazon.profiles.ID]`."""
+
     enabled: bool = Field(True, description="With `false`, nothing is fetched for the profile.")
     reports: Reports | None = Field(None, description="In place of those of `[amazon]`.")
     snapshots: list[Snapshot] | None = Field(None, description="In place of those of `[amazon]`.")
@@ -51,6 +53,8 @@ class ProfileSettings(Section):
 
 
 class AmazonSettings(ApiSettings):
+    """The section `[amazon]`."""
+
     logins: list[SecretReference] = Field(
         min_length=1, description="Each is JSON with `client_id`, `client_secret` and `refresh_token`."
     )

@@ -152,7 +152,7 @@ class Amazon(Source):
         def count(reference: str) -> str:
             login = self.accounts.login(reference)
             found = ", ".join(f"{len(list_profiles(login, r))} in {r}" for r in self.settings.regions)
-            advertisers = list_advertisers(login, self.settings.regions) if self.accounts.wants_dsp else []
+            advertisers = list_advertisers(login, self.settings.regions) if self.accounts.fetches_dsp else []
             return f"profiles: {found}" + (f"; DSP advertisers: {len(advertisers)}" if advertisers else "")
 
         return [(f"Amazon login {reference}", partial(count, reference)) for reference in self.settings.logins]

@@ -16,7 +16,7 @@ from ad_assets.sources.amazon.entities import PORTFOLIOS, SNAPSHOTS
 from ad_assets.sources.amazon.legacy import LEGACY, left_out_by_v1, short_before_v2
 from ad_assets.sources.amazon.policies import (
     V3_SHUTDOWN,
-    Learnt,
+    LearntLimits,
     PortfolioPolicy,
     ProfilePolicy,
     ReportPolicy,
@@ -30,14 +30,14 @@ _RARE = ("sb_legacy_campaigns", "st_campaigns", "dsp_campaigns")
 
 
 class Timetable:
-    """What the settings and Amazon's limits make of the profiles. It asks Amazon nothing."""
+    """The tables and fetch policies of each profile, by the settings and Amazon's limits. It asks Amazon nothing."""
 
     def __init__(self, accounts: Accounts, lake: Lake, with_rows: Callable[[Table], set[str]]) -> None:
         self.accounts, self.lake, self._settings, self.with_rows = accounts, lake, accounts.settings, with_rows
 
     @cached_property
-    def learnt(self) -> Learnt:
-        return Learnt(self.lake)
+    def learnt(self) -> LearntLimits:
+        return LearntLimits(self.lake)
 
     def chosen(self, profile_id: str) -> list[Table]:
         """By the settings, whatever kind of profile it turns out to be."""

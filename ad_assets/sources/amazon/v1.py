@@ -64,7 +64,7 @@ class _MultiStatus(msgspec.Struct):
 
 @dataclass
 class V1Access:
-    """What one login's reports share."""
+    """The login, quota and accounts that its v1 reports share."""
 
     login: Login
     quota: Quota
@@ -77,7 +77,7 @@ class V1Access:
 
 
 class V1Job(Job[_Report]):
-    """One batch's report. `gives_way` is asked just before it is ordered."""
+    """The job for one batch's v1 report. `gives_way` is asked just before it is ordered."""
 
     def __init__(self, api: V1Access, batch: Batch, gives_way: Callable[[Batch], bool]) -> None:
         reports = sorted({report_of(item.table) for item in batch.work}, key=lambda report: report.name)

@@ -35,7 +35,7 @@ class _Accounts(msgspec.Struct, rename="camel"):
 
 
 class Marketplace(NamedTuple):
-    """How v1 knows a profile."""
+    """A profile's ids in v1: its advertiser account, and its entity within that."""
 
     account: str
     entity: str

@@ -42,7 +42,7 @@ class Status(msgspec.Struct, rename="camel"):
 
 
 class V3Job(Job[Status]):
-    """One report. `too_old` is told the oldest day that v3 serves, if the report begins before it."""
+    """The job for one v3 report. `too_old` is told the oldest day that v3 serves, if the report begins before it."""
 
     def __init__(
         self,
