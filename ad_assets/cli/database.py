@@ -1,4 +1,4 @@
-"""`take-over` and `dbt-sources`."""
+"""`take-over-postgres` and `dbt-sources`."""
 
 import sys
 

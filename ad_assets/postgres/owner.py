@@ -13,7 +13,7 @@ def check_owner(connection: psycopg.Connection, lake_id: str | None) -> None:
     if owner and owner[0] != lake_id:
         raise Problem(
             f"Postgres: the database {connection.info.dbname} is the copy of another lake, last seen at {owner[1]}, "
-            "and was left as it is. Give this lake a database of its own, or run `ad-assets take-over`."
+            "and was left as it is. Give this lake a database of its own, or run `ad-assets take-over-postgres`."
         )
 
 

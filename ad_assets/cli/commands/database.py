@@ -22,4 +22,4 @@ def dbt_sources() -> None:
     print_dbt_sources()
 
 
-COMMANDS: dict[str, Any] = {"take-over": take_over, "dbt-sources": dbt_sources}
+COMMANDS: dict[str, Any] = {"take-over-postgres": take_over, "dbt-sources": dbt_sources}
