@@ -119,8 +119,22 @@ def test_dbt_sources_names_the_tables_and_columns_that_postgres_holds(site, data
 
 def test_take_over_asks_first(site, database):
     site.change(postgres={"url": "env:DATABASE_URL"}).fetch()
-    assert "take-over" in site.change(lake="second").fetch(fails=True)
-    assert CliRunner().invoke(app, ["take-over"], input="n\n").exit_code == 1
+    assert "take-over-postgres" in site.change(lake="second").fetch(fails=True)
+    assert CliRunner().invoke(app, ["take-over-postgres"], input="n\n").exit_code == 1
     assert "another lake" in site.cli("doctor", status=1).stdout
-    site.cli("take-over", "--yes")
+    site.cli("take-over-postgres", "--yes")
     site.fetch()
+
+
+def test_a_sync_makes_every_table_and_view_that_dbt_is_told_of(site, database):
+    def missing():
+        sources = yaml.safe_load(site.cli("dbt-sources").stdout)["sources"]
+        names = [f"{source['name']}.{table['name']}" for source in sources for table in source["tables"]]
+        return [name for name in names if ask_postgres(database, "SELECT to_regclass(%s)", [name]) == [(None,)]]
+
+    site.change(postgres={"url": "env:DATABASE_URL"}).cli("sync")
+    assert missing() == []
+    ask_postgres(database, "DROP VIEW ads.products")
+    assert missing() == ["ads.products"]
+    site.cli("sync")
+    assert missing() == []
