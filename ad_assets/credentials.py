@@ -13,11 +13,10 @@ from pydantic import AfterValidator
 from ad_assets.errors import Problem
 
 _SHORTEST_SECRET = 6  # masking a shorter one would garble ordinary words
-_TOKENS_AND_SIGNATURES = re.compile(
-    r"(Atz[ar](\||%7C)|ya29\.)[^\s\"']+"  # Amazon's and Google's tokens
-    r"|eyJ[\w-]+\.eyJ[\w.-]*"  # a signed assertion, which buys a token
-    r"|(?<=\?)[\w-]+=[^\s\"')]+"  # the query of a signed link
-)
+_patterns = [
+    r"eyJ[\w-]+\.eyJ[\w.-]*",  # a signed assertion, which buys a token
+    r"(?<=\?)[\w-]+=[^\s\"')]+",  # the query of a signed link
+]
 _secrets: set[str] = set()
 
 
@@ -26,12 +25,17 @@ def conceal(*secrets: str) -> None:
     _secrets.update(secret for secret in secrets if len(secret) >= _SHORTEST_SECRET)
 
 
+def conceal_tokens(prefix: str) -> None:
+    """From now on `scrub` masks each word that starts with this pattern, also a token that we never got to read."""
+    _patterns.append(rf"(?:{prefix})[^\s\"']+")
+
+
 def scrub(message: object) -> str:
     """Vendors and libraries echo what they were sent, so their words pass through here."""
     text = str(message)
     for secret in sorted(_secrets.copy(), key=len, reverse=True):
         text = text.replace(secret, "***")
-    return _TOKENS_AND_SIGNATURES.sub("***", text)
+    return re.sub("|".join(_patterns), "***", text)
 
 
 def _is_reference(value: str) -> str:

@@ -6,4 +6,4 @@ class Problem(Exception):
 
 
 class BadUsage(Problem):
-    """The settings or the command line are wrong."""
+    """The error for wrong settings or a wrong command line."""

@@ -1,4 +1,5 @@
 import os
+from importlib import import_module
 
 import pytest
 
@@ -17,6 +18,12 @@ def test_aws_secret_is_resolved_and_from_then_on_masked(credentials, s3_server, 
     secret = credentials.text(s3_server.new_secret(stored))
     assert secret == ("kept as text" if isinstance(stored, str) else "kept as bytes")
     assert scrub(f"sent {secret}.") == "sent ***."
+
+
+def test_a_vendors_token_is_masked_though_it_was_never_read():
+    for client in ("amazon.transport", "adx.client"):
+        import_module(f"ad_assets.sources.{client}")
+    assert scrub("got Atza|one, 'Atzr%7Ctwo' and ya29.three for Atzenbrugg") == "got *** '***' and *** for Atzenbrugg"
 
 
 def test_aws_secret_may_be_named_by_its_arn(credentials, s3_server):

@@ -21,14 +21,14 @@ ABSENT = ""
 
 
 class Changed(Problem):
-    """The file is no longer the one that the caller saw."""
+    """The error for a file that is no longer the one that the caller saw."""
 
     def __init__(self, key: str) -> None:
         super().__init__(f"{key} was replaced or removed while it was in use. Try again.")
 
 
 class StorageDown(Problem):
-    """The fault lies with the disk or the service, and says nothing about any file's content."""
+    """The error for a disk or a service that fails. It says nothing about any file's content."""
 
 
 class Listed(NamedTuple):

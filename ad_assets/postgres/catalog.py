@@ -70,7 +70,7 @@ class Relation(NamedTuple):
 
 
 class NameTaken(Problem):
-    """Something of the user's has a name that we need."""
+    """The error for a name that we need and something of the user's has."""
 
     def __init__(self, schema: str, names: Iterable[str]) -> None:
         super().__init__(

@@ -17,7 +17,7 @@ def check_owner(connection: psycopg.Connection, lake_id: str | None) -> None:
         )
 
 
-def claim(connection: psycopg.Connection, lake_id: str, location: str) -> None:
+def take_ownership(connection: psycopg.Connection, lake_id: str, location: str) -> None:
     """The first lake to write to a database owns it, wherever that lake moves."""
     with transaction(connection):
         connection.execute(
@@ -31,4 +31,4 @@ def claim(connection: psycopg.Connection, lake_id: str, location: str) -> None:
 def hand_over(connection: psycopg.Connection, lake_id: str, location: str) -> None:
     with transaction(connection):
         connection.execute("UPDATE ad_assets.lake SET id = %s", [lake_id])
-        claim(connection, lake_id, location)
+        take_ownership(connection, lake_id, location)

@@ -27,7 +27,7 @@ from ad_assets.lake.views import ViewSchema
 from ad_assets.postgres.catalog import NameTaken, name_of, our_relation
 from ad_assets.postgres.connection import connect, transaction
 from ad_assets.postgres.copy_text import NUL_SIGN, copy_text
-from ad_assets.postgres.owner import check_owner, claim, hand_over
+from ad_assets.postgres.owner import check_owner, hand_over, take_ownership
 from ad_assets.postgres.schemas import create_schemas, forget_schemas
 from ad_assets.postgres.tables import (
     ROUNDED,
@@ -80,7 +80,7 @@ class Postgres:
         refusals, warnings = [], set()
         with self._open() as connection:
             lake_id = ensure_id(self._lake.storage)
-            claim(connection, lake_id, self._lake.storage.url)
+            take_ownership(connection, lake_id, self._lake.storage.url)
             for table in _inputs_first(tables):
                 try:
                     warnings |= (create_view if table.sql else create_table)(connection, table)

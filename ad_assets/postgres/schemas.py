@@ -14,7 +14,7 @@ from ad_assets.lake.table import Table
 from ad_assets.lake.views import CLIENT_COLUMN, ViewSchema
 from ad_assets.postgres.catalog import LONGEST_NAME, NameTaken, name_of, our_relation, our_views, relations
 from ad_assets.postgres.connection import defining, transaction
-from ad_assets.postgres.views import NO_ROWS, Definition, define_views
+from ad_assets.postgres.views import NO_ROWS, ViewDefinition, define_views
 
 _CLIENT = "client:"  # keeps a client's name apart from an account's id
 
@@ -125,10 +125,10 @@ def _create_views(
             )
 
 
-def _definition(schema: _Schema, table: Table, columns: dict[str, str]) -> Definition:
+def _definition(schema: _Schema, table: Table, columns: dict[str, str]) -> ViewDefinition:
     own = SQL("{} = {}").format(Identifier(schema.column or str(table.account)), schema.value)
     query = SQL("TABLE {}").format(name_of(table))
-    return Definition(query.as_string(), columns, (table.name,), own.as_string() if schema.value else "")
+    return ViewDefinition(query.as_string(), columns, (table.name,), own.as_string() if schema.value else "")
 
 
 def _empty(connection: psycopg.Connection, schema: str) -> None:

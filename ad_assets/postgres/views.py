@@ -24,7 +24,7 @@ from ad_assets.postgres.tables import ROUNDED, comment, is_widened
 
 
 @dataclass(frozen=True)
-class Definition:
+class ViewDefinition:
     """What a view should be."""
 
     query: str
@@ -35,7 +35,7 @@ class Definition:
     """It keeps others' rows from the view's readers."""
 
     @classmethod
-    def of(cls, table: Table) -> "Definition":
+    def of(cls, table: Table) -> "ViewDefinition":
         return cls(table.sql, {column.name: column.kind.sql for column in table.columns}, table.inputs)
 
     @cached_property
@@ -47,17 +47,19 @@ class Definition:
         return view is not None and view.view_mark == self.mark and inputs.issuperset(view.reads)
 
 
-NO_ROWS = Definition("SELECT", {}, condition="false")
+NO_ROWS = ViewDefinition("SELECT", {}, condition="false")
 
 
 def is_view_behind(connection: psycopg.Connection, table: Table) -> bool:
     """Of a table that is declared as a view. While an input is missing, a run could do nothing for it."""
-    return not Definition.of(table).describes(_existing(connection, table)) and not _missing_inputs(connection, table)
+    return not ViewDefinition.of(table).describes(_existing(connection, table)) and not _missing_inputs(
+        connection, table
+    )
 
 
 def create_view(connection: psycopg.Connection, table: Table) -> set[str]:
     """A table that is declared as a view. Returns warnings."""
-    definition = Definition.of(table)
+    definition = ViewDefinition.of(table)
     if definition.describes(_existing(connection, table)):
         return set()
     if missing := _missing_inputs(connection, table):
@@ -70,7 +72,7 @@ def create_view(connection: psycopg.Connection, table: Table) -> set[str]:
     return set()
 
 
-def define_views(connection: psycopg.Connection, schema: str, definitions: dict[str, Definition]) -> None:
+def define_views(connection: psycopg.Connection, schema: str, definitions: dict[str, ViewDefinition]) -> None:
     """Within `defining`, for names that are free or ours."""
     create_schema(connection, schema)
     found = relations(connection, schema, definitions)
@@ -95,7 +97,7 @@ def define_views(connection: psycopg.Connection, schema: str, definitions: dict[
         )
 
 
-def _select_list(present: dict[str, str], definition: Definition) -> Iterator[Composable]:
+def _select_list(present: dict[str, str], definition: ViewDefinition) -> Iterator[Composable]:
     """Postgres lets a view gain columns at its end, but never lose or move one. So a former column stays, as null."""
     for name, of_type in (present | {n: t for n, t in definition.columns.items() if n not in present}).items():
         given = [Identifier(each) for each in (name, name.removesuffix(ROUNDED)) if each in definition.columns]

@@ -16,7 +16,7 @@ from googleapiclient.discovery import build_from_document
 from googleapiclient.http import HttpRequest
 
 from ad_assets import http
-from ad_assets.credentials import Credentials, conceal, scrub
+from ad_assets.credentials import Credentials, conceal, conceal_tokens, scrub
 from ad_assets.days import DAY, check_zone, today
 from ad_assets.engine.calls import LARGEST_ANSWER, JobFailed, LoginDead, Transient, paged, parsed, too_large
 from ad_assets.errors import Problem
@@ -28,6 +28,7 @@ from ad_assets.sources.adx.settings import AdxSettings
 T = TypeVar("T")
 _SCOPE = "https://www.googleapis.com/auth/admanager"
 _PAGE_SIZE = 10_000
+conceal_tokens(r"ya29\.")
 
 
 class Page(msgspec.Struct, rename="camel"):

@@ -11,7 +11,7 @@ import msgspec
 import requests
 
 from ad_assets import http
-from ad_assets.credentials import conceal, scrub
+from ad_assets.credentials import conceal, conceal_tokens, scrub
 from ad_assets.engine.calls import (
     LARGEST_ANSWER,
     LoginDead,
@@ -25,6 +25,7 @@ from ad_assets.lake.scratch import no_room
 from ad_assets.sources.amazon.settings import AmazonSettings
 
 LARGEST_DOWNLOAD = 5 << 30
+conceal_tokens(r"Atz[ar](\||%7C)")
 
 
 class Token(msgspec.Struct):
