@@ -21,7 +21,7 @@ from ad_assets.orchestration.build import job, step
 from ad_assets.orchestration.config import SyncConfig
 from ad_assets.orchestration.instance import fail_if_open
 from ad_assets.orchestration.names import ONLY_DUE_TAG, named
-from ad_assets.orchestration.recording import Event, Record
+from ad_assets.orchestration.recording import AssetEvent, Record
 from ad_assets.orchestration.resources import resources
 from ad_assets.orchestration.step import Listener
 from ad_assets.orchestration.work import selection, work_to_do
@@ -80,10 +80,10 @@ def load_and_record(
         _execute(instance, project, listener, recording, {})
 
 
-def record_in_op(context: dg.OpExecutionContext, run: Run, table: Table, found: list[Outcome]) -> Iterator[Event]:
+def record_in_op(context: dg.OpExecutionContext, run: Run, table: Table, found: list[Outcome]) -> Iterator[AssetEvent]:
     partitions = {CURRENT, *run.group.context.days()}
     days = [outcome for outcome in found if outcome.day in partitions]
-    return Record(context.instance, run.group, table).changes(days, context.run.run_id, run.changed[table])
+    return Record(context.instance, run.group, table).changes(run, days, context.run.run_id)
 
 
 def _execute(

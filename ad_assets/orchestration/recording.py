@@ -5,8 +5,9 @@ Dagster's public API gives one verdict for a run's whole range. One for each day
 
 import time
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
 from datetime import date
+from functools import cached_property
 from typing import Any
 
 import dagster as dg
@@ -18,15 +19,17 @@ from dagster._core.events import AssetMaterializationPlannedData
 from ad_assets.days import CURRENT
 from ad_assets.engine.group import TableGroup
 from ad_assets.engine.outcomes import Outcome, Verdict, outcomes
+from ad_assets.engine.run import Run
 from ad_assets.engine.states import State
 from ad_assets.engine.survey import Survey
 from ad_assets.lake.findings import listed
 from ad_assets.lake.ledger import LedgerSummary, sum_totals
 from ad_assets.lake.table import Check, Table
+from ad_assets.orchestration.messages import is_snapshot
 from ad_assets.orchestration.names import asset_key, day_of, partition_key
 from ad_assets.orchestration.specs import checks_of
 
-Event = dg.AssetMaterialization | dg.AssetCheckEvaluation
+AssetEvent = dg.AssetMaterialization | dg.AssetCheckEvaluation
 _VERSION_TAG, _OUR_VERSION = "dagster/data_version", "rows "
 _ABSENT = (State.LOST, State.UNDELIVERED)
 _TROUBLED = frozenset((State.HELD, State.DOUBTFUL, *_ABSENT))
@@ -34,7 +37,7 @@ _MATERIALIZED, _PLANNED = dg.DagsterEventType.ASSET_MATERIALIZATION, dg.DagsterE
 
 
 class Record:
-    """What Dagster shows of one table's days, and the events that would put it right."""
+    """Dagster's record of one table's days and checks, as it stands. It makes the events that put it right."""
 
     def __init__(self, instance: dg.DagsterInstance, group: TableGroup, table: Table) -> None:
         self._instance, self._group, self._table, self._key = instance, group, table, asset_key(table)
@@ -49,8 +52,9 @@ class Record:
         stored = self._group.lake.summaries(self._table)
         days = {day for day, summary in stored.items() if not self._seems_right(day, summary)}
         days |= {day for (day, _), passed in self._passed.items() if not passed}
-        if Check.CONTINUITY in self._checks:
-            days |= {day for day, summary in survey.summaries().items() if summary.states & _TROUBLED}
+        for day, summary in () if self._table.inputs else survey.summaries().items():
+            if summary.states & _TROUBLED or (not summary.is_stored and self._lacks_blank(day, summary.states)):
+                days.add(day)
         return days & {CURRENT, *self._group.context.days()}
 
     def lags(self, survey: Survey) -> list[date]:
@@ -58,13 +62,17 @@ class Record:
         found = outcomes(self._group, self._table, self.suspect_days(survey))
         return [outcome.day for outcome in found if self._is_new(outcome) or self._results(outcome, anew=False)]
 
-    def changes(self, days: Sequence[Outcome], run_id: str, changed: Collection[date]) -> Iterator[Event]:
-        """`changed` are the days that the run has changed. Store each event before asking for the next."""
-        new = [outcome for outcome in days if self._is_new(outcome, outcome.day in changed)]
+    def changes(self, run: Run, days: Sequence[Outcome], run_id: str) -> Iterator[AssetEvent]:
+        """Store each event before asking for the next."""
+        if self._table.inputs:  # Dagster calls a day unsynced while it is older than its inputs, whatever its rows
+            renewed = run.touched[self._table]
+        else:
+            renewed = {day for day in run.changed[self._table] if day not in self._versions}
+        new = [o for o in days if self._is_new(o) or (o.day in renewed and o.verdict is Verdict.STORED)]
         yield from map(materialization, new)
         yield from self.evaluations(days, run_id, anew={outcome.day for outcome in new})
 
-    def evaluations(self, days: Sequence[Outcome], run_id: str, anew: Collection[date]) -> Iterator[Event]:
+    def evaluations(self, days: Sequence[Outcome], run_id: str, anew: Collection[date]) -> Iterator[AssetEvent]:
         """Of the checks whose results have changed, and of all checks on the days in `anew`."""
         due = [(outcome, results) for outcome in days if (results := self._results(outcome, outcome.day in anew))]
         event_ids = self._event_ids(_MATERIALIZED) if due else {}
@@ -89,15 +97,26 @@ class Record:
                 )
 
     def _seems_right(self, day: date, summary: LedgerSummary) -> bool:
-        # A run of several partitions gives all of them one version, which says nothing of the rows.
-        version = self._versions.get(day, "")
-        has_other_rows = version.startswith(_OUR_VERSION) and summary.digest not in version
+        has_other_rows = day in self._versions and summary.digest not in self._versions[day]
         return day in self._green and not has_other_rows and all((day, c) in self._passed for c in self._checks)
 
-    def _is_new(self, outcome: Outcome, has_changed: bool = False) -> bool:
-        known = self._versions.get(outcome.day, "")
-        differs = known != data_version(outcome) if known.startswith(_OUR_VERSION) else has_changed
+    def _is_new(self, outcome: Outcome) -> bool:
+        if outcome.verdict is Verdict.UNAVAILABLE:
+            return self._lacks_blank(outcome.day, {status.state for status in outcome.statuses})
+        differs = outcome.day in self._versions and self._versions[outcome.day] != data_version(outcome)
         return outcome.verdict is Verdict.STORED and (differs or outcome.day not in self._green)
+
+    def _lacks_blank(self, day: date, states: Set[State]) -> bool:
+        """A day that was never meant to have rows is materialized without, or it would look like a gap."""
+        if day in self._green or self._table.inputs or not self._first_day:
+            return False
+        return all(state.complete for state in states) or (is_snapshot(self._table) and day < self._first_day)
+
+    @cached_property
+    def _first_day(self) -> date | None:
+        """The table's first stored day, or else that of the group's other tables. None while all is empty."""
+        daily = (table for table in (self._table, *self._group.tables) if table.partitioned)
+        return next((min(files) for table in daily if (files := self._group.lake.files(table))), None)
 
     def _results(self, outcome: Outcome, anew: bool) -> dict[Check, bool]:
         """A day that is not whole passes no check, but for one that it no longer fails."""
@@ -122,11 +141,15 @@ class Record:
         return {CURRENT: last.storage_id} if last else {}
 
     def _known_versions(self) -> dict[date, str]:
-        if not self._table.partitioned:
-            last = self._last()
-            return {CURRENT: (last.asset_materialization.tags or {}).get(_VERSION_TAG, "")} if last else {}
-        tags = self._instance.event_log_storage.get_latest_tags_by_partition(self._key, _MATERIALIZED, [_VERSION_TAG])
-        return {day_of(partition): of_day[_VERSION_TAG] for partition, of_day in tags.items()}
+        """A run of several partitions gives them all one version of Dagster's, which says nothing of the rows."""
+        tags: Mapping[Any, Mapping[str, str]]
+        if self._table.partitioned:
+            log = self._instance.event_log_storage
+            tags = log.get_latest_tags_by_partition(self._key, _MATERIALIZED, [_VERSION_TAG])
+        else:
+            tags = {None: last.asset_materialization.tags or {}} if (last := self._last()) else {}
+        versions = {day_of(partition): of_day.get(_VERSION_TAG, "") for partition, of_day in tags.items()}
+        return {day: version for day, version in versions.items() if version.startswith(_OUR_VERSION)}
 
     def _known_results(self) -> dict[tuple[date, Check], bool]:
         keys = [dg.AssetCheckKey(self._key, check.value) for check in self._checks]
@@ -160,7 +183,8 @@ def metadata(outcome: Outcome) -> dict[str, Any]:
     ledger = outcome.ledger
     if not ledger:
         states = Counter(status.state for status in outcome.statuses)
-        return {"state": ", ".join(f"{n} {state}" if outcome.table.account else state for state, n in states.items())}
+        counted = ", ".join(f"{n} {state}" if outcome.table.account else state for state, n in states.items())
+        return {"state": counted or "no account has it"}
     money = {
         f"{column} {currency}": float(amount)
         for currency, amounts in sum_totals(ledger).items()
@@ -172,7 +196,7 @@ def metadata(outcome: Outcome) -> dict[str, Any]:
     return money | facts | ({"partial": True} if any(entry.partial for entry in ledger.values()) else {})
 
 
-def log_at_once(context: dg.AssetExecutionContext, event: Event) -> None:
+def log_at_once(context: dg.AssetExecutionContext, event: AssetEvent) -> None:
     """From any thread, without waiting for the step to yield."""
     op = context.op_execution_context
     if isinstance(event, dg.AssetCheckEvaluation):  # which `log_event` does not take

@@ -27,7 +27,7 @@ from ad_assets.orchestration import recording
 from ad_assets.orchestration.config import SyncConfig, partitions
 from ad_assets.orchestration.messages import TableStatus, accounts_in_words, days_in_words, fold
 from ad_assets.orchestration.names import asset_key, partition_key, run_tags
-from ad_assets.orchestration.recording import Event, Record
+from ad_assets.orchestration.recording import AssetEvent, Record
 from ad_assets.project import Project
 
 _WARNED_OF = (State.HELD, State.DOUBTFUL, State.LOST, State.UNDELIVERED)
@@ -37,7 +37,7 @@ _NO_RUN = ""
 
 @dataclass
 class Listener(Observer):
-    """What the command line wants to know of a run."""
+    """An observer that gathers a run's findings for the command line."""
 
     findings: list[Finding] = field(default_factory=list)
     misused: bool = False
@@ -120,14 +120,14 @@ class Step(Observer):
         )
 
     def finished_early(self, days: Sequence[Outcome], cancelled: threading.Event) -> None:
-        """A run of partitions ends in one result for its whole range, so none of its days is recorded ahead."""
+        """Not in a run of partitions, which ends in one result for its whole range, nor for the quick models."""
         shown = set() if self._partitions else set(self._run.group.context.days())
-        if stored := [day for day in days if day.verdict is Verdict.STORED and day.day in shown]:
+        if stored := [
+            day for day in days if day.verdict is Verdict.STORED and day.day in shown and not day.table.inputs
+        ]:
             table, context = stored[0].table, self._context
             record = Record(context.instance, self._run.group, table)
-            for event in filter(
-                self._is_selected, record.changes(stored, context.run.run_id, self._run.changed[table])
-            ):
+            for event in filter(self._is_selected, record.changes(self._run, stored, context.run.run_id)):
                 if cancelled.is_set():
                     return
                 recording.log_at_once(context, event)
@@ -160,7 +160,7 @@ class Step(Observer):
     def _events(self, table: Table, found: list[Outcome], record: Record) -> Iterator[object]:
         context, run_id = self._context, self._context.run.run_id
         if table in self._tables and table.partitioned and not self._partitions:
-            yield from filter(self._is_selected, record.changes(found, run_id, self._run.changed[table]))
+            yield from filter(self._is_selected, record.changes(self._run, found, run_id))
             recording.plan_days(context, (day for day in found if day.verdict is Verdict.FAILED), run_id)
             return
         if table in self._tables:
@@ -185,7 +185,7 @@ class Step(Observer):
         version = dg.DataVersion(recording.data_version(done[0])) if len(done) == 1 else None
         yield dg.MaterializeResult(asset_key=asset_key(table), data_version=version)
 
-    def _is_selected(self, event: Event) -> bool:
+    def _is_selected(self, event: AssetEvent) -> bool:
         selected = self._context.selected_asset_check_keys
         return not isinstance(event, dg.AssetCheckEvaluation) or event.asset_check_key in selected
 

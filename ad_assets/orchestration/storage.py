@@ -32,7 +32,7 @@ Transaction = AbstractContextManager[sqlalchemy.Connection]
 
 
 class HomeInstance(dg.DagsterInstance):
-    """Our dagster.yaml names it, because only an instance class learns where the home is."""
+    """A Dagster instance that has our storage. dagster.yaml names it, since a storage class is not told the home."""
 
     @staticmethod
     def config_defaults(base_dir: str) -> Mapping[str, ConfigurableClassData | None]:

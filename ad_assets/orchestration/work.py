@@ -19,7 +19,7 @@ from ad_assets.project import Project
 
 
 @dataclass
-class Work:
+class DueTables:
     """The tables that need a run, and why."""
 
     tables: list[Table] = field(default_factory=list)
@@ -34,15 +34,15 @@ def stored_tables(tables: Sequence[Table]) -> list[Table]:
     return [table for table in tables if not table.sql]
 
 
-def work_to_do(instance: dg.DagsterInstance, project: Project, group: TableGroup, request: SyncRequest) -> Work:
+def work_to_do(instance: dg.DagsterInstance, project: Project, group: TableGroup, request: SyncRequest) -> DueTables:
     with group.lake.listed(group.surveyed_tables()):
         return _work(instance, project, group, request)
 
 
-def _work(instance: dg.DagsterInstance, project: Project, group: TableGroup, request: SyncRequest) -> Work:
+def _work(instance: dg.DagsterInstance, project: Project, group: TableGroup, request: SyncRequest) -> DueTables:
     tables = stored_tables(request.tables)
-    work, behind = Work(), _behind_in_postgres(project, tables)
-    witnesses: list[Table] = []
+    work, behind = DueTables(), _behind_in_postgres(project, request.tables)
+    along: list[Table] = []
     for table in (table for stage in in_order(tables) for table in stage):
         if not {each.name for each in work.tables}.isdisjoint(table.inputs):
             work.tables.append(table)  # it follows what it is made from
@@ -60,8 +60,11 @@ def _work(instance: dg.DagsterInstance, project: Project, group: TableGroup, req
             work.fingerprint = fingerprint(work.fingerprint, table.name, [_facts(survey, s) for s in due], lags)
         if any(status.state in (State.HELD, State.DOUBTFUL, State.FAILED) for status in due):
             # The planner asks for such a day's first witness again too.
-            witnesses += [witness.table for witness in group.witnesses(table)[:1] if not witness.same_delivery]
-    work.tables += [table for table in tables if table in witnesses and table not in work.tables]
+            along += [witness.table for witness in group.witnesses(table)[:1] if not witness.same_delivery]
+    daily = [table for table in tables if table.partitioned]
+    if work.tables and not any(map(group.lake.files, daily)):
+        along += daily  # so that a first run also records the tables that no account has
+    work.tables += [table for table in tables if table in along and table not in work.tables]
     return work
 
 
@@ -82,5 +85,7 @@ def selection(group: TableGroup, tables: Sequence[Table]) -> list[dg.AssetKey]:
 
 def _behind_in_postgres(project: Project, tables: Sequence[Table]) -> Sequence[Table]:
     with suppress(Problem):
-        return project.postgres.behind(tables) if project.postgres else []
-    return tables[:1]  # so that a run fails with the cause
+        behind = project.postgres.behind(tables) if project.postgres else []
+        # Any run of their group makes the views.
+        return [*behind, *stored_tables(tables)[:1]] if any(table.sql for table in behind) else behind
+    return stored_tables(tables)[:1]  # so that a run fails with the cause

@@ -232,6 +232,20 @@ def test_what_cannot_be_fetched_fails_no_backfill_and_holds_back_no_model(site, 
     assert dagster.metadata("adx.revenue", ago(0))["dagster/row_count"]
 
 
+def test_days_that_were_never_meant_to_have_rows_do_not_look_like_gaps(site, sandbox):
+    reports = {"reports": ["sp_campaigns", "st_campaigns", "dsp_campaigns"], "snapshots": ["campaigns"]}
+    dagster, days = Deployment(site.configure(amazon=reports, days=2)), between(ago(2), ago(0))
+    site.cli("sync", "amazon")
+    assert (
+        dagster.days(SNAPSHOT)
+        == dagster.days("amazon.st_campaigns")
+        == dagster.days("amazon.dsp_campaigns")
+        == {"green": days}
+    )
+    assert dagster.metadata("amazon.st_campaigns", ago(1)) == {"state": "2 unavailable"}
+    assert dagster.checks(SNAPSHOT, "row_count") == {"succeeded": [ago(0)]} and not dagster.tick("amazon_gaps")
+
+
 def test_bad_run_config_is_refused_and_changes_no_days_colour(site, sandbox):
     dagster = Deployment(site.configure(amazon=ONE_REPORT | {"snapshots": ["campaigns"]}, days=3))
     assert dagster.materialize([CAMPAIGNS, SNAPSHOT], ago(1), ago(0)).success
