@@ -12,6 +12,7 @@ from ad_assets.orchestration import retention
 from ad_assets.orchestration.instance import erase_history, open_instance
 from ad_assets.orchestration.names import asset_key
 from ad_assets.orchestration.storage import EVENTS, HomeEventLog
+from ad_assets.sandbox import World
 from ad_assets_tests.orchestration.deployment import QUIET, Deployment, spoil, without
 from ad_assets_tests.site import ONE_REPORT, ago
 
@@ -136,3 +137,39 @@ def test_a_home_may_have_any_name(site, folder):
     site.configure("adx", days=0, home=f"{folder}/home").cli("sync", "adx")
     assert Deployment(site).days("adx.revenue") == {"green": [ago(0)]}
     assert {path.name for path in site.folder.iterdir()} == {"ad_assets.toml", "lake", folder}
+
+
+@pytest.mark.soak
+@pytest.mark.timeout(1800)
+@pytest.mark.parametrize("world", [World(networks=1, profiles=60, apps=1, geos=1)])
+def test_two_years_of_sixty_profiles_would_fit_in_a_gigabyte(site, clock, monkeypatch):
+    """It measures one report over some days, and scales that to all tables. `pytest -s` prints the rates."""
+    tables = sum(len(group.tables) for group in site.configure("adx", "appsflyer", "amazon").project.sources.values())
+    site.configure(amazon=ONE_REPORT, days=31).cli("sync", CAMPAIGNS)
+
+    def size(pattern):
+        for path in home_of(site).rglob("*.db"):
+            with closing(sqlite3.connect(path)) as database:
+                database.execute("VACUUM")
+        return sum(path.stat().st_size for path in home_of(site).rglob(pattern))
+
+    first, events, days = size("*.db"), count_events(site), 3
+    for _ in range(3 * days):  # the profiles' days close at different hours
+        clock.shift(DAY / 3)
+        site.cli("sync", CAMPAIGNS)
+    grown, events = size("*.db") - first, count_events(site) - events
+    recent = grown / events * (retention.KEPT_EVENTS + events / days * tables)
+    monkeypatch.setattr(retention, "KEPT_EVENTS", 0)
+    retention.prune(home_of(site))
+    with closing(sqlite3.connect(home_of(site) / EVENTS)) as database:
+        query = """
+            SELECT (SELECT sum(length(event)) FROM event_logs WHERE asset_key = ?1),
+                (SELECT sum(length(evaluation_event)) FROM asset_check_executions WHERE asset_key = ?1)
+        """
+        text = sum(database.execute(query, [asset_key(CAMPAIGNS).to_string()]).fetchone())
+    stored = len(site.project.lake.files(site.project.table(CAMPAIGNS)))
+    standing, cache = 1.5 * text / stored, size("ledgers.sqlite") / stored  # pages and indexes add half
+    total = recent + (standing + cache) * tables * 730
+    print(f"{tables} tables, {events / days:.0f} events a day of {grown / events:.0f} B; for a table's day")
+    print(f"{standing:.0f} B in Dagster and {cache:.0f} B of cache; {recent / 1e6:.0f} MB recent, {total / 1e6:.0f} MB")
+    assert total < 1e9

@@ -3,61 +3,23 @@
 from collections import Counter
 from fractions import Fraction
 
-import pytest
-
 from ad_assets.days import DAY
-from ad_assets_tests.browser import chromium_page
 from ad_assets_tests.models.books import (
     FRIDAY,
     SATURDAY,
     SUNDAY,
-    TUESDAY_EVENING,
     catch_up,
     expected,
     same_cents,
     start,
     write_rates,
 )
+from ad_assets_tests.report.reading import number, table, total
 from ad_assets_tests.site import ONE_REPORT, SOURCES
 
 MARKUP = """</script><script>document.title = "run"</script><b>Tom & 'Jerry'</b><img src="x.png">{{ 7 * 7 }}"""
 WHOLE_DAYS = [FRIDAY, SATURDAY, SUNDAY]
 RANGE = ("--from", FRIDAY, "--to", SUNDAY)
-
-
-@pytest.fixture
-def moment():
-    return TUESDAY_EVENING
-
-
-@pytest.fixture
-def show(site):
-    """Writes the report and opens it. No page may ask for anything but itself, or raise an error."""
-    file, asked, errors = site.folder / "report.html", set(), []
-    with chromium_page() as page:
-        page.on("request", lambda request: asked.add(request.url))
-        page.on("pageerror", lambda error: errors.append(error))
-        page.on("console", lambda message: message.type == "error" and errors.append(message.text))
-
-        def opened(*options):
-            site.cli("report", "--output", file, *options)
-            page.goto(file.as_uri())
-            return page
-
-        yield opened
-    assert (asked, errors) == ({file.as_uri()}, [])
-
-
-def number(text):
-    return Fraction(text.split()[0].replace(",", "").replace("\N{MINUS SIGN}", "-"))
-
-
-def total(page, column):
-    return page.locator(f"#{column} .total").inner_text()
-
-
-def table(page, name):
-    return [row.locator("td").all_inner_texts() for row in page.locator(f"#{name} tr:has(td)").all()]
 
 
 def drawn(page, column):
