@@ -8,7 +8,7 @@ from pathlib import Path
 from benchmarks.bench import Contest
 from benchmarks.targets import GB, Timings, Verdict
 
-_COLUMNS = "Command", "Wall", "CPU", "Peak", "Server CPU", "S3 requests", "Result", "Target"
+_COLUMNS = "Command", "Wall", "CPU", "Peak", "Server CPU", "S3 requests", "WAL", "Result", "Target"
 
 
 def preamble(scale: float, repeats: int) -> str:
@@ -24,7 +24,7 @@ def preamble(scale: float, repeats: int) -> str:
 
 
 def section(contest: Contest, timings: Timings, verdicts: list[Verdict], checked: str) -> str:
-    rows = [_COLUMNS, ("---", *["--:"] * 5, "---", "---")]
+    rows = [_COLUMNS, ("---", *["--:"] * 6, "---", "---")]
     for name, timing in timings.items():
         own = [verdict for verdict in verdicts if verdict.row == name]
         rows.append(
@@ -35,6 +35,7 @@ def section(contest: Contest, timings: Timings, verdicts: list[Verdict], checked
                 f"{timing.peak / GB:.2f} GB",
                 f"{timing.server_cpu:.2f} s",
                 f"{timing.s3_requests:,.0f}" if contest.commands[name].s3 else "",
+                f"{timing.wal / GB:.2f} GB" if timing.wal else "",
                 "; ".join(verdict.found for verdict in own),
                 "; ".join(f"{each.wanted}: {'met' if each.met else '**missed**'}" for each in own),
             )

@@ -11,7 +11,7 @@ from benchmarks.timing import Command, Failed
 
 Rows = Path | tuple[Command, str]
 """A folder of Parquet files, or a table in the database of a command."""
-_BOOKKEEPING = {"loadedat", "dltid", "dltloadid"}
+_BOOKKEEPING = {"loadedat", "rowhash", "dltid", "dltloadid"}
 
 
 def same_rows(ours: Path, *others: Rows) -> int:

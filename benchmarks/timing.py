@@ -13,6 +13,8 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
+import psycopg
+
 from ad_assets_tests.servers import AWS_ENVIRONMENT
 from benchmarks.s3 import S3
 
@@ -31,6 +33,7 @@ class Timing(NamedTuple):
     peak: float
     server_cpu: float
     s3_requests: float
+    wal: float
 
 
 @dataclass
@@ -48,10 +51,11 @@ class Command:
         result, own = self.folder / "timing.json", self.folder / OWN_TIMING
         own.unlink(missing_ok=True)
         # The servers are threads of this process, which does nothing else meanwhile.
-        server_cpu, requests = time.process_time(), self._requests()
+        wal, requests, server_cpu = self._wal(), self._requests(), time.process_time()
         self._call([sys.executable, "-IS", Path(__file__).with_name("stopwatch.py"), result, *self.arguments])
         cost = json.loads(result.read_text()) | (json.loads(own.read_text()) if own.exists() else {})
-        return Timing(**cost, server_cpu=time.process_time() - server_cpu, s3_requests=self._requests() - requests)
+        cost |= {"server_cpu": time.process_time() - server_cpu, "s3_requests": self._requests() - requests}
+        return Timing(**cost, wal=self._wal() - wal)
 
     @property
     def output(self) -> str:
@@ -75,6 +79,13 @@ class Command:
 
     def _requests(self) -> int:
         return self.s3.requests if self.s3 else 0
+
+    def _wal(self) -> float:
+        """The bytes that Postgres has logged so far."""
+        if "DATABASE_URL" not in self.variables:
+            return 0
+        with psycopg.connect(self.variables["DATABASE_URL"]) as connection:
+            return float(next(connection.execute("SELECT pg_current_wal_insert_lsn() - '0/0'"))[0])
 
     def _call(self, arguments: Sequence[object]) -> None:
         words, environment = list(map(str, arguments)), _inherited() | self._own_variables()

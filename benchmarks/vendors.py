@@ -1,15 +1,19 @@
 """The sandbox, with its large answers made beforehand: it shares the cores with what is timed."""
 
+import gzip
 from collections.abc import Iterable
 from datetime import date, datetime
 from pathlib import Path
+from random import Random
 from typing import Self
+
+import msgspec
 
 from ad_assets.days import now, spans
 from ad_assets.lake.ledger import fingerprint
 from ad_assets.sandbox import Sandbox, World
 from ad_assets.sandbox.amazon.reports_v3 import Configuration, Order, ReportsV3
-from ad_assets.sandbox.messages import Response, SyncRequest
+from ad_assets.sandbox.messages import Request, Response
 from ad_assets.sandbox.world import Profile
 from ad_assets.sources.amazon.catalogue import report_types
 from ad_assets.sources.amazon.v3 import LONGEST_REPORT_DAYS
@@ -35,6 +39,8 @@ def ranges(days: list[date]) -> list[tuple[date, date]]:
 class Vendors(Sandbox):
     def __enter__(self) -> Self:
         self._prepared: dict[str, Path] = {}
+        self.restated = Path(self.settings()["appsflyer"]["source"]).with_name("restated")
+        """While this file exists, the restated reports are served."""
         (self._reports,) = {
             route.handler.__self__  # type: ignore[attr-defined]
             for route in self._server.routes
@@ -61,10 +67,23 @@ class Vendors(Sandbox):
         folder = cached(f"amazon-{fingerprint(self.world.size, list(orders))}", make)
         self._prepared |= {key: folder / key for key in orders}
 
+    def prepare_restatements(self) -> None:
+        """Of the prepared reports: one row in twenty has another cost, or other sales."""
+
+        def make(folder: Path) -> None:
+            for key, path in self._prepared.items():
+                records = msgspec.json.decode(gzip.decompress(path.read_bytes()))
+                for record in Random(key).sample(records, len(records) // 20):
+                    money = "cost" if "cost" in record else "sales30d"
+                    record[money] = round(record[money] + 0.01, 2)
+                (folder / key).write_bytes(gzip.compress(msgspec.json.encode(records), 6))
+
+        self._restatements = cached(f"amazon-restated-{fingerprint(list(map(str, self._prepared.values())))}", make)
+
     def serve_adx_pages(self, folder: Path) -> None:
         """In answer to every report."""
 
-        def page(request: SyncRequest) -> Response:
+        def page(request: Request) -> Response:
             content = (folder / str(int(request.query.get("pageToken") or 0))).read_bytes()
             return Response(content, headers={"Content-Encoding": "gzip"})
 
@@ -73,6 +92,8 @@ class Vendors(Sandbox):
 
     def _file(self, table: str, profile: Profile, order: Order, moment: datetime) -> bytes:
         path = self._prepared.get(_key(profile, order))
+        if path and self.restated.exists():
+            path = self._restatements / path.name
         return path.read_bytes() if path else _render(self._reports, table, profile, order, moment)
 
 

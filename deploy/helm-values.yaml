@@ -5,7 +5,7 @@ dagster-user-deployments:
     - name: ad-assets
       image: # yours, with ad_assets, dagster-postgres, dagster-k8s and the settings file
         repository: example/ad-assets
-        tag: "0.1.0"
+        tag: "0.2.0"
         pullPolicy: IfNotPresent
       dagsterApiGrpcArgs: ["--module-name", "ad_assets.definitions"]
       port: 3030

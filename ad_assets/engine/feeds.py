@@ -19,7 +19,7 @@ def _columns(text: str, counts: str = "", money: str = "") -> dict[str, str]:
 
 
 def _breakdown(text: str) -> dict[str, str]:
-    shared = "currency ad_product campaign_id ad_group_id ad_group_name"
+    shared = "currency ad_product campaign_id campaign_name ad_group_id ad_group_name"
     return _columns(f"{shared} {text}", "impressions clicks orders", "spend sales")
 
 

@@ -52,18 +52,6 @@ class WorkItem:
         return Finding.of(Severity.FAILED, cause, self.table, self.account, self.days)
 
 
-@dataclass(frozen=True)
-class ImportOptions:
-    """What the user says of a file."""
-
-    account: str | None = None
-    currency: str | None = None
-    time_zone: str | None = None
-    day: str | None = None
-    date_order: str | None = None
-    decimal_mark: str | None = None
-
-
 class Source(TableGroup):
     """A vendor, or any other place that figures come from. It is made from its settings and a `Context`."""
 

@@ -7,16 +7,12 @@ from contextlib import contextmanager, suppress
 from datetime import date
 from graphlib import TopologicalSorter
 from threading import Event
-from typing import NamedTuple
 
 import psycopg
-import pyarrow as pa
-import pyarrow.compute as pc
 from psycopg.sql import SQL, Identifier, Literal
 from psycopg.types.json import Jsonb
 
 from ad_assets.days import CURRENT
-from ad_assets.lake.conform import stamp
 from ad_assets.lake.dayfile import Damaged
 from ad_assets.lake.findings import Finding, Severity
 from ad_assets.lake.identity import ensure_id, read_id
@@ -26,11 +22,11 @@ from ad_assets.lake.table import Table
 from ad_assets.lake.views import ViewSchema
 from ad_assets.postgres.catalog import NameTaken, name_of, our_relation
 from ad_assets.postgres.connection import connect, transaction
-from ad_assets.postgres.copy_text import NUL_SIGN, copy_text
+from ad_assets.postgres.copy_text import NUL_SIGN
 from ad_assets.postgres.owner import check_owner, hand_over, take_ownership
+from ad_assets.postgres.rows import DayToCopy, write_differences
 from ad_assets.postgres.schemas import create_schemas, forget_schemas
 from ad_assets.postgres.tables import (
-    ROUNDED,
     create_bookkeeping,
     create_table,
     is_current,
@@ -40,13 +36,6 @@ from ad_assets.postgres.tables import (
 from ad_assets.postgres.views import create_view, is_view_behind
 
 _CONNECTIONS = 3
-
-
-class _DayToCopy(NamedTuple):
-    table: Table
-    day: date
-    rounded: list[str]
-    """The columns that have a rounded twin in Postgres."""
 
 
 class Postgres:
@@ -76,7 +65,7 @@ class Postgres:
         cancelled: Event | None = None,
     ) -> list[Finding]:
         """Returns refusals and warnings. With `recount`, rows that someone deleted in Postgres come back too."""
-        work: list[_DayToCopy] = []
+        work: list[DayToCopy] = []
         refusals, warnings = [], set()
         with self._open() as connection:
             lake_id = ensure_id(self._lake.storage)
@@ -132,13 +121,13 @@ class Postgres:
             return not is_current(connection, table) or bool(self._days_behind(connection, table))
         return True  # so that a run fails with the cause
 
-    def _work(self, connection: psycopg.Connection, table: Table, recount: bool) -> list[_DayToCopy]:
+    def _work(self, connection: psycopg.Connection, table: Table, recount: bool) -> list[DayToCopy]:
         if recount:
             self._forget_miscounted(connection, table)
         days = self._days_behind(connection, table)
         found = our_relation(connection, table.name) if days else None
         rounded = rounded_columns(table, found.columns) if found else []
-        return [_DayToCopy(table, day, rounded) for day in days]
+        return [DayToCopy(table, day, rounded) for day in days]
 
     def _days_behind(self, connection: psycopg.Connection, table: Table) -> list[date]:
         with transaction(connection):
@@ -158,7 +147,7 @@ class Postgres:
             forget = "DELETE FROM ad_assets.days WHERE table_name = %s AND date = ANY(%s)"
             connection.execute(forget, [table.name, wrong])
 
-    def _replace_days(self, work: Sequence[_DayToCopy], lake_id: str, cancelled: Event) -> set[str]:
+    def _replace_days(self, work: Sequence[DayToCopy], lake_id: str, cancelled: Event) -> set[str]:
         queue, warnings, damage = deque(work), set(), []
 
         def copy(_: int) -> None:
@@ -183,8 +172,8 @@ class Postgres:
         return warnings
 
     @retry_on_change
-    def _replace_day(self, connection: psycopg.Connection, item: _DayToCopy, lake_id: str) -> set[str]:
-        table, day, rounded = item
+    def _replace_day(self, connection: psycopg.Connection, item: DayToCopy, lake_id: str) -> set[str]:
+        table, day, _ = item
         warnings: set[str] = set()
         with transaction(connection, lock=f"{table.name} {day}"):
             check_owner(connection, lake_id)
@@ -198,14 +187,8 @@ class Postgres:
             if held_digest == digest:
                 return warnings
             kept = [account for account in wanted if held.get(account) == wanted[account]] if table.account else []
-            conditions = [SQL("date = {}").format(day) if table.partitioned else SQL("true")]
-            if kept:
-                conditions.append(SQL("{} <> ALL({})").format(Identifier(str(table.account)), kept))
-            connection.execute(SQL("DELETE FROM {} WHERE {}").format(name_of(table), SQL(" AND ").join(conditions)))
-            for rows in file.batches(wanted.keys() - kept if kept else None):
-                rows = _with_rounded(rows, rounded)
-                if _copy(connection, table, stamp(rows, {"date": str(day)}) if table.partitioned else rows):
-                    warnings.add(f"Postgres cannot hold NUL bytes: in {table.name} they show as {NUL_SIGN}.")
+            if write_differences(connection, item, file, kept):
+                warnings.add(f"Postgres cannot hold NUL bytes: in {table.name} they show as {NUL_SIGN}.")
             connection.execute(
                 "INSERT INTO ad_assets.days VALUES (%s, %s, %s, %s) ON CONFLICT (table_name, date) "
                 "DO UPDATE SET digest = excluded.digest, accounts = excluded.accounts",
@@ -231,21 +214,3 @@ def _delete_accounts(connection: psycopg.Connection, table: Table, accounts: lis
             {"table": table.name, "accounts": accounts},
         )
         return connection.execute(SQL("DELETE ") + theirs).rowcount
-
-
-def _with_rounded(rows: pa.Table, names: list[str]) -> pa.Table:
-    for name in set(names) & set(rows.column_names):
-        rows = rows.append_column(name + ROUNDED, pc.round(rows[name]).cast(pa.int64(), safe=False))
-    return rows
-
-
-def _copy(connection: psycopg.Connection, table: Table, rows: pa.Table) -> bool:
-    """True if NUL bytes had to be replaced."""
-    filled = [name for name in rows.column_names if rows[name].null_count < rows.num_rows]
-    if not filled:
-        return False
-    text, has_nul = copy_text(rows.select(filled))
-    names = SQL(", ").join(map(Identifier, filled))
-    with connection.cursor().copy(SQL("COPY {} ({}) FROM STDIN").format(name_of(table), names)) as copy:
-        copy.write(text)
-    return has_nul

@@ -12,6 +12,7 @@ from ad_assets.postgres.connection import defining, transaction
 
 ROUNDED = "_rounded"
 """Ends the name of a column that was a count when a view was built on it, and has been widened since."""
+ROW_HASH = "row_hash"
 _BOOKKEEPING = {
     "days": "table_name text, date date, digest text NOT NULL, accounts jsonb NOT NULL, PRIMARY KEY (table_name, date)",
     "schemas": "owner text PRIMARY KEY, schema_name text NOT NULL UNIQUE",
@@ -93,6 +94,9 @@ def _changes(table: Table, found: Relation) -> Iterator[Composed]:
         if column.name not in found.columns:
             yield SQL("ALTER TABLE {} ADD COLUMN {}").format(name, _column(column))
             yield comment(table, column)
+    if ROW_HASH not in found.columns:
+        yield SQL("ALTER TABLE {} ADD COLUMN {} bigint").format(name, Identifier(ROW_HASH))
+        yield SQL("COMMENT ON COLUMN {}.{} IS 'Tells which rows have changed.'").format(name, Identifier(ROW_HASH))
     if not found.has_replica_identity:  # without one, a table in a publication refuses every DELETE
         yield SQL("ALTER TABLE {} REPLICA IDENTITY FULL").format(name)
 

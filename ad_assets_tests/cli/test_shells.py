@@ -114,7 +114,7 @@ def test_dbt_sources_names_the_tables_and_columns_that_postgres_holds(site, data
     (adx,) = [each for each in yaml.safe_load(site.cli("dbt-sources").stdout)["sources"] if each["name"] == "adx"]
     declared = {(table["name"], column["name"]) for table in adx["tables"] for column in table["columns"]}
     held = "SELECT table_name, column_name FROM information_schema.columns WHERE table_schema = 'adx'"
-    assert declared == {row for row in ask_postgres(database, held) if row[1] != "loaded_at"} != set()
+    assert declared == {row for row in ask_postgres(database, held) if row[1] not in ("loaded_at", "row_hash")} != set()
 
 
 def test_take_over_asks_first(site, database):

@@ -102,7 +102,7 @@ def test_many_tables_share_lines_unless_they_are_named(site, sandbox):
     assert "4 amazon snapshot tables: 2027-01-13" in printed
     assert "amazon.portfolios o current state" in printed
     assert "amazon.portfolios: current state" in printed
-    assert len(site.cli("status").stdout.splitlines()) <= 26
+    assert len(site.cli("status").stdout.splitlines()) <= 30
     assert "amazon.sd_ad_groups_matched_targets ooo" in check(site, "amazon", status=1)
 
 

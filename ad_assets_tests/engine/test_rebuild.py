@@ -33,7 +33,7 @@ def site(site):
 
 def contents(site):
     project = site.project
-    tables = [table for source in project.sources.values() for table in source.tables]
+    tables = [table for source in project.sources.values() for table in source.tables if not table.sql]
     return {table.name: in_lake(project.lake, table) for table in tables}
 
 
@@ -147,7 +147,7 @@ def test_days_that_the_archive_lacks_are_left_alone(site):
 
 def test_lost_newest_answer_never_sets_a_stored_day_back_and_fails_a_deleted_one(site):
     older = payloads(site)
-    fetch_again(site, ago(2), costing(2))
+    fetch_again(site, ago(2), costing(2), accept_figures=True)
     for payload in payloads(site) - older:
         payload.write_bytes(payload.read_bytes()[:-20])
     rebuild(site, CAMPAIGNS)

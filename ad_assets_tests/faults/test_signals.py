@@ -13,7 +13,7 @@ import duckdb
 import pytest
 
 from ad_assets.lake import query
-from ad_assets.orchestration import step as steps_body
+from ad_assets import project
 from ad_assets_tests.faults.rounds import scaled, seeds, soak
 from ad_assets_tests.servers import wait_until
 
@@ -189,7 +189,7 @@ def test_an_interrupt_while_duckdb_decodes_an_import_does_not_pass_for_its_error
 
 
 @pytest.mark.parametrize(
-    ("module", "name", "command"), [(query, "_select", ("sql", "FROM adx.revenue")), (steps_body, "refresh", ("sync",))]
+    ("module", "name", "command"), [(query, "_select", ("sql", "FROM adx.revenue")), (project, "sync", ("sync",))]
 )
 def test_an_error_that_an_interrupt_caused_counts_as_the_interrupt(site, monkeypatch, module, name, command):
     def release_unlocked_lock(*_, **__):

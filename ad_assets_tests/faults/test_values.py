@@ -51,7 +51,8 @@ def plant(scene, name, /, **values):
         for index, row in enumerate(rows):
             row |= {FIELDS[name][kind][0]: some[index % len(some)] for kind, some in values.items()}
 
-    scene.begin(name.partition(".")[0]).sandbox.inject(name, edit=edit)
+    scene.begin(name.partition(".")[0], checks={"small_amount": 1e15})  # or such money would be held
+    scene.sandbox.inject(name, edit=edit)
     scene.sandbox.deliver(today())
 
 
@@ -86,7 +87,6 @@ def test_a_value_that_does_not_fit_is_refused_and_the_old_days_stay(scene, name,
 
 
 def test_money_whose_sum_is_too_large_for_the_models_is_named(scene):
-    scene.site.change(checks={"largest_leap": 1e15})
     plant(scene, "adx.revenue", money=[Decimal("900000000000")])
     said = scene.sync(status=1)
     assert "ads.revenue" in said and "900000000000" not in str(scene.rows("ads.revenue"))

@@ -52,7 +52,7 @@ def test_ratios_changes_and_restatements_tie_to_the_books(site, sandbox, clock, 
     sandbox.deliver(SUNDAY + 3 * DAY, amazon=True)
     catch_up(site)
     page, later, earlier = show(*RANGE), figures(sandbox, WEEKEND), figures(sandbox, BEFORE)
-    for name in later.keys() - {"spend"}:
+    for name in sorted(later.keys() - {"spend"}):
         places = 1 if name == "acos" else 2
         assert number(total(page, name)) == round(later[name], places), name
         assert number(page.inner_text(f"#{name} .change")) == round(later[name] - earlier[name], places), name
@@ -104,7 +104,7 @@ def test_a_client_gets_its_products_and_wasted_terms_in_its_own_currency(site, s
     page = show(*RANGE, "--client", "acme")
     assert stored == {file: file.read_bytes() for file in site.lake.rglob("*") if file.is_file()}
 
-    site.settings["currency"] = "GBP"  # for the books alone
+    site.settings |= {"currency": "GBP", "amazon": ONE_REPORT}  # for the books alone
     assert same_cents(number(total(page, "spend")), sum(expected(site, day, client.id)["spend"] for day in WEEKEND))
     assert page.inner_text("h1") == "Acme Ltd" and "amounts in GBP" in page.inner_text("header")
     for section, wanted in {

@@ -113,8 +113,8 @@ def test_a_source_that_never_answered_is_a_gap(site, sandbox, show):
 
 
 def test_one_day_without_a_rate_blanks_every_total_over_it(site, sandbox, show):
-    dubai = sandbox.world.add_profile("AE")
-    write_rates(site, f"{SATURDAY - 7 * DAY},USD,AED,3.6725")  # it serves until Saturday
+    cairo = sandbox.world.add_profile("EG")
+    write_rates(site, f"{SATURDAY - 7 * DAY},USD,EGP,48.55")  # it serves until Saturday
     start(site, "adx", amazon=ONE_REPORT, fx_rates=["rates.csv", "ecb"])
     page = show(*RANGE)
     assert total(page, "spend") == total(page, "attributed_sales") == "No rate"
@@ -127,14 +127,14 @@ def test_one_day_without_a_rate_blanks_every_total_over_it(site, sandbox, show):
         f"14 Nov 2026: {saturday} USD",
         "15 Nov 2026: No figure",
     ]
-    unranked = [row[-1].split() for row in table(page, "campaigns") if dubai.name in row[0]]
-    assert {(*cell[:2], cell[3]) for cell in unranked} == {("No", "rate", "AED")}
+    unranked = [row[-1].split() for row in table(page, "campaigns") if cairo.name in row[0]]
+    assert {(*cell[:2], cell[3]) for cell in unranked} == {("No", "rate", "EGP")}
     assert sum(number(cell[2]) for cell in unranked) == sum(
-        sandbox.truth("amazon.sp_campaigns", day)[dubai.id].sums["cost"] for day in WHOLE_DAYS
+        sandbox.truth("amazon.sp_campaigns", day)[cairo.id].sums["cost"] for day in WHOLE_DAYS
     )
-    dirhams = sandbox.truth("amazon.sp_campaigns", SUNDAY)[dubai.id].sums["cost"]
+    pounds = sandbox.truth("amazon.sp_campaigns", SUNDAY)[cairo.id].sums["cost"]
     notice = page.inner_text(".notice.severe")
-    assert "No rate from AED to USD on 1 day." in notice and f"{dirhams:,.2f} AED" in notice
+    assert "No rate from EGP to USD on 1 day." in notice and f"{pounds:,.2f} EGP" in notice
 
 
 def test_the_largest_restatement_comes_first(site, sandbox, clock, show):
@@ -221,7 +221,7 @@ def test_several_profiles_share_a_page_and_a_period_cut_short_says_so(site, sand
     assert "nothing is stored before 13 Nov 2026" in page.inner_text(".notice")
 
 
-BROKEN_WORDS = """cells => cells.flatMap(cell => [...cell.firstChild.data.matchAll(/\\w+/g)].filter(word => {
+BROKEN_WORDS = """cells => cells.filter(cell => cell.firstChild?.data).flatMap(cell => [...cell.firstChild.data.matchAll(/\\w+/g)].filter(word => {
     const range = new Range();
     range.setStart(cell.firstChild, word.index);
     range.setEnd(cell.firstChild, word.index + word[0].length);

@@ -17,7 +17,7 @@ def backfill(bench: Bench) -> Iterator[Contest]:
     peers = one_query | {"Polars, two passes": "backfill_polars_two_passes"}
     # Both counts shrink alike, so that a small run still has deliveries that lose.
     share = bench.scale**0.5
-    leads = [(2, [*one_query]), (2, ["Polars, two passes"])]
+    leads = [(1.5, [*one_query]), (1.5, ["Polars, two passes"])]
     yield _contest(bench, max(2, round(120 * share)), max(100, round(1_200_000 * share)), peers, leads)
 
 
@@ -26,7 +26,7 @@ def site_with(bench: Bench, count: int, rows: int) -> Site:
 
 
 def _contest(
-    bench: Bench, count: int, rows: int, scripts: dict[str, str], leads: list[tuple[int, list[str]]]
+    bench: Bench, count: int, rows: int, scripts: dict[str, str], leads: list[tuple[float, list[str]]]
 ) -> Contest:
     site, start_up = site_with(bench, count, rows), start_up_of(bench, "appsflyer")
     task: dict[str, object] = {"files": deliveries(count, rows) / REPORT / "*/*/*.parquet"}

@@ -2,12 +2,14 @@
 WITH
 campaigns AS NOT MATERIALIZED (
     SELECT date, source, account_id, ad_product, campaign_id, original_currency, client, account_name, portfolio,
-        campaign_name, impressions, clicks, orders, original_sales, original_spend, sales, spend, currency
+        campaign_name, impressions, clicks, orders, original_sales, original_spend, sales, spend, currency,
+        coalesce(campaign_id, 'named ' || campaign_name) AS campaign  -- the console's reports have no ids
     FROM ads.spend
     WHERE ad_product IS NOT NULL
 ),
 parts AS NOT MATERIALIZED (
-    SELECT feed.date, source, account_id, ad_product, campaign_id, currency AS original_currency, {details},
+    SELECT feed.date, source, account_id, ad_product, currency AS original_currency, {details},
+        coalesce(campaign_id, 'named ' || campaign_name) AS campaign,
         impressions, clicks, orders, sales AS original_sales, spend AS original_spend,
         CASE WHEN sales = 0 OR rate = 1 THEN sales ELSE (sales::float8 * rate)::numeric(18,6) END AS sales,
         CASE WHEN spend = 0 OR rate = 1 THEN spend ELSE (spend::float8 * rate)::numeric(18,6) END AS spend
@@ -15,12 +17,12 @@ parts AS NOT MATERIALIZED (
     LEFT JOIN ads.fx_rates AS rates ON rates.date = feed.date AND base = currency
 ),
 sums AS NOT MATERIALIZED (
-    SELECT date, source, account_id, ad_product, campaign_id, original_currency,
+    SELECT date, source, account_id, ad_product, campaign, original_currency,
         sum(impressions) AS impressions, sum(clicks) AS clicks, sum(orders) AS orders,
         sum(original_sales) AS original_sales, sum(original_spend) AS original_spend,
         sum(sales) AS sales, sum(spend) AS spend
     FROM parts
-    GROUP BY date, source, account_id, ad_product, campaign_id, original_currency
+    GROUP BY date, source, account_id, ad_product, campaign, original_currency
 ),
 rest AS NOT MATERIALIZED (
     SELECT date, source, account_id, ad_product, campaign_id, original_currency, client, account_name, portfolio,
@@ -32,11 +34,11 @@ rest AS NOT MATERIALIZED (
         campaigns.original_spend - coalesce(sums.original_spend, 0) AS original_spend,
         campaigns.sales - coalesce(sums.sales, 0) AS sales,
         campaigns.spend - coalesce(sums.spend, 0) AS spend
-    FROM campaigns LEFT JOIN sums USING (date, source, account_id, ad_product, campaign_id, original_currency)
+    FROM campaigns LEFT JOIN sums USING (date, source, account_id, ad_product, campaign, original_currency)
 )
 SELECT date, source, account_id, ad_product, campaign_id, original_currency, client, account_name, portfolio,
     campaign_name, currency, {details},
     parts.impressions, parts.clicks, parts.orders, parts.original_sales, parts.original_spend, parts.sales, parts.spend
-FROM campaigns JOIN parts USING (date, source, account_id, ad_product, campaign_id, original_currency)
+FROM campaigns JOIN parts USING (date, source, account_id, ad_product, campaign, original_currency)
 UNION ALL
 SELECT * FROM rest WHERE original_spend <> 0 OR original_sales <> 0 OR orders <> 0 OR clicks <> 0 OR impressions <> 0

@@ -29,11 +29,13 @@ _BREAKDOWNS: dict[str, tuple[Kind, dict[str, str]]] = {
     "sp_search_terms": ("search_terms", {"target_id": "keyword_id", "target": "coalesce(keyword, targeting)"}),
     "sb_search_terms": ("search_terms", {"target_id": "keyword_id", "target": "keyword_text"}),
 }
-# Reporting v2's answer for legacy campaigns can hold the others too.
+# Reporting v2's answer for legacy campaigns can hold the others too. The console's reports have names and no ids.
 _NOT_IN_SB_CAMPAIGNS = """NOT EXISTS (
     SELECT 1 FROM amazon.sb_campaigns AS newer
     WHERE newer.date = sb_legacy_campaigns.date AND newer.profile_id = sb_legacy_campaigns.profile_id
-        AND newer.campaign_id = sb_legacy_campaigns.campaign_id
+        AND coalesce(
+            newer.campaign_id = sb_legacy_campaigns.campaign_id, newer.campaign_name = sb_legacy_campaigns.campaign_name
+        )
 )"""
 _ENTITY_NAMES = {
     "campaigns": "name",

@@ -14,7 +14,7 @@ from ad_assets_tests.postgres.copies import assert_level
 from ad_assets_tests.site import ago
 
 TABLES = {"adx.revenue": "network_code", "amazon.sp_campaigns": "profile_id", "appsflyer.cost_channel": "app_id"}
-WORDS = ["Kelp Holdings", "Kelp crisps", "Kelp Media", "Tiny Tycoon |"]
+WORDS = ["Kelp Holdings", "Kelp crisps", "Kelp Media", "Tiny Tycoon | Installs"]
 
 
 @pytest.fixture

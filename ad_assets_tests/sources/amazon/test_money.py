@@ -106,3 +106,25 @@ def test_no_day_is_complete_before_the_dsp_advertisers_are_known(site, sandbox):
     site.configure(amazon={"reports": ["sp_campaigns", "dsp_campaigns"], "snapshots": []}, days=3).fetch(fails=True)
 
     assert incomplete(site, ["sp_campaigns", "dsp_campaigns"], site.past_days) == {("dsp_campaigns", State.FAILED)}
+
+
+def test_a_console_report_without_ids_counts_a_legacy_campaign_once_and_cuts_it_by_name(site, sandbox, world):
+    profile, day = world.profiles[0], ago(2)
+    world.add_legacy_campaigns(profile)
+    reports = ["sb_campaigns", "sb_legacy_campaigns", "sb_search_terms"]
+    site.configure(amazon=BRANDS | {"reports": reports}, days=2).fetch()
+    mine = f"WHERE profile_id = '{profile.id}' AND date = '{day}' AND cost > 0"
+    (legacy, *_), everyone = site.sql(f"FROM {LEGACY} {mine}"), site.sql(f"FROM amazon.sb_campaigns {mine}")
+    everyone += site.sql(f"FROM {LEGACY} {mine}")
+    files = {
+        "sb_campaigns": ["Date,Campaign Name,Spend", *(f"{day},{c['campaign_name']},{c['cost']}" for c in everyone)],
+        "sb_search_terms": ["Date,Campaign Name,Customer Search Term,Spend", f"{day},{legacy['campaign_name']},tea,0.5"],
+    }
+    for name, lines in files.items():
+        (file := site.folder / f"{name}.csv").write_text("\n".join(lines))
+        site.cli("import", f"amazon.{name}", file, "--account", profile.id, "--replace", "--accept-figures")
+
+    booked = f"WHERE account_id = '{profile.id}' AND date = '{day}'"
+    for table in ("ads.spend", "ads.search_terms"):
+        assert site.value(f"SELECT sum(original_spend) FROM {table} {booked}") == sum(c["cost"] for c in everyone)
+    assert site.value(f"SELECT original_spend FROM ads.search_terms {booked} AND search_term = 'tea'") == 0.5

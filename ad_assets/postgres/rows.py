@@ -1,0 +1,120 @@
+"""Makes a day's rows in Postgres those of its file. Rows that are the same in both are not written."""
+
+from collections.abc import Collection, Iterable, Iterator
+from datetime import date
+from typing import NamedTuple
+
+import numpy as np
+import psycopg
+import pyarrow as pa
+import pyarrow.compute as pc
+from psycopg.sql import SQL, Composable, Identifier
+
+from ad_assets.lake.conform import stamp
+from ad_assets.lake.dayfile import DayFile
+from ad_assets.lake.digest import row_hashes
+from ad_assets.lake.storage import Changed
+from ad_assets.lake.table import Table
+from ad_assets.postgres.catalog import name_of
+from ad_assets.postgres.copy_text import copy_text
+from ad_assets.postgres.tables import ROUNDED, ROW_HASH
+
+_ROWS_IN_MEMORY = 200_000
+"""A larger day is read twice: for its hashes, and for its new rows."""
+_HELD_ROW = np.dtype([("hash", ">i8"), ("page", ">u4"), ("item", ">u2")])
+
+
+class DayToCopy(NamedTuple):
+    """A day on which Postgres lags the lake."""
+
+    table: Table
+    day: date
+    rounded: list[str]
+    """The columns that have a rounded twin in Postgres."""
+
+
+def write_differences(connection: psycopg.Connection, item: DayToCopy, file: DayFile, kept: Collection[str]) -> bool:
+    """Within a transaction. The `kept` accounts are known to be the same. True if NUL bytes had to be replaced."""
+    accounts = file.ledger.keys() - kept
+
+    def read() -> Iterator[tuple[pa.Table, np.ndarray]]:
+        for rows in file.batches(accounts if kept else None):
+            if rows.num_rows:
+                yield rows, row_hashes(item.table, rows).view(np.int64)
+
+    where = _rows_of(item, kept)
+    if not len(held := _held_rows(connection, item.table, where)):
+        return _insert(connection, item, read())
+    in_memory = list(read()) if sum(file.ledger[account].rows for account in accounts) <= _ROWS_IN_MEMORY else None
+    wanted = np.concatenate([np.empty(0, np.int64), *(hashes for _, hashes in in_memory or read())])
+    is_gone, is_new = unmatched(held["hash"].astype(np.int64), wanted)
+    _delete(connection, item.table, where, held[is_gone])  # first, in case a user has added a unique index
+    return _insert(connection, item, _filtered(in_memory or read(), is_new))
+
+
+def unmatched(one: np.ndarray, other: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each side, which hashes the other lacks. Of three twins against two, that is one."""
+    _, in_one, in_other = np.intersect1d(_numbered(one), _numbered(other), assume_unique=True, return_indices=True)
+    only_in_one, only_in_other = np.ones(len(one), bool), np.ones(len(other), bool)
+    only_in_one[in_one] = only_in_other[in_other] = False
+    return only_in_one, only_in_other
+
+
+def _numbered(hashes: np.ndarray) -> np.ndarray:
+    """Twins are told apart by their number among their like."""
+    order = np.argsort(hashes)
+    numbers = np.empty_like(hashes)
+    numbers[order] = np.arange(len(hashes)) - np.searchsorted(hashes[order], hashes[order])
+    return hashes + numbers
+
+
+def _rows_of(item: DayToCopy, kept: Collection[str]) -> Composable:
+    table = item.table
+    where = SQL("date = {}").format(item.day) if table.partitioned else SQL("true")
+    return SQL("{} AND {} <> ALL({})").format(where, Identifier(str(table.account)), list(kept)) if kept else where
+
+
+def _held_rows(connection: psycopg.Connection, table: Table, where: Composable) -> np.ndarray:
+    """As one value, which is many times faster than as rows. A row without a hash matches none."""
+    query = SQL("SELECT string_agg(int8send(coalesce({}, 0)) || tidsend(ctid), '') FROM {} WHERE {}")
+    (packed,) = next(connection.execute(query.format(Identifier(ROW_HASH), name_of(table), where), binary=True))
+    return np.frombuffer(packed or b"", _HELD_ROW)
+
+
+def _delete(connection: psycopg.Connection, table: Table, where: Composable, rows: np.ndarray) -> None:
+    if not len(rows):
+        return
+    places = ",".join(f'"({page},{item})"' for _, page, item in rows.tolist())
+    # IS TRUE keeps the planner from scanning the whole day again by its index.
+    query = SQL("DELETE FROM {} WHERE ctid = ANY({}::tid[]) AND ({}) IS TRUE")
+    if connection.execute(query.format(name_of(table), f"{{{places}}}", where)).rowcount != len(rows):
+        raise Changed(f"A row of {table.name} in Postgres")
+
+
+def _filtered(
+    batches: Iterable[tuple[pa.Table, np.ndarray]], wanted: np.ndarray
+) -> Iterator[tuple[pa.Table, np.ndarray]]:
+    for rows, hashes in batches:
+        of_batch, wanted = np.split(wanted, [rows.num_rows])
+        if of_batch.any():
+            yield rows.filter(of_batch), hashes[of_batch]
+
+
+def _insert(connection: psycopg.Connection, item: DayToCopy, batches: Iterable[tuple[pa.Table, np.ndarray]]) -> bool:
+    table, has_nul = item.table, False
+    for rows, hashes in batches:
+        rows = _with_rounded(rows, item.rounded).append_column(ROW_HASH, [hashes])
+        rows = stamp(rows, {"date": str(item.day)}) if table.partitioned else rows
+        filled = [name for name in rows.column_names if rows[name].null_count < rows.num_rows]
+        text, was_replaced = copy_text(rows.select(filled))
+        names = SQL(", ").join(map(Identifier, filled))
+        with connection.cursor().copy(SQL("COPY {} ({}) FROM STDIN").format(name_of(table), names)) as copy:
+            copy.write(text)
+        has_nul |= was_replaced
+    return has_nul
+
+
+def _with_rounded(rows: pa.Table, names: list[str]) -> pa.Table:
+    for name in set(names) & set(rows.column_names):
+        rows = rows.append_column(name + ROUNDED, pc.round(rows[name]).cast(pa.int64(), safe=False))
+    return rows

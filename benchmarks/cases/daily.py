@@ -1,0 +1,57 @@
+"""The daily run: 30 stored days are read again, and one row in twenty has changed."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from benchmarks.bench import Bench, Contest, from_to, past_days
+from benchmarks.cases.amazon import DEFAULT_REPORTS, SEARCH_TERMS, dlt_for, site_for, twenty_profiles
+from benchmarks.cases.start_up import start_up_of
+from benchmarks.same_rows import agreed, same_rows
+from benchmarks.targets import OURS, Target, faster, under_a_gigabyte, within
+from benchmarks.timing import Command
+from benchmarks.vendors import Vendors, world_of
+
+# A night lies between two daily runs, so Postgres has tidied up, and logs each page whole at its first change.
+_NIGHT = """
+import os, pathlib, sys, psycopg
+with psycopg.connect(os.environ["DATABASE_URL"], autocommit=True) as connection:
+    for statement in "VACUUM ANALYZE", "CHECKPOINT":
+        connection.execute(statement)
+had_restated, restated = pathlib.Path("had_restated"), pathlib.Path(sys.argv[1])
+is_next = not had_restated.exists()
+for mark in had_restated, restated:
+    mark.touch() if is_next else mark.unlink(missing_ok=True)
+"""
+
+
+def wide(bench: Bench) -> Iterator[Contest]:
+    vendors = bench.vendors(world_of(bench.scaled(40, 2), campaigns=5, ad_groups=2, targets=2, search_terms=2))
+    reports = [name for name in DEFAULT_REPORTS if name.startswith("sp_")]
+    yield _contest(bench, vendors, reports, [faster(2, "dlt", start_up=start_up_of(bench, "amazon"))])
+
+
+def deep(bench: Bench) -> Iterator[Contest]:
+    targets = [under_a_gigabyte, faster(2, "dlt"), within(0.2, "dlt", measure="wal")]
+    yield _contest(bench, twenty_profiles(bench), [SEARCH_TERMS], targets)
+
+
+def _contest(bench: Bench, vendors: Vendors, reports: Sequence[str], targets: Sequence[Target]) -> Contest:
+    days = past_days(30)
+    site = site_for(bench, vendors, reports, days, postgres=True)
+    vendors.prepare_restatements()
+
+    def again(first_load: Command) -> Command:
+        """Each run gets the figures that its side does not have."""
+        first_load.run()
+        return replace(first_load, before=[[sys.executable, "-c", _NIGHT, vendors.restated]])
+
+    ours, peer = again(site.first_sync(*from_to(days))), again(dlt_for(bench, vendors, site, days))
+    tables = [f"amazon.{name}" for name in reports]
+    return Contest(
+        f"Amazon's daily run: {len(vendors.world.profiles)} profiles, {len(reports)} tables, 30 days",
+        {OURS: ours, "dlt": peer},
+        targets,
+        lambda: agreed(sum(same_rows(site.table(table), (ours, table), (peer, table)) for table in tables)),
+        "One row in twenty has changed. Ours updates the lake, `ads.*` and Postgres, and dlt Postgres alone.",
+    )
