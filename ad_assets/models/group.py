@@ -1,5 +1,6 @@
 """The `ads.*` tables as the planner, `status`, `doctor` and Dagster see them."""
 
+from ad_assets.lake.forgotten import forgotten
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
@@ -149,7 +150,10 @@ class Models(TableGroup):
 
     def view_schemas(self) -> Sequence[ViewSchema]:
         views = {table.short_name: table for table in self.tables if CLIENT_COLUMN in table.by_name}
-        return [ViewSchema("client", views, clients=tuple(self._live.settings.clients))]
+        gone = {(source, each) for source, ids in forgotten(self.lake.storage).items() for each in ids}
+        clients = self._live.settings.clients
+        kept = (name for name, client in clients.items() if not client.ids or not gone.issuperset(client.ids))
+        return [ViewSchema("client", views, clients=tuple(kept))]
 
     def diagnose(self) -> Iterator[tuple[str, Callable[[], str]]]:
         settings = self._live.settings

@@ -26,7 +26,7 @@ PER_EURO: dict[str, float | None] = {
     "ZAR": 19.5,
 }
 # fmt: on
-_NEVER_QUOTED = {"EUR": 1.0, "AED": 4.04, "SAR": 4.13}
+_NEVER_QUOTED = {"EUR": 1.0, "AED": 4.04, "SAR": 4.13, "EGP": 53.4}
 
 
 def per_dollar(currency: str) -> float:

@@ -35,9 +35,10 @@ MARKETPLACES = {
     "AU": Marketplace("FE", "AUD", "Australia/Sydney", "A39IBJ37TRP1C6"),
     "AE": Marketplace("EU", "AED", "Asia/Dubai", "A2VIGQ35RCS4UG"),
     "SA": Marketplace("EU", "SAR", "Asia/Riyadh", "A17E79C6D8DWNP"),
+    "EG": Marketplace("EU", "EGP", "Africa/Cairo", "ARBP9OOSHTCHU"),
 }
-# The ECB has no rate for the last two, so only add_profile uses them.
-_USUAL_COUNTRIES = list(MARKETPLACES)[:-2]
+# The ECB has no rate for the last three, so only add_profile uses them.
+_USUAL_COUNTRIES = list(MARKETPLACES)[:-3]
 _NETWORK_HOMES = [("USD", "America/New_York"), ("EUR", "Europe/Berlin"), ("JPY", "Asia/Tokyo")]
 _APP_HOMES = [("USD", "UTC"), ("EUR", "Europe/Berlin"), ("JPY", "Asia/Tokyo")]
 _WESTERN_ZONES = ("America/Los_Angeles", "Pacific/Honolulu", "America/Sao_Paulo")

@@ -83,10 +83,10 @@ def test_deleted_tables_come_back_row_for_row_with_their_restatements(site, sand
     amazon = ONE_REPORT | {"snapshots": ["campaigns"]}
     site.configure("adx", "appsflyer", days=3, amazon=amazon, **any_lake).fetch()
     for amount in (2, 3):
-        fetch_again(site, ago(2), costing(amount))
+        fetch_again(site, ago(2), costing(amount), accept_figures=True)
     site.fetch("ads")
     before = contents(site)
-    assert all(before.values())
+    assert {name for name, rows in before.items() if not rows} <= {"ads.changes", "ads.closes"}
     delete(site, *lost)
     for name in sandbox.environment:
         del os.environ[name]

@@ -50,8 +50,8 @@ def test_table_has_exact_types_comments_and_indexes_on_the_date_and_the_account(
     types, comments = zip(*columns, strict=True)
     moment = "timestamp with time zone"
     assert types[:6] == ("date", "text", "text", "bigint", "numeric(18,6)", "double precision")
-    assert types[6:] == ("date", moment, "boolean", moment)
-    assert comments[:-1] == tuple(column.description for column in SALES.columns)
+    assert types[6:] == ("date", moment, "boolean", moment, "bigint")
+    assert comments[:-2] == tuple(column.description for column in SALES.columns)
     assert query(database, "SELECT obj_description('shop.sales'::regclass)") == [("What's 100% sold.",)]
     indexes = query(database, "SELECT indexdef FROM pg_indexes WHERE schemaname = 'shop'")
     assert sorted(index.partition("USING ")[2] for (index,) in indexes) == ["btree (account)", "btree (date)"]

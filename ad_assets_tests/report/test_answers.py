@@ -46,7 +46,7 @@ def figures(sandbox, days):
 
 def test_ratios_changes_and_restatements_tie_to_the_books(site, sandbox, clock, show):
     apps = {"gem_quest": {"appsflyer": [sandbox.world.apps[0].id], "adx": ["play.gemquest.example"]}}
-    start(site, "adx", "appsflyer", days=5, amazon=ONE_REPORT, apps=apps)
+    start(site, "adx", "appsflyer", days=5, amazon=ONE_REPORT, apps=apps, checks={"largest_fall": 1})
     first_reported = {day: expected(site, day) for day in WEEKEND}
     clock.shift(DAY)
     sandbox.deliver(SUNDAY + 3 * DAY, amazon=True)

@@ -118,6 +118,7 @@ def test_one_day_without_a_rate_blanks_every_total_over_it(site, sandbox, show):
     start(site, "adx", amazon=ONE_REPORT, fx_rates=["rates.csv", "ecb"])
     page = show(*RANGE)
     assert total(page, "spend") == total(page, "attributed_sales") == "No rate"
+    del site.settings["amazon"]  # from the books alone, which have no such rate
     assert_totals(page, site, ["ad_revenue"])
     assert drawn(page, "spend") == (2, 0, 1)
     assert table(page, "days")[-1][1] == "No figure"

@@ -109,6 +109,7 @@ class Adx(Source):
                 "definition": self._definition(report) | {"currencyCode": network.currency_code},
                 "currency": network.currency_code,
                 "time_zone": self._zone(network.time_zone),
+                "name": network.display_name,
             }
             series = fingerprint(item.table.name, item.account, request)
             for span in tickets.spans(series, [item], _LONGEST_REPORT_DAYS):
@@ -116,16 +117,17 @@ class Adx(Source):
         yield from ReportLoop(self.name, self.settings, tickets, scratch).run(jobs)
 
     def replay(self, table: Table, days: list[date]) -> list[Event]:
-        """The networks' zones, if they were lost with the state. Without them, days would end at UTC's midnight."""
+        """The networks' zones and names, if they were lost with the state. Without zones, days would end by UTC."""
         if set(self._codes) <= self.lake.state(_NETWORKS, Network).keys():
             return []
         manifests = [
             each for each in self.context.archive.manifests(table, date.min, date.max) if isinstance(each, Manifest)
         ]
         newest = {
-            (code := manifest.scopes[0].account): Network(code, manifest.facts["time_zone"], manifest.facts["currency"])
+            code: Network(code, facts["time_zone"], facts["currency"], facts.get("name", ""))
             for manifest in sorted(manifests, key=lambda manifest: manifest.fetched_at)
-            if manifest.facts.get("definition", {}).get("timeZoneSource") == "PUBLISHER"
+            for code, facts in [(manifest.scopes[0].account, manifest.facts)]
+            if facts.get("definition", {}).get("timeZoneSource") == "PUBLISHER"
         }
         self.lake.update_state(_NETWORKS, Network, lambda known: newest | known)
         return []

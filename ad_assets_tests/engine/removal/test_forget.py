@@ -59,7 +59,7 @@ def others(site, ids):
 def assert_gone(site, postgres_server, database):
     assert traces(site, WORDS) == []
     dump = postgres_server.dump(database)
-    assert [word for word in [*WORDS, "kelp"] if word in dump] == []
+    assert [line for line in dump.splitlines() if any(word in line for word in [*WORDS, "kelp"])] == []
 
 
 @pytest.mark.parametrize("on_s3", [False, soak(True)])
