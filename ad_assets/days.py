@@ -1,6 +1,6 @@
 """The calendar arithmetic that everything shares."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, date, datetime, timedelta
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -46,3 +46,16 @@ def describe(days: Iterable[date]) -> str:
         "current state" if first == CURRENT else str(first) if first == last else f"{first} to {last}"
         for first, last in spans(days)
     )
+
+
+def batched(rows: Mapping[date, int], most_rows: int, most_days: int) -> Iterator[list[date]]:
+    """The days in groups within both limits. A day that has more rows stands alone."""
+    batch: list[date] = []
+    size = 0
+    for day, count in rows.items():
+        if batch and (len(batch) == most_days or size + count > most_rows):
+            yield batch
+            batch, size = [], 0
+        batch.append(day)
+        size += count
+    yield from [batch] * bool(batch)

@@ -99,7 +99,7 @@ A table has one name as a Dagster asset, in `ad-assets sql` and in Postgres. Its
 `<lake>/tables/<source>/<table>/`. One with a `date` column has a folder for each day; any other holds current state.
 
 Ids are text, money is in whole currency units, and null is not zero. An answer that lacks a column in **bold** is not
-published. Any other column that the vendor left out is null. In Postgres, rows also carry `loaded_at` and `row_hash`."""
+published. Any other column that the vendor left out is null. Postgres adds `loaded_at` and `row_hash`."""
 
 MATRIX_KEY = """\
 In the lists by product, ✓ marks a report's columns. Those marked ○ are null unless `[amazon.columns]` asks for them.

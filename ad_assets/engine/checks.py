@@ -2,13 +2,13 @@
 
 import threading
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date
 from decimal import Decimal
-from itertools import pairwise, product
-from typing import Any, NamedTuple
+from itertools import accumulate, groupby, pairwise, product
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +16,8 @@ import pyarrow.compute as pc
 
 from ad_assets.days import CURRENT, describe
 from ad_assets.engine.neighbours import CONFIRMED_AFTER
+from ad_assets.engine.sums import keys_of_sums, money_by_slice, slice_name, summed
+from ad_assets.errors import Problem
 from ad_assets.lake.archive import Manifest, Scope
 from ad_assets.lake.conform import Rejected, conform, convert
 from ad_assets.lake.digest import row_hashes
@@ -61,38 +63,57 @@ class DayChecker:
         self.scopes = {(day, scope.account): scope for scope in manifest.scopes for day in scope.days}
         self.rejected = {day: Rejected(Check.HEADER, why) for day, why in manifest.misshapen.items()}
         self.unknown_columns: set[str] = set()
+        self.spoilt = False
+        self.sums: list[pa.Table] = []
+        """Of each batch that has passed."""
         self._received = 0
         self._tallies: dict[tuple[date, str], _Tally] = defaultdict(_Tally)
-        self._sums: list[pa.Table] = []
         self._with_money: dict[str, set[str]] = defaultdict(set)
         """By account: the slices that have money on any day of the answer, in its scopes or not."""
         self._lock = threading.Lock()
 
-    def check(self, rows: pa.Table) -> list[Piece]:
+    def select(self, rows: pa.Table) -> "Selection":
+        """Tells which rows belong to which of the answer's days. `check` then takes them."""
         with self._lock:
             self._received += rows.num_rows
             self.unknown_columns.update(set(rows.column_names) - self.table.by_name.keys())
         rows = without_accounts(self.table, rows, self._forgotten)
         if not rows.num_rows:
-            return []
+            return Selection(rows, [])
         day_codes, days = self._days(rows)
         account_codes, accounts = self._accounts(rows)
-        in_scope = np.array([[(day, account) in self.scopes for account in accounts] for day in days])
-        codes = day_codes * len(accounts) + account_codes
-        order = np.argsort(codes.astype(np.min_scalar_type(in_scope.size)), kind="stable")
-        if not in_scope.all():
-            order = order[in_scope.ravel()[codes][order]]
+        owners, codes = list(product(days, accounts)), day_codes * len(accounts) + account_codes
+        order = np.argsort(codes.astype(np.min_scalar_type(len(owners))), kind="stable")
+        bounds = pairwise([0, *np.bincount(codes).cumsum().tolist()])
+        found = [
+            _Cut(self, *owner, order[start:end])
+            for owner, (start, end) in zip(owners, bounds, strict=False)
+            if end > start
+        ]
+        if len(cuts := [cut for cut in found if (cut.day, cut.account) in self.scopes]) < len(found):
             self._note_money(rows)
-        if self.table.partitioned:
-            rows = rows.drop_columns("date")
-        if len(order) < rows.num_rows or (codes[1:] < codes[:-1]).any():
-            rows, codes = rows.take(order), codes[order]
-        return list(self._checked(rows, codes, list(product(days, accounts)))) if len(order) else []
+        return Selection(rows.drop_columns("date") if self.table.partitioned else rows, cuts)
+
+    def tally(self, cut: "_Cut", hashes: np.ndarray, has_money: np.ndarray) -> None:
+        sample = hashes[has_money]
+        sample = np.partition(sample, _SAMPLE)[:_SAMPLE] if len(sample) > _SAMPLE else sample
+        with self._lock:
+            tally = self._tallies[cut.day, cut.account]
+            tally.rows += len(hashes)
+            tally.hashes += int(hashes.sum())
+            tally.sample = sorted(tally.sample + sample.tolist())[:_SAMPLE]
+
+    def spoil(self, problem: Problem) -> None:
+        """All of the answer's days fail, for the first such cause."""
+        with self._lock:
+            if not self.spoilt:
+                rejection = problem if isinstance(problem, Rejected) else Rejected(Check.ROW_COUNT, str(problem))
+                self.spoilt, self.rejected = True, {day: rejection for day, _ in self.scopes}
 
     def entries(self) -> list[tuple[date, str, Entry]]:
         """Once every batch is in: what the answer offers for each day that passed."""
         if self.manifest.rows not in (None, self._received):
-            raise Rejected(Check.ROW_COUNT, f"{self.manifest.rows} rows were announced and {self._received} came")
+            self.spoil(Problem(f"{self.manifest.rows} rows were announced and {self._received} came"))
         self._add_up()
         # One twin row may be the vendor's way. Two, and nothing but twins, are the same rows twice over.
         repeated = Counter[str]()
@@ -150,48 +171,17 @@ class DayChecker:
             raise Rejected(Check.HEADER, f"it has rows of account {strangers[0]}, which was not asked for")
         return accounts.indices.to_numpy(), names
 
-    def _checked(self, rows: pa.Table, codes: np.ndarray, owners: list[tuple[date, str]]) -> Iterator[Piece]:
-        """The rows are in the order of their codes, each of which is the place of a day and account in `owners`."""
-        starts = np.flatnonzero(np.diff(codes, prepend=-1)).tolist()
-        cuts = [(owners[codes[start]], start, end) for start, end in pairwise([*starts, len(codes)])]
-        try:
-            batch = conform(self.table, rows)
-        except Rejected as rejection:
-            if len(cuts) == 1:
-                self.rejected.setdefault(cuts[0][0][0], rejection)
-                return
-            for _, start, end in cuts:  # so that a bad value spoils only its own day
-                yield from self._checked(rows.slice(start, end - start), codes[start:end], owners)
-            return
-        self._tally(batch, cuts)
-        yield from (Piece(day, batch, start, end - start) for (day, _), start, end in cuts)
-
-    def _tally(self, batch: pa.Table, cuts: list[tuple[tuple[date, str], int, int]]) -> None:
-        table, hashes = self.table, row_hashes(self.table, batch)
-        has_money = pc.not_equal(batch[table.money], 0).to_numpy() if table.money else np.zeros(len(hashes), bool)
-        if table.totals:
-            days = np.repeat([day.toordinal() for (day, _), *_ in cuts], [end - start for _, start, end in cuts])
-            self._sums.append(_sums(table, batch.append_column("_day", [days]), "_day"))
-        for owner, start, end in cuts:
-            sample = hashes[start:end][has_money[start:end]]
-            sample = np.partition(sample, _SAMPLE)[:_SAMPLE] if len(sample) > _SAMPLE else sample
-            with self._lock:
-                tally = self._tallies[owner]
-                tally.rows += end - start
-                tally.hashes += int(hashes[start:end].sum())
-                tally.sample = sorted(tally.sample + sample.tolist())[:_SAMPLE]
-
     def _add_up(self) -> None:
-        table, sums, self._sums = self.table, self._sums, []
-        for group in (
-            _sums(table, pa.concat_tables(sums, promote_options="default"), "_day").to_pylist() if sums else ()
-        ):
+        table, sums, self.sums = self.table, self.sums, []
+        if len(sums) > 1:
+            sums = [summed(table, pa.concat_tables(sums, promote_options="default"), "_day")]
+        for group in sums[0].to_pylist() if sums else ():
             account = group.get(table.account, "")
             tally = self._tallies[date.fromordinal(group["_day"]), account]
             totals = tally.totals.setdefault(group.get(table.currency) or "", {})
             add_amounts(totals, {name: group.get(name) for name in table.totals})
             if amount := group.get(table.money):
-                tally.slices[name := _slice_name(table, group)] = amount
+                tally.slices[name := slice_name(table, group)] = amount
                 self._with_money[account].add(name)
 
     def _note_money(self, rows: pa.Table) -> None:
@@ -199,46 +189,92 @@ class DayChecker:
         table = self.table
         with suppress(Rejected):
             if table.money and table.money in rows.column_names:
-                names = [name for name in (*_keys(table), table.money) if name in rows.column_names]
+                names = [name for name in (*keys_of_sums(table), table.money) if name in rows.column_names]
                 found = money_by_slice(table, pa.table({n: convert(table.by_name[n], rows[n]) for n in names}))
                 with self._lock:
                     for account, name in found:
                         self._with_money[account].add(name)
 
 
+class _Cut(NamedTuple):
+    checker: DayChecker
+    day: date
+    account: str
+    places: np.ndarray
+
+
+class Selection(NamedTuple):
+    """A batch of one answer, and which of its rows count for which day and account."""
+
+    rows: pa.Table
+    cuts: list[_Cut]
+
+
+def check(table: Table, selections: Sequence[Selection]) -> list[Piece]:
+    """Of one batch, or of several answers' small ones with the same columns: each column has a cost of its own."""
+    offsets = accumulate((each.rows.num_rows for each in selections), initial=0)
+    cuts = [
+        cut._replace(places=cut.places + offset)
+        for each, offset in zip(selections, offsets, strict=False)
+        for cut in each.cuts
+    ]
+    if not cuts:
+        return []
+    rows = pa.concat_tables(each.rows for each in selections)
+    if len(selections) == 1:
+        return list(_checked(table, rows, cuts))
+    pieces = _checked(table, rows.combine_chunks(), sorted(cuts, key=lambda cut: cut.day))
+    return [Piece(day, _compacted(batch.slice(start, length)), 0, length) for day, batch, start, length in pieces]
+
+
+def _checked(table: Table, rows: pa.Table, cuts: list[_Cut]) -> Iterator[Piece]:
+    order = np.concatenate([cut.places for cut in cuts])
+    is_in_order = len(order) == rows.num_rows and (order[1:] > order[:-1]).all()
+    try:
+        batch = conform(table, rows if is_in_order else rows.take(order))
+    except Rejected as rejection:
+        if half := len(cuts) // 2:  # so that a bad value spoils only its own day
+            yield from _checked(table, rows, cuts[:half])
+            yield from _checked(table, rows, cuts[half:])
+        else:
+            cuts[0].checker.rejected.setdefault(cuts[0].day, rejection)
+        return
+    _tally(table, batch, cuts)
+    start = 0
+    for day, of_day in groupby(cuts, lambda cut: cut.day):
+        yield Piece(day, batch, start, length := sum(len(cut.places) for cut in of_day))
+        start += length
+
+
+def _tally(table: Table, batch: pa.Table, cuts: list[_Cut]) -> None:
+    hashes, lengths = row_hashes(table, batch), [len(cut.places) for cut in cuts]
+    has_money = pc.not_equal(batch[table.money], 0).to_numpy() if table.money else np.zeros(len(hashes), bool)
+    for cut, (start, end) in zip(cuts, pairwise(accumulate(lengths, initial=0)), strict=True):
+        cut.checker.tally(cut, hashes[start:end], has_money[start:end])
+    if table.totals:
+        numbers = {checker: number for number, checker in enumerate({cut.checker for cut in cuts})}
+        days, answers = zip(*((cut.day.toordinal(), numbers[cut.checker]) for cut in cuts), strict=True)
+        for name, values in (("_day", days), ("_answer", answers)):
+            batch = batch.append_column(name, [np.repeat(np.array(values, np.int32), lengths)])
+        sums = summed(table, batch, "_day", "_answer")
+        for checker, number in numbers.items():
+            checker.sums.append(sums.filter(sums["_answer"].to_numpy() == number))
+
+
 def without_accounts(table: Table, rows: pa.Table, accounts: Collection[str]) -> pa.Table:
-    """Also without their text in the dictionaries, which Parquet would write though no row uses it."""
     column = table.account or table.owner
     if not accounts or column is None or column not in rows.column_names:
         return rows
     owners = convert(table.by_name[column], rows[column])
-    rows = rows.filter(pc.invert(pc.is_in(owners, pa.array(list(accounts), pa.string()))))
+    return _compacted(rows.filter(pc.invert(pc.is_in(owners, pa.array(list(accounts), pa.string())))))
+
+
+def _compacted(rows: pa.Table) -> pa.Table:
+    """Without other rows' text in the dictionaries. Parquet would write it, and `forget` would not look there."""
     columns = [
         c.cast(c.type.value_type).dictionary_encode() if pa.types.is_dictionary(c.type) else c for c in rows.columns
     ]
     return pa.table(columns, rows.column_names)
-
-
-def money_by_slice(table: Table, rows: pa.Table) -> dict[tuple[str, str], Decimal]:
-    """By account and slice, without zeros."""
-    groups = (group for group in _sums(table, rows).to_pylist() if group[table.money])
-    return {(group.get(table.account, ""), _slice_name(table, group)): group[table.money] for group in groups}
-
-
-def _keys(table: Table) -> list[str]:
-    return [name for name in (table.account, *table.sliced_by, table.currency) if name]
-
-
-def _sums(table: Table, rows: pa.Table, *more_keys: str) -> pa.Table:
-    """The totals by account, slice and currency, in a form that can be summed again."""
-    keys, money = ([name for name in names if name in rows.column_names] for names in (_keys(table), table.totals))
-    sums = rows.group_by([*more_keys, *keys], use_threads=False).aggregate([(name, "sum") for name in money])
-    columns = {name: sums[name] for name in more_keys} | {name: sums[name].cast(pa.string()) for name in keys}
-    return pa.table(columns | {name: sums[f"{name}_sum"] for name in money})
-
-
-def _slice_name(table: Table, group: dict[str, Any]) -> str:
-    return " / ".join(group.get(name) or "" for name in (*table.sliced_by, table.currency))
 
 
 def dates_of(table: Table, rows: pa.Table) -> tuple[np.ndarray, list[date]]:

@@ -7,9 +7,9 @@ from datetime import date
 from decimal import Decimal
 from functools import cache, cached_property
 
-from ad_assets.engine.checks import money_by_slice
 from ad_assets.engine.evidence import Evidence, by_account, gather
 from ad_assets.engine.neighbours import Neighbours, describe
+from ad_assets.engine.sums import money_by_slice
 from ad_assets.engine.thresholds import Thresholds
 from ad_assets.engine.witnesses import Witness
 from ad_assets.lake.findings import listed

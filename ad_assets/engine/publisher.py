@@ -1,31 +1,28 @@
-"""Gathers checked answers within a memory budget, and publishes them a whole day at a time."""
+"""Archives answers, has them checked, and publishes them a whole day at a time."""
 
-import threading
 import time
-from collections import Counter, defaultdict, deque
+from collections import defaultdict
 from collections.abc import Collection, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor
 from datetime import date
 from pathlib import Path
 
 import pyarrow as pa
 from msgspec.structs import replace
 
-from ad_assets.engine.checks import DayChecker, Piece
+from ad_assets.engine.checks import DayChecker
 from ad_assets.engine.continuity import Continuity
 from ad_assets.engine.events import Answer
+from ad_assets.engine.gathering import Gatherer
 from ad_assets.engine.pending import PendingDay, Published, Repair
 from ad_assets.engine.run import Run
 from ad_assets.errors import Problem
 from ad_assets.lake.archive import Manifest, Scope, Stream
-from ad_assets.lake.conform import Rejected
 from ad_assets.lake.findings import FailedCheck, Severity
 from ad_assets.lake.scratch import no_room
 from ad_assets.lake.storage import StorageDown
 from ad_assets.lake.table import Check, Table
-from ad_assets.threads import WORKERS
 
-MEMORY_BUDGET = 160 << 20
 PUBLISH_EVERY_SECONDS = 60
 """Accounts are gathered so that a day is written once for many, but none waits long for a slow one."""
 
@@ -37,27 +34,21 @@ class Publisher:
 
     def __init__(self, run: Run) -> None:
         self._run, self._lake, self._archive = run, run.group.lake, run.group.context.archive
-        self._pending: dict[tuple[Table, date], PendingDay] = {}
+        self._gatherer = Gatherer(self._lake, run.scratch)
+        self._under_way: dict[Table, list[DayChecker]] = defaultdict(list)
         self._archiving: list[Future[None]] = []
         self._tickets: dict[Table, list[str]] = defaultdict(list)
         self._waiting_since: dict[Table, float] = {}
         self._newest_sound: dict[Table, Versions] = defaultdict(dict)
         self._newest_with_rows: dict[Table, Versions] = defaultdict(dict)
-        self._spills: deque[tuple[PendingDay, list[Piece]]] = deque()
-        self._in_memory: Counter[Table] = Counter()
-        self._readers = ThreadPoolExecutor(WORKERS, "read")
         self._writers = ThreadPoolExecutor(self._lake.requests_at_once, "publish")
-        self._memory, self._stopped = threading.Lock(), False
 
     def __enter__(self) -> "Publisher":
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._stopped = True
-        for pool in (self._readers, self._writers):
-            pool.shutdown(cancel_futures=True)
-        for pending in list(self._pending.values()):
-            pending.discard()
+        self._writers.shutdown(cancel_futures=True)
+        self._gatherer.close()
 
     def archive(self, answer: Answer) -> tuple[Manifest, Iterable[pa.NativeFile]]:
         """Returns the payloads, open. A new answer is archived while it is decoded, and before it is published."""
@@ -73,6 +64,8 @@ class Publisher:
 
     def narrowed(self, table: Table, manifest: Manifest) -> Manifest:
         """To the days that it can still win: no newer answer of this run has rows for them, and no hold covers it."""
+        if self._meets_another(table, manifest):
+            self._offer(table)
         newest, reviews = self._newest_with_rows[table], self._repair(table).reviews
 
         def can_win(day: date, scope: Scope) -> bool:
@@ -89,24 +82,10 @@ class Publisher:
 
     def check(self, table: Table, manifest: Manifest, streams: Iterable[Stream]) -> None:
         """The days that pass wait to be published. The others are reported."""
-        checker = DayChecker(table, manifest, self._run.group.forgotten)
-        if any(account in self._day(table, day).accounts for day, account in checker.scopes):
+        if self._meets_another(table, manifest):
             self.publish([table], keep_tickets=True)
-        for day, account in checker.scopes:
-            self._day(table, day).accounts.add(account)
-        try:
-            self._read(checker, streams)
-            for day, account, entry in checker.entries():
-                self._day(table, day).offer(account, entry)
-                self._run.answered[table].add(account)
-                for newest in (self._newest_sound, *[self._newest_with_rows] * bool(entry.rows)):
-                    newest[table][day, account] = max(entry.version, newest[table].get((day, account), ""))
-        except StorageDown:
-            raise
-        except Problem as problem:
-            rejection = problem if isinstance(problem, Rejected) else Rejected(Check.ROW_COUNT, str(problem))
-            checker.rejected = {day: rejection for day, _ in checker.scopes}
-        self._report(checker)
+        self._under_way[table].append(checker := DayChecker(table, manifest, self._run.group.forgotten))
+        self._gatherer.read(checker, streams)
 
     def overdue(self) -> list[Table]:
         return [table for table, at in self._waiting_since.items() if at <= time.monotonic() - PUBLISH_EVERY_SECONDS]
@@ -127,10 +106,10 @@ class Publisher:
 
     def _publish_table(self, table: Table) -> None:
         group, repair = self._run.group, self._repair(table)
+        self._offer(table)
         for day in repair.reviews:  # an acceptance needs no new answer
-            self._day(table, day)
-        days = [self._pending.pop(key) for key in list(self._pending) if key[0] is table]
-        self._in_memory.pop(table, None)
+            self._gatherer.day(table, day)
+        days = self._gatherer.take(table)
         continuity = Continuity(self._lake, table, group.witnesses(table), group.context.thresholds)
         results = self._writers.map(lambda pending: self._publish_day(pending, continuity, repair), days)
         published = {pending.day: result for pending, result in zip(days, results, strict=True) if result}
@@ -160,52 +139,20 @@ class Publisher:
     def _repair(self, table: Table) -> Repair:
         return self._run.repairs.get(table, Repair({}, {}, {}))
 
-    def _day(self, table: Table, day: date) -> PendingDay:
-        if (table, day) not in self._pending:
-            self._pending[table, day] = PendingDay(self._lake, table, day, self._run.scratch)
-        return self._pending[table, day]
+    def _meets_another(self, table: Table, manifest: Manifest) -> bool:
+        """Whether rows of another answer are gathered for one of its accounts' days."""
+        return any(s.account in self._gatherer.day(table, day).accounts for s in manifest.scopes for day in s.days)
 
-    def _read(self, checker: DayChecker, streams: Iterable[Stream]) -> None:
-        reading: deque[Future[None]] = deque()
-        try:
-            for stream in streams:
-                reading.append(self._readers.submit(self._gather, checker, stream))
-                if len(reading) > WORKERS + 1:
-                    reading.popleft().result()
-            for future in reading:
-                future.result()
-        except Problem:
-            wait(reading)  # no row of a spoilt answer may arrive after the next one's
-            raise
-
-    def _gather(self, checker: DayChecker, stream: Stream) -> None:
-        for pieces in map(checker.check, stream):
-            if self._stopped:
-                return
-            with self._memory:
-                for piece in pieces:
-                    self._pending[checker.table, piece.day].pieces.append(piece)
-                self._in_memory[checker.table] += sum(p.batch.get_total_buffer_size() for p in pieces if p.start == 0)
-                if self._in_memory.total() > MEMORY_BUDGET:
-                    self._in_memory.clear()
-                    for pending in self._pending.values():
-                        if pending.pieces:
-                            self._spills.append((pending, pending.pieces))
-                            pending.pieces = []
-            del pieces  # or its batch would outlive the spill
-            self._spill()
-
-    def _spill(self) -> None:
-        """Every worker helps before it reads on, so that memory stays within the budget."""
-        while True:
-            try:
-                pending, pieces = self._spills.popleft()
-            except IndexError:
-                return
-            try:
-                pending.spill(pieces)
-            except OSError as error:
-                raise no_room(self._run.scratch, error) from None
+    def _offer(self, table: Table) -> None:
+        """Ends the checks of the table's answers so far."""
+        self._gatherer.finish(table)
+        for checker in self._under_way.pop(table, ()):
+            for day, account, entry in checker.entries():
+                self._gatherer.day(table, day).offer(account, entry)
+                self._run.answered[table].add(account)
+                for newest in (self._newest_sound, *[self._newest_with_rows] * bool(entry.rows)):
+                    newest[table][day, account] = max(entry.version, newest[table].get((day, account), ""))
+            self._report(checker)
 
     def _report(self, checker: DayChecker) -> None:
         table, origin = checker.table, checker.manifest.origin

@@ -50,10 +50,11 @@ def archived_answers(run: Run, source: Source, table: Table, first: date, last: 
     for manifest in sorted(manifests, key=lambda m: (max(s.version for s in m.scopes), m.accepted), reverse=True):
         scopes = [replace(scope, days=[day for day in scope.days if first <= day <= last]) for scope in manifest.scopes]
         yield Answer(table, replace(manifest, scopes=scopes))
-    unread = {(day, finding.account) for finding in run.findings[earlier:] if finding.check for day in finding.days}
     yield from source.replay(table, days)
     yield Publish()
     del run.repairs[table]
+    unread = {(day, finding.account) for finding in run.findings[earlier:] if finding.check for day in finding.days}
+    unread &= {(day, scope.account) for m in manifests if m.payloads for scope in m.scopes for day in scope.days}
     yield from losses(source.lake, table, unread, repair)
 
 

@@ -20,7 +20,7 @@ from ad_assets.lake.table import ENCODED_TEXT, Table
 FORMAT = 2
 _FORMAT_KEY, _LEDGER_KEY, _HISTORY_KEY = b"ad_assets.format", b"ad_assets.ledger", b"ad_assets.history"
 _CHECKSUMS_KEY = b"ad_assets.checksums"
-_BATCH_ROWS, _VERIFIED_AT_ONCE = 1 << 16, 16 << 20
+_BATCH_ROWS, _READ_AT_ONCE = 1 << 16, 16 << 20
 
 
 class Damaged(Problem):
@@ -67,13 +67,13 @@ class DayFile:
         """The rows of these accounts. A column that was declared after the file was written is left out."""
         stored = [name for name in self._metadata.schema.names if name in self.table.by_name]
         wanted = [name for name in stored if columns is None or name in (*columns, self.table.account)]
-        declared = pa.schema(map(self.table.file_schema.field, wanted))
         with self._explained():
             reader = self._reader(wanted)
             for group in range(reader.num_row_groups):
                 for batch in reader.iter_batches(_BATCH_ROWS, [group], wanted, use_threads=False):
-                    # A column's type may have widened since.
-                    rows = pa.Table.from_batches([batch]).cast(declared)
+                    rows = pa.Table.from_batches([batch])
+                    if rows.schema != self.table.file_schema:  # a column's type may have widened since
+                        rows = rows.cast(pa.schema(map(self.table.file_schema.field, wanted)))
                     yield rows if accounts is None else of_accounts(self.table, rows, accounts)
 
     def head(self, rows: int, columns: list[str]) -> list[dict]:
@@ -82,11 +82,12 @@ class DayFile:
             return next((batch.to_pylist() for batch in batches), [])
 
     def verify(self) -> None:
-        for start in range(0, self.size, _VERIFIED_AT_ONCE):
-            self.read(start, start + _VERIFIED_AT_ONCE)
+        for start in range(0, self.size, _READ_AT_ONCE):
+            self.read(start, start + _READ_AT_ONCE)
 
     def _reader(self, columns: list[str]) -> pq.ParquetFile:
-        file = pa.PythonFile(RandomAccess(self.read, self.size), "r")
+        is_small = self.size <= _READ_AT_ONCE
+        file = pa.BufferReader(self.read(0, self.size)) if is_small else RandomAccess(self.read, self.size)
         return pq.ParquetFile(file, metadata=self._metadata, read_dictionary=columns, pre_buffer=False)
 
     @contextmanager
@@ -160,9 +161,10 @@ def _joined(column: pa.ChunkedArray) -> pa.ChunkedArray | pa.Array:
     """Gives text one dictionary, since Parquet gives up on encoding at the second."""
     if column.type != ENCODED_TEXT:
         return column
-    if sum(len(chunk.dictionary) for chunk in column.chunks) > len(column):
+    chunks = column.chunks
+    if sum(len(chunk.dictionary) for chunk in chunks) > len(column):
         return column.cast(pa.string()).combine_chunks().dictionary_encode()  # mostly other days' values
-    return column.combine_chunks()
+    return chunks[0] if len(chunks) == 1 else column.combine_chunks()
 
 
 class _Appender(io.RawIOBase):

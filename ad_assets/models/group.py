@@ -1,6 +1,5 @@
 """The `ads.*` tables as the planner, `status`, `doctor` and Dagster see them."""
 
-from ad_assets.lake.forgotten import forgotten
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
@@ -15,6 +14,7 @@ from ad_assets.engine.policy import FetchPolicy
 from ad_assets.engine.source import Source
 from ad_assets.engine.states import State
 from ad_assets.errors import Problem
+from ad_assets.lake.forgotten import forgotten
 from ad_assets.lake.ledger import Entry
 from ad_assets.lake.table import Table
 from ad_assets.lake.views import CLIENT_COLUMN, ViewSchema

@@ -7,6 +7,7 @@ from datetime import date
 
 import pyarrow as pa
 
+from ad_assets.days import batched
 from ad_assets.engine.feeds import Frame, Kind
 from ad_assets.lake.ledger import fingerprint
 from ad_assets.lake.table import Table
@@ -75,15 +76,7 @@ class Recipe:
         for table in self._tables:
             for day, ledger in self._lake.ledgers(table, days, damaged={}).items():
                 rows[day] += sum(entry.rows for entry in ledger.values())
-        batch: list[date] = []
-        size = 0
-        for day in days:
-            if batch and (len(batch) == _DAYS_IN_A_QUERY or size + rows[day] > _ROWS_IN_A_QUERY):
-                yield batch
-                batch, size = [], 0
-            batch.append(day)
-            size += rows[day]
-        yield from [batch] * bool(batch)
+        return batched({day: rows[day] for day in days}, _ROWS_IN_A_QUERY, _DAYS_IN_A_QUERY)
 
     def compute(self, days: Sequence[date]) -> pa.Table:
         from ad_assets.lake.query import View, sql  # DuckDB is not needed to find that nothing is due

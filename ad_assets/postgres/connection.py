@@ -69,21 +69,22 @@ def connect(secret: str) -> Iterator[psycopg.Connection]:
 
 
 @contextmanager
-def transaction(connection: psycopg.Connection, lock: str = "") -> Iterator[None]:
+def transaction(connection: psycopg.Connection, *locks: str) -> Iterator[None]:
     """Or the one that is open already. Only one transaction at a time holds the lock of a name."""
     with ExitStack() as stack:
         if connection.info.transaction_status is TransactionStatus.IDLE:
             stack.enter_context(connection.transaction())
             _limit_waits(connection, _LONGEST_WAIT_FOR_A_LOCK)
-        if lock:
-            connection.execute("SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))", [f"ad_assets {lock}"])
+        if locks:  # in one order, so that no two transactions wait for each other
+            names = [f"ad_assets {lock}" for lock in sorted(locks)]
+            connection.execute("SELECT pg_advisory_xact_lock(hashtextextended(unnest(%s::text[]), 0))", [names])
         yield
 
 
 @contextmanager
 def defining(connection: psycopg.Connection) -> Iterator[None]:
     """A transaction for DDL. New readers queue behind a change that waits for an old one, so it gives up soon."""
-    with transaction(connection, lock="definitions"):
+    with transaction(connection, "definitions"):
         _limit_waits(connection, LONGEST_WAIT_FOR_READERS)
         yield
 

@@ -12,7 +12,7 @@ import psycopg
 from psycopg.sql import SQL, Identifier, Literal
 from psycopg.types.json import Jsonb
 
-from ad_assets.days import CURRENT
+from ad_assets.days import CURRENT, batched
 from ad_assets.lake.dayfile import Damaged
 from ad_assets.lake.findings import Finding, Severity
 from ad_assets.lake.identity import ensure_id, read_id
@@ -24,7 +24,7 @@ from ad_assets.postgres.catalog import NameTaken, name_of, our_relation
 from ad_assets.postgres.connection import connect, transaction
 from ad_assets.postgres.copy_text import NUL_SIGN
 from ad_assets.postgres.owner import check_owner, hand_over, take_ownership
-from ad_assets.postgres.rows import DayToCopy, write_differences
+from ad_assets.postgres.rows import DaysToCopy, write_differences
 from ad_assets.postgres.schemas import create_schemas, forget_schemas
 from ad_assets.postgres.tables import (
     create_bookkeeping,
@@ -36,6 +36,7 @@ from ad_assets.postgres.tables import (
 from ad_assets.postgres.views import create_view, is_view_behind
 
 _CONNECTIONS = 3
+_ROWS_TOGETHER, _DAYS_TOGETHER = 30_000, 32
 
 
 class Postgres:
@@ -65,7 +66,7 @@ class Postgres:
         cancelled: Event | None = None,
     ) -> list[Finding]:
         """Returns refusals and warnings. With `recount`, rows that someone deleted in Postgres come back too."""
-        work: list[DayToCopy] = []
+        work: list[DaysToCopy] = []
         refusals, warnings = [], set()
         with self._open() as connection:
             lake_id = ensure_id(self._lake.storage)
@@ -121,13 +122,15 @@ class Postgres:
             return not is_current(connection, table) or bool(self._days_behind(connection, table))
         return True  # so that a run fails with the cause
 
-    def _work(self, connection: psycopg.Connection, table: Table, recount: bool) -> list[DayToCopy]:
+    def _work(self, connection: psycopg.Connection, table: Table, recount: bool) -> list[DaysToCopy]:
         if recount:
             self._forget_miscounted(connection, table)
         days = self._days_behind(connection, table)
         found = our_relation(connection, table.name) if days else None
         rounded = rounded_columns(table, found.columns) if found else []
-        return [DayToCopy(table, day, rounded) for day in days]
+        ledgers = self._lake.ledgers(table, days, damaged={}) if days else {}
+        rows = {day: sum(entry.rows for entry in ledger.values()) for day, ledger in ledgers.items()}
+        return [DaysToCopy(table, some, rounded) for some in batched(rows, _ROWS_TOGETHER, _DAYS_TOGETHER)]
 
     def _days_behind(self, connection: psycopg.Connection, table: Table) -> list[date]:
         with transaction(connection):
@@ -147,7 +150,7 @@ class Postgres:
             forget = "DELETE FROM ad_assets.days WHERE table_name = %s AND date = ANY(%s)"
             connection.execute(forget, [table.name, wrong])
 
-    def _replace_days(self, work: Sequence[DayToCopy], lake_id: str, cancelled: Event) -> set[str]:
+    def _replace_days(self, work: Sequence[DaysToCopy], lake_id: str, cancelled: Event) -> set[str]:
         queue, warnings, damage = deque(work), set(), []
 
         def copy(_: int) -> None:
@@ -158,9 +161,12 @@ class Postgres:
                     except IndexError:
                         return
                     try:
-                        warnings.update(self._replace_day(connection, item, lake_id))
+                        warnings.update(self._replace(connection, item, lake_id))
                     except Damaged as error:  # it holds up no other day
-                        damage.append(error)
+                        if len(item.days) > 1:
+                            queue.extend(item._replace(days=[day]) for day in item.days)
+                        else:
+                            damage.append(error)
 
         with ThreadPoolExecutor(_CONNECTIONS) as pool:
             try:
@@ -172,29 +178,34 @@ class Postgres:
         return warnings
 
     @retry_on_change
-    def _replace_day(self, connection: psycopg.Connection, item: DayToCopy, lake_id: str) -> set[str]:
-        table, day, _ = item
-        warnings: set[str] = set()
-        with transaction(connection, lock=f"{table.name} {day}"):
+    def _replace(self, connection: psycopg.Connection, item: DaysToCopy, lake_id: str) -> set[str]:
+        table = item.table
+        with transaction(connection, *(f"{table.name} {day}" for day in item.days)):
             check_owner(connection, lake_id)
+            known = "SELECT date, accounts FROM ad_assets.days WHERE table_name = %s AND date = ANY(%s)"
+            held: dict[date, dict[str, str]] = dict(connection.execute(known, [table.name, item.days]).fetchall())
             # Opened under the lock, so that the last writer copies the newest file.
-            file = self._lake.open(table, day)
-            if file is None:
-                return warnings
-            wanted, digest = digests(file.ledger), LedgerSummary.of(file.ledger).digest
-            known = "SELECT digest, accounts FROM ad_assets.days WHERE table_name = %s AND date = %s"
-            held_digest, held = connection.execute(known, [table.name, day]).fetchone() or (None, {})
-            if held_digest == digest:
-                return warnings
-            kept = [account for account in wanted if held.get(account) == wanted[account]] if table.account else []
-            if write_differences(connection, item, file, kept):
-                warnings.add(f"Postgres cannot hold NUL bytes: in {table.name} they show as {NUL_SIGN}.")
+            files = self._lake.of_files(table, item.days, lambda file: file)
+            wanted = {day: digests(file.ledger) for day, file in files.items()}
+            kept = _unchanged_accounts(wanted, held) if table.account else set()
+            has_nul = write_differences(connection, item, files, kept)
             connection.execute(
-                "INSERT INTO ad_assets.days VALUES (%s, %s, %s, %s) ON CONFLICT (table_name, date) "
-                "DO UPDATE SET digest = excluded.digest, accounts = excluded.accounts",
-                [table.name, day, digest, Jsonb(wanted)],
+                "INSERT INTO ad_assets.days SELECT %s, * FROM unnest(%s::date[], %s::text[], %s::jsonb[]) "
+                "ON CONFLICT (table_name, date) DO UPDATE SET digest = excluded.digest, accounts = excluded.accounts",
+                [
+                    table.name,
+                    list(files),
+                    [LedgerSummary.of(file.ledger).digest for file in files.values()],
+                    list(map(Jsonb, wanted.values())),
+                ],
             )
-        return warnings
+        return {f"Postgres cannot hold NUL bytes: in {table.name} they show as {NUL_SIGN}."} if has_nul else set()
+
+
+def _unchanged_accounts(wanted: dict[date, dict[str, str]], held: dict[date, dict[str, str]]) -> set[str]:
+    """Both have digests, by day and account."""
+    accounts = {account for of_day in wanted.values() for account in of_day}
+    return {a for a in accounts if all(day in held and held[day].get(a) == wanted[day].get(a) for day in wanted)}
 
 
 def _inputs_first(tables: Sequence[Table]) -> list[Table]:

@@ -1,6 +1,6 @@
-"""Makes a day's rows in Postgres those of its file. Rows that are the same in both are not written."""
+"""Makes some days' rows in Postgres those of their files. Rows that are the same in both are not written."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from datetime import date
 from typing import NamedTuple
 
@@ -24,28 +24,38 @@ _ROWS_IN_MEMORY = 200_000
 _HELD_ROW = np.dtype([("hash", ">i8"), ("page", ">u4"), ("item", ">u2")])
 
 
-class DayToCopy(NamedTuple):
-    """A day on which Postgres lags the lake."""
+class DaysToCopy(NamedTuple):
+    """Days on which Postgres lags the lake: one, or several small ones, since each column has a cost of its own."""
 
     table: Table
-    day: date
+    days: list[date]
     rounded: list[str]
     """The columns that have a rounded twin in Postgres."""
 
 
-def write_differences(connection: psycopg.Connection, item: DayToCopy, file: DayFile, kept: Collection[str]) -> bool:
+def write_differences(
+    connection: psycopg.Connection, item: DaysToCopy, files: Mapping[date, DayFile], kept: Collection[str]
+) -> bool:
     """Within a transaction. The `kept` accounts are known to be the same. True if NUL bytes had to be replaced."""
-    accounts = file.ledger.keys() - kept
+    if not files:
+        return False
+    count = sum(entry.rows for file in files.values() for account, entry in file.ledger.items() if account not in kept)
 
     def read() -> Iterator[tuple[pa.Table, np.ndarray]]:
-        for rows in file.batches(accounts if kept else None):
-            if rows.num_rows:
-                yield rows, row_hashes(item.table, rows).view(np.int64)
+        batches: Iterable[pa.Table] = (
+            stamp(rows, {"date": day}) if item.table.partitioned else rows
+            for day, file in files.items()
+            for rows in file.batches(file.ledger.keys() - kept if kept else None)
+            if rows.num_rows
+        )
+        if len(files) > 1 and count:
+            batches = [pa.concat_tables(batches, promote_options="default").combine_chunks()]
+        return ((rows, row_hashes(item.table, rows).view(np.int64)) for rows in batches)
 
-    where = _rows_of(item, kept)
+    where = _rows_of(item.table, list(files), kept)
     if not len(held := _held_rows(connection, item.table, where)):
         return _insert(connection, item, read())
-    in_memory = list(read()) if sum(file.ledger[account].rows for account in accounts) <= _ROWS_IN_MEMORY else None
+    in_memory = list(read()) if count <= _ROWS_IN_MEMORY else None
     wanted = np.concatenate([np.empty(0, np.int64), *(hashes for _, hashes in in_memory or read())])
     is_gone, is_new = unmatched(held["hash"].astype(np.int64), wanted)
     _delete(connection, item.table, where, held[is_gone])  # first, in case a user has added a unique index
@@ -68,9 +78,8 @@ def _numbered(hashes: np.ndarray) -> np.ndarray:
     return hashes + numbers
 
 
-def _rows_of(item: DayToCopy, kept: Collection[str]) -> Composable:
-    table = item.table
-    where = SQL("date = {}").format(item.day) if table.partitioned else SQL("true")
+def _rows_of(table: Table, days: list[date], kept: Collection[str]) -> Composable:
+    where = SQL("date = ANY({})").format(days) if table.partitioned else SQL("true")
     return SQL("{} AND {} <> ALL({})").format(where, Identifier(str(table.account)), list(kept)) if kept else where
 
 
@@ -85,7 +94,7 @@ def _delete(connection: psycopg.Connection, table: Table, where: Composable, row
     if not len(rows):
         return
     places = ",".join(f'"({page},{item})"' for _, page, item in rows.tolist())
-    # IS TRUE keeps the planner from scanning the whole day again by its index.
+    # IS TRUE keeps the planner from scanning the days again by their index.
     query = SQL("DELETE FROM {} WHERE ctid = ANY({}::tid[]) AND ({}) IS TRUE")
     if connection.execute(query.format(name_of(table), f"{{{places}}}", where)).rowcount != len(rows):
         raise Changed(f"A row of {table.name} in Postgres")
@@ -100,11 +109,10 @@ def _filtered(
             yield rows.filter(of_batch), hashes[of_batch]
 
 
-def _insert(connection: psycopg.Connection, item: DayToCopy, batches: Iterable[tuple[pa.Table, np.ndarray]]) -> bool:
+def _insert(connection: psycopg.Connection, item: DaysToCopy, batches: Iterable[tuple[pa.Table, np.ndarray]]) -> bool:
     table, has_nul = item.table, False
     for rows, hashes in batches:
         rows = _with_rounded(rows, item.rounded).append_column(ROW_HASH, [hashes])
-        rows = stamp(rows, {"date": str(item.day)}) if table.partitioned else rows
         filled = [name for name in rows.column_names if rows[name].null_count < rows.num_rows]
         text, was_replaced = copy_text(rows.select(filled))
         names = SQL(", ").join(map(Identifier, filled))

@@ -11,7 +11,7 @@ import pyarrow.dataset as ds
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ad_assets.engine import publisher as loading
+from ad_assets.engine import gathering
 from ad_assets.lake.archive import Manifest, Scope
 from ad_assets.lake.lake import Lake
 from ad_assets.lake.ledger import Rank, version
@@ -68,7 +68,8 @@ def expected(made):
 @settings(max_examples=150)
 @given(answers, st.data(), st.sampled_from([1, 1 << 30]))
 def test_answers_in_any_order_give_the_newest_valid_rows(monkeypatch, drawn, data, budget):
-    monkeypatch.setattr(loading, "MEMORY_BUDGET", budget)
+    monkeypatch.setattr(gathering, "MEMORY_BUDGET", budget)
+    monkeypatch.setattr(gathering, "_SMALL_ROWS", min(budget, 5000))
     made = list(enumerate(drawn))
     with tempfile.TemporaryDirectory() as folder:
         lake = Lake(Folder(Path(folder, "lake")), Path(folder))

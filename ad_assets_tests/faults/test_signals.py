@@ -12,8 +12,8 @@ import dagster as dg
 import duckdb
 import pytest
 
-from ad_assets.lake import query
 from ad_assets import project
+from ad_assets.lake import query
 from ad_assets_tests.faults.rounds import scaled, seeds, soak
 from ad_assets_tests.servers import wait_until
 

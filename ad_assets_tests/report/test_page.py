@@ -222,7 +222,8 @@ def test_several_profiles_share_a_page_and_a_period_cut_short_says_so(site, sand
     assert "nothing is stored before 13 Nov 2026" in page.inner_text(".notice")
 
 
-BROKEN_WORDS = """cells => cells.filter(cell => cell.firstChild?.data).flatMap(cell => [...cell.firstChild.data.matchAll(/\\w+/g)].filter(word => {
+BROKEN_WORDS = """cells => cells.filter(cell => cell.firstChild?.data).flatMap(cell =>
+[...cell.firstChild.data.matchAll(/\\w+/g)].filter(word => {
     const range = new Range();
     range.setStart(cell.firstChild, word.index);
     range.setEnd(cell.firstChild, word.index + word[0].length);

@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ad_assets.days import now
-from ad_assets.engine.checks import DayChecker, without_accounts
+from ad_assets.engine.checks import DayChecker, check, without_accounts
 from ad_assets.lake.archive import Archive, Manifest, Scope
 from ad_assets.lake.conform import stamp
 from ad_assets.lake.dayfile import DayFile, DayWriter
@@ -57,7 +57,7 @@ def _without(file: DayFile, day: date, owners: Collection[str], writer: DayWrite
     table, old = file.table, file.ledger[""]
     checker = DayChecker(table, Manifest(scopes=[Scope("", [day], old.version)], fetched_at=old.fetched_at), owners)
     for rows in file.batches():
-        for piece in checker.check(stamp(rows, {"date": day}) if table.partitioned else rows):
+        for piece in check(table, [checker.select(stamp(rows, {"date": day}) if table.partitioned else rows)]):
             writer.write([piece.batch])
     ((_, _, new),) = checker.entries()
     return replace(old, rows=new.rows, digest=new.digest, totals=new.totals, slices=new.slices if old.checked else {})

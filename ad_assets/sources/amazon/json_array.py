@@ -12,17 +12,17 @@ from ad_assets.lake.conform import Rejected
 from ad_assets.lake.table import Check
 
 Records = NewType("Records", bytes)
-"""A sound JSON array."""
+"""A JSON array of whole records, if the file is sound. Whoever parses it finds out."""
 LARGEST_RECORD = 16 << 20
 LARGEST_FILE = 100 << 30
 _PIECE = 16 << 20
 _CUTS_TO_TRY = 32
-_BETWEEN_RECORDS = re.compile(rb"\}\s*,\s*(?=\{)")
+# It cannot lie within a text: the quote would end that, and no letter may follow.
+_BETWEEN_RECORDS = re.compile(rb'\}\s*,\s*(?=\{\s*"\w)')
 _validate = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
 
 def pieces(file: IO[bytes]) -> Iterator[Records]:
-    """Each piece is checked to be JSON, so a file that is cut anywhere is noticed."""
     rest, size = file.read(len(BOM_UTF8)).removeprefix(BOM_UTF8), 0
     while len(block := file.read(_PIECE)) == _PIECE:
         records, rest = _whole_records(rest, block)
@@ -32,18 +32,20 @@ def pieces(file: IO[bytes]) -> Iterator[Records]:
             raise Rejected(Check.ROW_COUNT, "the file is not sound JSON, or has a record over 16 MiB")
         if records:
             yield records
-    try:
-        _validate(rest := rest + block)
-    except (msgspec.DecodeError, RecursionError) as error:
-        raise Rejected(Check.ROW_COUNT, f"the file is not a sound JSON array, or is cut short ({error})") from None
-    yield Records(rest)
+    yield Records(rest + block)
+
+
+def unsound(error: Exception) -> Rejected:
+    return Rejected(Check.ROW_COUNT, f"the file is not a sound JSON array of records, or is cut short ({error})")
 
 
 def _whole_records(start: bytes, block: bytes) -> tuple[Records | None, bytes]:
-    """And the rest, as the start of an array. A `},{` may lie inside a record, which the parser then tells."""
+    """And the rest, as the start of an array."""
     for between in islice(_gaps_from_the_end(block), _CUTS_TO_TRY):
+        records = b"".join((start, memoryview(block)[: between.start() + 1], b"]"))
         try:
-            _validate(records := b"".join((start, memoryview(block)[: between.start() + 1], b"]")))
+            if records.find(b"[") != records.rfind(b"["):  # the gap may lie in an array within a record
+                _validate(records)
         except (msgspec.DecodeError, RecursionError):
             continue
         return Records(records), b"[" + block[between.end() :]

@@ -12,18 +12,20 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ad_assets.engine.feeds import sql_text
 from ad_assets.lake.conform import EXACT_IN_A_DOUBLE, Rejected
 from ad_assets.lake.table import Check
-from ad_assets.sources.amazon.json_array import Records
+from ad_assets.sources.amazon.json_array import Records, unsound
 
 MOST_KEYS = 1000
-_SCANNED_AT_ONCE = 1 << 18  # it stays in the processor's cache
+_NUMBER = r"-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?"
+_VALUES = {"DOUBLE": rf'{_NUMBER}|"{_NUMBER}"', "VARCHAR": r'"(?:[^"\\]|\\.)*"|\d+'}
 _exact = msgspec.json.Decoder(list[dict[str, Any]], float_hook=Decimal).decode
 _encode = msgspec.json.Encoder(decimal_format="number").encode
 
 
 def flat_rows(records: Records, types: Mapping[str, str], required: Collection[str]) -> Iterator[pa.Table]:
-    """`types` are VARCHAR or DOUBLE, by key. Anything unusual is read as text, for the audit to judge."""
+    """`types` are VARCHAR or DOUBLE, by key. Anything unusual is read as text, for the checks to judge."""
     rows = _typed(records, types)
     if rows is not None and not any(rows[name].null_count for name in required):
         yield rows
@@ -37,7 +39,7 @@ def objects(records: Records) -> list[dict[str, Any]]:
     try:
         return _exact(records)
     except (msgspec.DecodeError, RecursionError, UnicodeDecodeError) as error:
-        raise Rejected(Check.HEADER, f"the array holds something other than records ({error})") from None
+        raise unsound(error) from None
 
 
 def as_text(records: Sequence[Mapping[str, Any]], known: Callable[[str], bool]) -> pa.Table:
@@ -53,34 +55,34 @@ def as_text(records: Sequence[Mapping[str, Any]], known: Callable[[str], bool]) 
 
 
 def _typed(records: Records, types: Mapping[str, str]) -> pa.Table | None:
-    """Only if every value arrives as it was. DuckDB drops unknown keys and misfits, and reads `true` as 1."""
+    """Only if every value arrives as it was."""
     import duckdb
 
-    text = msgspec.json.format(records, indent=-1) if b'": ' in records[:200] else records
-    if not (values := _plain_values(text)):
+    ends = pa.py_buffer(np.array([0, len(records)], np.int32))
+    text = pa.Array.from_buffers(pa.string(), 1, [None, ends, pa.py_buffer(records)])
+    if not pc.match_substring_regex(text.view(pa.binary()), _as_expected(types))[0].as_py():
         return None
-    ends = pa.py_buffer(np.array([0, len(text)], np.int32))
-    document = pa.table({"text": pa.Array.from_buffers(pa.string(), 1, [None, ends, pa.py_buffer(text)])})
-    if pc.match_substring_regex(document["text"], _would_be_cast(types))[0].as_py():
-        return None
-    structure = duckdb.ConstantExpression(_encode([types]).decode())
-    parse = duckdb.FunctionExpression("from_json", duckdb.ColumnExpression("text"), structure).alias("rows")
+    parse = f"SELECT from_json(text, {sql_text(_encode([types]).decode())}) AS rows FROM records"
     try:
         with _database().cursor() as cursor:
-            parsed = cursor.from_arrow(document).select(parse).to_arrow_table()
+            parsed = cursor.register("records", pa.table({"text": text})).sql(parse).to_arrow_table()
     except (duckdb.Error, UnicodeDecodeError):  # its error quotes the text, whatever bytes that has
         return None
     rows = pa.Table.from_struct_array(pc.list_flatten(parsed["rows"]))
-    arrived = sum(len(column) - column.null_count for column in rows.columns)
-    return rows if arrived == values and _is_exact(rows) else None
+    return rows if _is_exact(rows) else None
 
 
-def _would_be_cast(types: Mapping[str, str]) -> str:
-    """Finds text where a number belongs, and a fraction where text does. DuckDB reads "1_0" as 10 and 1.10 as 1.1."""
-    numbers, texts = (
-        "|".join(re.escape(key) for key in types if types[key] == wanted) for wanted in ("DOUBLE", "VARCHAR")
+def _as_expected(types: Mapping[str, str]) -> str:
+    """A pattern for records that have only these keys, with values of their kind.
+
+    DuckDB would drop other keys, and read `true` as 1, "1_0" as 10, and 1.10 in a text field as 1.1.
+    """
+    fields = (
+        rf'"(?:{"|".join(re.escape(key) for key in types if types[key] == kind)})"\s*:\s*(?:{value}|null)'
+        for kind, value in _VALUES.items()
+        if kind in types.values()
     )
-    return rf'"(?:{numbers})":"|"(?:{texts})":(?:-|\d+[.eE])'
+    return rf"^\s*\[(?:[\s,{{}}]|{'|'.join(fields)})*\]\s*$"
 
 
 @cache
@@ -88,23 +90,6 @@ def _database() -> Any:
     import duckdb
 
     return duckdb.connect(config={"threads": 1, "autoinstall_known_extensions": False})
-
-
-def _plain_values(text: bytes) -> int:
-    """How many keys have a number or a string. 0 if any has something else but null, or a blank by its colon."""
-    codes, count = np.frombuffer(text, np.uint8), 0
-    for start in range(0, len(codes), _SCANNED_AT_ONCE):
-        block = codes[start : start + _SCANNED_AT_ONCE + 3]
-        second_last, last, first = block[:-3], block[1:-2], block[3:]
-        colon = block[2:-1] == ord(":")
-        if (colon & (last <= ord(" ")) & (second_last <= ord('"'))).any():  # blanks between a key and its colon
-            return 0
-        after_a_key = colon & (last == ord('"')) & (second_last != ord("\\"))
-        after_a_key &= first != ord("n")
-        if (after_a_key & (first - np.uint8(ord('"')) > ord("9") - ord('"'))).any():
-            return 0
-        count += int(np.count_nonzero(after_a_key))
-    return count
 
 
 def _is_exact(rows: pa.Table) -> bool:

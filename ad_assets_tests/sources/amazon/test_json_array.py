@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from ad_assets.lake.conform import Rejected
 from ad_assets.sources.amazon import json_array
+from ad_assets.sources.amazon.records import objects
 
 tricky_text = st.text(st.sampled_from('},{]["\\ a\n'), max_size=8)
 records = st.lists(
@@ -25,7 +26,7 @@ def small_pieces(monkeypatch):
 
 
 def read(text):
-    return [record for piece in json_array.pieces(io.BytesIO(text)) for record in json.loads(piece)]
+    return [record for piece in json_array.pieces(io.BytesIO(text)) for record in objects(piece)]
 
 
 @given(records, st.sampled_from([None, 1]))

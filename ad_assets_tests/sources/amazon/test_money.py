@@ -118,7 +118,10 @@ def test_a_console_report_without_ids_counts_a_legacy_campaign_once_and_cuts_it_
     everyone += site.sql(f"FROM {LEGACY} {mine}")
     files = {
         "sb_campaigns": ["Date,Campaign Name,Spend", *(f"{day},{c['campaign_name']},{c['cost']}" for c in everyone)],
-        "sb_search_terms": ["Date,Campaign Name,Customer Search Term,Spend", f"{day},{legacy['campaign_name']},tea,0.5"],
+        "sb_search_terms": [
+            "Date,Campaign Name,Customer Search Term,Spend",
+            f"{day},{legacy['campaign_name']},tea,0.5",
+        ],
     }
     for name, lines in files.items():
         (file := site.folder / f"{name}.csv").write_text("\n".join(lines))

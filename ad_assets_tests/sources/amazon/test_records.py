@@ -10,7 +10,7 @@ from ad_assets.sources.amazon.records import flat_rows
 from ad_assets.sources.amazon.report_rows import v3_rows
 
 TYPES = {"name": "VARCHAR", "cost": "DOUBLE"}
-names = st.text(st.sampled_from('":\\ nt1,}'), max_size=5) | st.integers(0, 2**64 - 1) | st.none()
+names = st.text(st.sampled_from('":\\ nt1,}'), max_size=5) | st.integers(0, 2**70) | st.none()
 costs = st.integers(-(10**12), 10**12) | st.sampled_from([None, 0.25, True, False, "much", "1_0", " 7", [1]])
 records = st.lists(st.fixed_dictionaries({}, optional={"name": names, "cost": costs, "new": costs}), max_size=4)
 spacings = st.sampled_from([(",", ":"), (", ", ": "), (",", " : "), (",", " :")])
@@ -42,6 +42,13 @@ def test_an_unknown_key_that_alone_is_spaced_is_kept(blank):
 def test_a_number_in_a_text_field_keeps_its_digits(spelt):
     (rows,) = flat_rows(f'[{{"name":{spelt},"cost":1}}]'.encode(), TYPES, [])
     assert rows["name"].to_pylist() == [spelt]
+
+
+@given(records, st.data())
+def test_records_that_are_cut_anywhere_are_refused(array, data):
+    text = json.dumps(array).encode()
+    with pytest.raises(Rejected, match="cut short"):
+        list(flat_rows(text[: data.draw(st.integers(0, len(text) - 1))], TYPES, []))
 
 
 def test_bytes_that_are_not_utf8_are_refused():

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from ad_assets.days import DAY
-from ad_assets.engine import publisher
+from ad_assets.engine import gathering
 from ad_assets.engine.states import State
 from ad_assets_tests.site import NOON, ago
 from ad_assets_tests.sources.appsflyer import deliveries
@@ -47,7 +47,8 @@ def test_all_reports_of_both_layouts_equal_the_newest_complete_delivery(site, sa
 
 
 def test_a_delivery_larger_than_the_memory_budget_gives_the_same_rows(site, sandbox, monkeypatch):
-    monkeypatch.setattr(publisher, "MEMORY_BUDGET", 1)
+    monkeypatch.setattr(gathering, "MEMORY_BUDGET", 1)
+    monkeypatch.setattr(gathering, "_SMALL_ROWS", 1)
     sandbox.deliver(ago(1), parts=4)
     site.configure("appsflyer").fetch(GEO)
 
