@@ -1,13 +1,13 @@
 """What a table's ledgers say when they are read together: its accounts, and the doubts about their days."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import date
 from typing import NamedTuple
 
 import msgspec
 
-from ad_assets.days import CURRENT
-from ad_assets.engine.neighbours import Neighbours, is_accepted
+from ad_assets.days import CURRENT, DAY
+from ad_assets.engine.neighbours import WEEK, Neighbours, is_a_measure, is_accepted
 from ad_assets.engine.states import Doubt
 from ad_assets.engine.thresholds import Thresholds
 from ad_assets.engine.witnesses import Witness, disagreements
@@ -15,12 +15,19 @@ from ad_assets.lake.lake import Lake
 from ad_assets.lake.ledger import Entry, Ledger, fingerprint
 from ad_assets.lake.table import Check, Table
 
+_REACH = 21 * DAY
+"""A day is judged by the week around it, and by its weekday in the two weeks before."""
+
 
 class StoredAccount(NamedTuple):
     """What a table has ever held of an account."""
 
     first_day: date
-    has_rows: bool
+    first_with_rows: date
+
+    @property
+    def has_rows(self) -> bool:
+        return self.first_with_rows < date.max
 
 
 class Evidence(msgspec.Struct):
@@ -28,17 +35,66 @@ class Evidence(msgspec.Struct):
 
     accounts: dict[str, StoredAccount]
     doubts: dict[date, dict[str, tuple[Doubt, ...]]]
+    tags: dict[date, str] = {}
+    """Of the files that each day was weighed from."""
 
 
 def gather(lake: Lake, table: Table, witnesses: Sequence[Witness], limits: Thresholds) -> Evidence:
     """It is weighed again only when a file of the table or of a witness has changed."""
 
-    def weigh(_: object) -> dict[date, Evidence]:
-        return {CURRENT: weigh_ledgers(lake, table, lake.ledgers(table, damaged={}), witnesses, limits)}
+    files = [lake.files(each) for each in (table, *(witness.table for witness in witnesses))]
 
-    tags = [[file[:2] for file in lake.files(each).values()] for each in (table, *(w.table for w in witnesses))]
-    tag = fingerprint(tags, limits.model_dump())
-    return lake.derived(table, "evidence", Evidence, {CURRENT: tag}, weigh)[CURRENT]
+    def weigh(ledgers: dict[date, Ledger]) -> Evidence:
+        return weigh_ledgers(lake, table, ledgers, witnesses, limits)
+
+    def ledgers_since(first: date) -> dict[date, Ledger]:
+        return lake.ledgers(table, {day for day in files[0] if day >= first}, {}, files[0])
+
+    def derive(_: object) -> dict[date, Evidence]:
+        tags = {day: fingerprint(settings, [day in each and each[day].tag for each in files]) for day in files[0]}
+        earlier = lake.last_derived(table, "evidence", Evidence) or Evidence({}, {})
+        changed = min((day for day, _ in tags.items() ^ earlier.tags.items()), default=None)
+        evidence = earlier if changed is None else reweigh(table, earlier, changed, ledgers_since, weigh)
+        return {CURRENT: msgspec.structs.replace(evidence, tags=tags)}
+
+    settings = fingerprint(limits.model_dump(), [witness.table.name for witness in witnesses])
+    tag = fingerprint(settings, [[file[:2] for file in each.values()] for each in files])
+    return lake.derived(table, "evidence", Evidence, {CURRENT: tag}, derive)[CURRENT]
+
+
+def reweigh(
+    table: Table,
+    earlier: Evidence,
+    changed: date,
+    ledgers_since: Callable[[date], dict[date, Ledger]],
+    weigh: Callable[[dict[date, Ledger]], Evidence],
+) -> Evidence:
+    """The same as weighing all days, when none before `changed` has changed. Years of days take too long for that.
+
+    Doubts spread from day to day, but not across weeks that are stored and not in doubt.
+    So the earlier result serves up to such weeks.
+    """
+    if not table.partitioned or not earlier.accounts:
+        return weigh(ledgers_since(date.min))
+    for day in sorted(earlier.doubts, reverse=True):
+        if changed - 2 * _REACH <= day < changed:
+            changed = day
+    first, seam = changed - 2 * _REACH, changed - _REACH
+    recent = weigh(ledgers := ledgers_since(first))
+    older = {name: account for name, account in earlier.accounts.items() if account.first_day < first}
+    if not older:
+        return recent
+    for name in older.keys() & recent.accounts.keys():
+        measures = [day for day in ledgers if name in ledgers[day] and is_a_measure(table, ledgers[day][name])]
+        if min(sum(start <= day < start + _REACH for day in measures) for start in (first, seam)) < WEEK:
+            return weigh(ledgers_since(date.min))
+    if min(recent.doubts, default=changed) < changed:
+        return weigh(ledgers_since(date.min))
+    accounts = dict(recent.accounts)
+    for name, old in older.items():
+        later = accounts[name].first_with_rows if name in accounts else date.max
+        accounts[name] = old if old.first_with_rows < first else old._replace(first_with_rows=later)
+    return Evidence(accounts, {day: each for day, each in earlier.doubts.items() if day < first} | recent.doubts)
 
 
 def by_account(ledgers: dict[date, Ledger]) -> dict[str, dict[date, Entry]]:
@@ -53,9 +109,10 @@ def weigh_ledgers(
     lake: Lake, table: Table, ledgers: dict[date, Ledger], witnesses: Sequence[Witness], limits: Thresholds
 ) -> Evidence:
     accounts = by_account(ledgers)
-    evidence = Evidence(
-        {name: StoredAccount(min(days), any(e.rows for e in days.values())) for name, days in accounts.items()}, {}
-    )
+    evidence = Evidence({}, {})
+    for name, entries in accounts.items():
+        with_rows = (day for day, entry in entries.items() if entry.rows)
+        evidence.accounts[name] = StoredAccount(min(entries), min(with_rows, default=date.max))
     if table.money is None:
         return evidence
 

@@ -13,7 +13,7 @@ from ad_assets.lake.ledger import Entry
 from ad_assets.lake.table import Check, Table
 
 CONFIRMED_AFTER = 2 * DAY
-_WEEK, _FEWEST_DAYS = 7, 3
+WEEK, _FEWEST_DAYS = 7, 3
 _REPROCESSED_AFTER = 14 * DAY
 
 
@@ -35,8 +35,7 @@ class Neighbours:
     def of_account(cls, table: Table, entries: Mapping[date, Entry], limits: Thresholds) -> Iterator["Neighbours"]:
         """For each slice that was ever more than small."""
         amounts = [(day, entry, entry.amounts(str(table.money))) for day, entry in sorted(entries.items())]
-        # Before format 2 a ledger had no slices, and its days would pass for empty ones.
-        amounts = [each for each in amounts if each[1].checked or not table.sliced_by]
+        amounts = [each for each in amounts if _has_slices(table, each[1])]
         for name in sorted({n for *_, sums in amounts for n, amount in sums.items() if amount >= limits.small(n)}):
             days = [_Day(day, entry, float(sums.get(name, 0))) for day, entry, sums in amounts]
             yield cls(table, name, days, limits)
@@ -53,18 +52,18 @@ class Neighbours:
     def usual(self, day: date) -> float:
         """The money of an ordinary day near this one, or 0 if the account has no steady week there."""
         doubted = self.doubts()
-        trusted = [each for each in self._days if each.day not in doubted and _is_a_measure(each.entry)]
+        trusted = [each for each in self._days if each.day not in doubted and is_a_measure(self._table, each.entry)]
         before, after = [each for each in trusted if each.day < day], [each for each in trusted if each.day > day]
-        return max(self._usual(before[-_WEEK:]), self._usual(after[:_WEEK]))
+        return max(self._usual(before[-WEEK:]), self._usual(after[:WEEK]))
 
     def _walk(self, days: Sequence[_Day], leaps: bool) -> Iterator[tuple[date, Doubt]]:
         """A doubtful day is no measure for the next, so a run of them stays doubtful until its start is cleared."""
-        week: deque[_Day] = deque(maxlen=_WEEK)
+        week: deque[_Day] = deque(maxlen=WEEK)
         for each in days:
             doubt = self._gap(each, week) or (self._leap(each, week) if leaps else None)
             if doubt and each.entry.checked and not is_accepted(self._table, each.entry):
                 yield each.day, doubt
-            elif _is_a_measure(each.entry):
+            elif is_a_measure(self._table, each.entry):
                 week.append(each)
 
     def _usual(self, week: Sequence[_Day]) -> float:
@@ -96,7 +95,7 @@ class Neighbours:
 
     def _is_an_idle_weekday(self, day: date) -> bool:
         """Empty in the two weeks before as well, between days that had money."""
-        earlier = [day - weeks * _WEEK * DAY for weeks in (1, 2)]
+        earlier = [day - weeks * WEEK * DAY for weeks in (1, 2)]
         return all(self._amounts.get(each) == 0 and self._has_money_after(each, 3) for each in earlier)
 
     def _has_stopped(self, judged: _Day, last: _Day) -> bool:
@@ -105,15 +104,21 @@ class Neighbours:
         Had the slice only dropped out, it would be held on its last day, or be back soon after.
         """
         is_old = judged.entry.made_at.date() - judged.day >= _REPROCESSED_AFTER
-        is_final = not last.entry.hold and not self._has_money_after(judged.day, _WEEK)
+        is_final = not last.entry.hold and not self._has_money_after(judged.day, WEEK)
         return bool(self._table.sliced_by) and is_old and is_final
 
     def _has_money_after(self, day: date, within_days: int) -> bool:
         return any(self._amounts.get(day + ahead * DAY) for ahead in range(1, within_days + 1))
 
 
-def _is_a_measure(entry: Entry) -> bool:
-    return not entry.partial and not entry.flaw
+def is_a_measure(table: Table, entry: Entry) -> bool:
+    """Other days may be judged by it, unless it is in doubt itself."""
+    return not entry.partial and not entry.flaw and _has_slices(table, entry)
+
+
+def _has_slices(table: Table, entry: Entry) -> bool:
+    """Before format 2 a ledger had none, and its days would pass for empty ones."""
+    return entry.checked or not table.sliced_by
 
 
 def is_accepted(table: Table, entry: Entry) -> bool:

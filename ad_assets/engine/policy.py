@@ -1,6 +1,6 @@
 """When a vendor serves an account's days, and when they are read again."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from typing import ClassVar
 
@@ -10,6 +10,7 @@ from ad_assets.lake.ledger import Entry, Rank
 
 GRACE = 2 * DAY
 """One daily sync may be late without waking anyone."""
+EXPIRING_WITHIN = 7 * DAY
 
 
 @dataclass
@@ -27,11 +28,6 @@ class FetchPolicy:
     def last_close(self) -> datetime:
         """When the newest day became ripe."""
         return datetime.min.replace(tzinfo=UTC)
-
-    @property
-    def cache_key(self) -> str:
-        """It changes whenever a method might answer otherwise. Without one, the days' states are not cached."""
-        return ""
 
     def absence(self, day: date) -> State | None:
         """Why the day cannot be fetched, if so: pending, expired, undelivered, unavailable or ended."""
@@ -97,8 +93,20 @@ class RollingPolicy(FetchPolicy):
         return self.opening(self.reporting_day)
 
     @property
-    def cache_key(self) -> str:
-        return repr(vars(self) | {"moment": self.moment.date()})
+    def rules(self) -> str:
+        """All of it that does not change with time."""
+        return repr([(each.name, getattr(self, each.name)) for each in fields(self) if each.name != "moment"])
+
+    @property
+    def calendar(self) -> str:
+        """Policies that share it have the same `outlook`."""
+        return repr(vars(self) | {"moment": self.moment.date(), "account": "", "input_hash": ""})
+
+    def outlook(self, day: date, today: date) -> tuple:
+        """All that it says of a day and that changes with time. A day's states are cached for as long as this stays."""
+        rereads = (self.last_reread(day, up_to) for up_to in (self.reporting_day, self.reporting_day - GRACE))
+        is_expiring = self.expires(day) - today <= EXPIRING_WITHIN
+        return self.absence(day), self.ripe(day), self.rank(day), self.settled(day), is_expiring, *rereads
 
     def last_reread(self, day: date, up_to: date) -> date:
         """The latest local date, up to the given one, on which the day was to be read again.

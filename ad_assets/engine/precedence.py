@@ -4,14 +4,11 @@ from datetime import date
 from decimal import Decimal
 from typing import NamedTuple
 
-from ad_assets.days import DAY
-from ad_assets.engine.policy import GRACE, FetchPolicy
+from ad_assets.engine.policy import EXPIRING_WITHIN, GRACE, FetchPolicy
 from ad_assets.engine.states import DayStatus, Doubt, Due, State
 from ad_assets.lake.findings import Finding, listed
 from ad_assets.lake.ledger import Entry
 from ad_assets.lake.table import Check
-
-_EXPIRING_WITHIN = 7 * DAY
 
 
 class AccountFacts(NamedTuple):
@@ -53,7 +50,7 @@ def decide_state(
         settled = stored.state.complete and not due and policy.settled(day)
         return stored._replace(due=Due.REREAD if due else None, fetchable=fetchable, settled=settled)
 
-    expiring = fetchable and not entry and policy.expires(day) - today <= _EXPIRING_WITHIN
+    expiring = fetchable and not entry and policy.expires(day) - today <= EXPIRING_WITHIN
     outdone = failure and ((entry and entry.fetched_at > failure.at) or (refusal and refusal.at > failure.at))
     if failure and fetchable and not outdone:
         return status(State.EXPIRING if expiring else State.FAILED, Due.GAP, failure.message)

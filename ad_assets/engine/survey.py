@@ -1,13 +1,13 @@
 """Gathers what the lake knows of a table, and has each day's state decided."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
 from typing import NamedTuple
 
 from ad_assets.days import CURRENT, DAY, now, today
 from ad_assets.engine.evidence import Evidence, gather
 from ad_assets.engine.group import TableGroup
-from ad_assets.engine.policy import FetchPolicy
+from ad_assets.engine.policy import GRACE, FetchPolicy, RollingPolicy
 from ad_assets.engine.precedence import AccountFacts, decide_state
 from ad_assets.engine.states import DayStatus, State
 from ad_assets.lake.dayfile import Damaged
@@ -26,7 +26,7 @@ class DaySummary(NamedTuple):
     states: frozenset[State]
     is_stored: bool
     is_open: bool
-    """Some account is due, or needs attention."""
+    """Some account needs attention, or is due for another reason than that its refusal is to be checked again."""
 
     @classmethod
     def of(cls, statuses: Sequence[DayStatus]) -> "DaySummary":
@@ -60,12 +60,14 @@ class Survey:
 
     def statuses(self, days: Sequence[date] | None = None) -> Iterator[DayStatus]:
         """By account, then by day. Without days, those since `start_date`."""
-        days = self._days(days)
+        return self._statuses(self._days(days), self._accounts)
+
+    def _statuses(self, days: Sequence[date], accounts: Sequence[AccountFacts]) -> Iterator[DayStatus]:
         damaged: dict[date, Damaged] = {}
         ledgers = self._lake.ledgers(self.table, days, damaged, self._files)
         for day, damage in damaged.items():
             yield DayStatus(day, "", State.FAILED, reason=str(damage))
-        for account in self._accounts:
+        for account in accounts:
             found = self._notes.get(account.id, [])
             failures = {day: note for note in found if note.severity is Severity.FAILED for day in note.days}
             first = date.min if account.policy else self._evidence.accounts[account.id].first_day
@@ -80,31 +82,69 @@ class Survey:
     def summaries(self, days: Sequence[date] | None = None) -> dict[date, DaySummary]:
         """Years of days for dozens of accounts are a million statuses, of which a run or a tick finds few changed."""
 
+        accounts = [account._replace(recheck_refusal=False) for account in self._accounts]
+
         def summarize(some: Sequence[date]) -> dict[date, DaySummary]:
             by_day: dict[date, list[DayStatus]] = {day: [] for day in some}
-            for status in self.statuses(some):
+            for status in self._statuses(some, accounts):
                 by_day[status.day].append(status)
             return {day: DaySummary.of(statuses) for day, statuses in by_day.items()}
 
-        days, keys = self._days(days), [policy.cache_key for policy in self.policies.values()]
-        if not all(keys):
+        days, policies = self._days(days), [p for p in self.policies.values() if isinstance(p, RollingPolicy)]
+        if len(policies) < len(self.policies) or not self.table.partitioned:
             return summarize(days)
-        accounts = [account._replace(policy=None) for account in self._accounts]
-        common, doubts = (
-            fingerprint(keys, self._start_date, accounts, self._notes, self._evidence.accounts),
-            self._evidence.doubts,
-        )
-        tags = {
-            day: f"{common} {day in self._files and self._files[day].tag} {day in doubts and fingerprint(doubts[day])}"
-            for day in days
-        }
-        return self._lake.derived(self.table, "states", DaySummary, tags, summarize)
+        return self._lake.derived(self.table, "states", DaySummary, self._tags(days, policies), summarize)
 
     def open_statuses(self) -> Iterator[DayStatus]:
         """At least those that are due or need attention."""
         if not self.table.partitioned or not self.table.account:
-            return self.statuses()
-        return self.statuses([day for day, summary in self.summaries().items() if summary.is_open])
+            yield from self.statuses()
+            return
+        summaries = self.summaries()
+        yield from self.statuses([day for day, summary in summaries.items() if summary.is_open])
+        if rechecked := [account for account in self._accounts if account.recheck_refusal]:
+            others = [day for day, summary in summaries.items() if not summary.is_open]
+            yield from (status for status in self._statuses(others, rechecked) if status.account)
+
+    def _tags(self, days: Sequence[date], policies: Sequence[RollingPolicy]) -> dict[date, str]:
+        """Each changes with all that bears on the day's states, and with little else."""
+        refusals = {each.id: each.refusal for each in self._accounts if each.refusal}
+        common = fingerprint(
+            [policy.rules for policy in policies],
+            {account: refusal.message for account, refusal in refusals.items()},
+            self._start_date,
+            self._evidence.accounts,
+        )
+        troubles: dict[date, list[object]] = {day: [doubts] for day, doubts in self._evidence.doubts.items()}
+        for note in (note for found in self._notes.values() for note in found if note.severity is Severity.FAILED):
+            mark = fingerprint(note, refusals.get(note.account))
+            for day in note.days:
+                troubles.setdefault(day, []).append(mark)
+        outlooks, files = self._outlooks(policies, days), self._files
+        return {
+            day: f"{common} {outlooks[day]} {day in files and files[day].tag} "
+            f"{day in troubles and fingerprint(troubles[day])}"
+            for day in days
+        }
+
+    def _outlooks(self, policies: Sequence[RollingPolicy], days: Sequence[date]) -> dict[date, str]:
+        """Midnight changes few of them."""
+        calendars = {policy.calendar: policy for policy in policies}
+
+        def of_days(some: Iterable[date]) -> dict[date, str]:
+            return {
+                day: fingerprint(
+                    min(self._today - day, GRACE).days,
+                    [policy.outlook(day, self._today) for policy in calendars.values()],
+                )
+                for day in some
+            }
+
+        tag = {CURRENT: fingerprint(list(calendars), self._today, self._start_date)}
+        known = self._lake.derived(
+            self.table, "outlooks", dict[date, str], tag, lambda _: {CURRENT: of_days(self._group.days())}
+        )[CURRENT]
+        return known | of_days(day for day in days if day not in known)
 
     def _days(self, days: Sequence[date] | None) -> Sequence[date]:
         return [CURRENT] if not self.table.partitioned else self._group.days() if days is None else days

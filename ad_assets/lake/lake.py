@@ -132,13 +132,21 @@ class Lake:
         derive: Callable[[list[date]], dict[date, T]],
     ) -> dict[date, T]:
         """Something for each day, which this machine derives again only when the day's tag has changed."""
-        place, decode = f"{subject} {self.storage.url}/{table.name}", msgspec.json.Decoder(of_type).decode
+        place, decode = self._place(table, subject), msgspec.json.Decoder(of_type).decode
         known = {old.day: decode(old.content) for old in self._cache.recall(place, tags) if old.tag == tags[old.day]}
         if unknown := sorted(tags.keys() - known.keys()):
             fresh = derive(unknown)
             self._cache.remember(place, [Remembered(d, tags[d], msgspec.json.encode(fresh[d])) for d in fresh])
             known |= fresh
         return {day: known[day] for day in sorted(known)}
+
+    def last_derived(self, table: Table, subject: str, of_type: type[T]) -> T | None:
+        """Of the table as a whole, whatever its tag was."""
+        found = self._cache.recall(self._place(table, subject), [CURRENT])
+        return msgspec.json.decode(found[0].content, type=of_type) if found else None
+
+    def _place(self, table: Table, subject: str) -> str:
+        return f"{subject} {self.storage.url}/{table.name}"
 
     def _ledgers(self, table: Table, tags: dict[date, str], damaged: dict[date, Damaged] | None) -> dict[date, Ledger]:
         def read(unknown: list[date]) -> dict[date, Ledger]:

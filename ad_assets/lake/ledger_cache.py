@@ -4,10 +4,14 @@ import sqlite3
 from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager, suppress
 from datetime import date
+from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple
 
 from isal import isal_zlib
+
+_RELEASE = f"{version('ad_assets')} "
+"""It heads each tag, since another release may derive other things from the same files."""
 
 
 class Remembered(NamedTuple):
@@ -33,15 +37,17 @@ class LedgerCache:
             query = "SELECT day, tag, content FROM derived WHERE place = ? AND day BETWEEN ? AND ?"
             rows = cache.execute(query, [place, min(days).toordinal(), max(days).toordinal()])
             return [
-                Remembered(day, tag, isal_zlib.decompress(packed))
+                Remembered(day, tag.removeprefix(_RELEASE), isal_zlib.decompress(packed))
                 for number, tag, packed in rows
-                if (day := date.fromordinal(number)) in days
+                if (day := date.fromordinal(number)) in days and tag.startswith(_RELEASE)
             ]
         return []
 
     def remember(self, place: str, days: list[Remembered]) -> None:
         with suppress(sqlite3.Error, OSError), self._open() as cache, cache:
-            rows = [(place, day.toordinal(), tag, isal_zlib.compress(content, 1)) for day, tag, content in days]
+            rows = [
+                (place, day.toordinal(), _RELEASE + tag, isal_zlib.compress(content, 1)) for day, tag, content in days
+            ]
             cache.executemany("REPLACE INTO derived VALUES (?, ?, ?, ?)", rows)
 
     @contextmanager

@@ -44,10 +44,6 @@ class Inventory(FetchPolicy):
                 self._by_day[day].append(name)
         self._unreadable = [(*self._reach(file), file.problem) for file in files.values() if file.problem]
 
-    @property
-    def cache_key(self) -> str:
-        return fingerprint(self.input_hash, self.files, self._today)
-
     def names(self, day: date) -> list[str]:
         """Of the files whose rows count for the day."""
         return self._by_day.get(day, [])
