@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
+from functools import cache
 
 from rich.text import Text
 
@@ -32,7 +33,12 @@ class _Standing:
     troubled: list[tuple[Table, DayStatus]] = field(default_factory=list)
 
     def worst(self, day: date) -> State:
-        return next((state for state in State if state in self.states.get(day, ())), State.UNAVAILABLE)
+        return _worst(self.states.get(day, frozenset()))
+
+
+@cache
+def _worst(states: frozenset[State]) -> State:
+    return next((state for state in State if state in states), State.UNAVAILABLE)
 
 
 def status(names: Sequence[str]) -> bool:
@@ -41,18 +47,21 @@ def status(names: Sequence[str]) -> bool:
     project.lake.read_only = True
     standings: list[_Standing] = []
     troubles: list[str] = []
-    remarks: list[str] = []
-    for group, tables in project.select(names).items():
+    selected = project.select(names)
+    for group in (group for group in selected if group is not project.models):
         try:
-            if group is not project.models:
-                group.discover_recent()
+            group.discover_recent()
         except Problem as problem:
             troubles.append(f"{group.name}: {problem}")
-        with project.lake.listed(group.surveyed_tables()):
-            found = [_standing(Survey(group, table)) for table in tables if not table.sql]
-            troubles += group.troubles()
-            remarks += group.status_lines()
-        whole = len(tables) == len(group.tables)  # a single report may well be off at the vendor
+    with project.lake.listed([table for group in selected for table in group.surveyed_tables()]):
+        by_group = {
+            group: [_standing(project.lake.once(Survey, group, table)) for table in tables if not table.sql]
+            for group, tables in selected.items()
+        }
+        troubles += [trouble for group in selected for trouble in group.troubles()]
+        remarks = [line for group in selected for line in group.status_lines()]
+    for group, found in by_group.items():
+        whole = len(selected[group]) == len(group.tables)  # a single report may well be off at the vendor
         if found and whole and all(each.worst(day) is State.UNAVAILABLE for each in found for day in each.states):
             troubles.append(f"{group.name} offers no day at all. Run `ad-assets doctor`.")
         standings += found if names else _merged(found)

@@ -81,7 +81,9 @@ class Survey:
 
     def summaries(self, days: Sequence[date] | None = None) -> dict[date, DaySummary]:
         """Years of days for dozens of accounts are a million statuses, of which a run or a tick finds few changed."""
+        return self._lake.once(self._summaries, tuple(self._days(days)))
 
+    def _summaries(self, days: Sequence[date]) -> dict[date, DaySummary]:
         accounts = [account._replace(recheck_refusal=False) for account in self._accounts]
 
         def summarize(some: Sequence[date]) -> dict[date, DaySummary]:
@@ -90,7 +92,7 @@ class Survey:
                 by_day[status.day].append(status)
             return {day: DaySummary.of(statuses) for day, statuses in by_day.items()}
 
-        days, policies = self._days(days), [p for p in self.policies.values() if isinstance(p, RollingPolicy)]
+        policies = [policy for policy in self.policies.values() if isinstance(policy, RollingPolicy)]
         if len(policies) < len(self.policies) or not self.table.partitioned:
             return summarize(days)
         return self._lake.derived(self.table, "states", DaySummary, self._tags(days, policies), summarize)

@@ -2,7 +2,7 @@
 
 import re
 import threading
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import date
 from pathlib import Path
@@ -41,7 +41,7 @@ def notes_name(table: Table) -> str:
 class _Seen(threading.local):
     """What this thread has read within `Lake.listed`."""
 
-    answers: dict[tuple[Callable[[str], Any], str], Any] | None = None
+    answers: dict[tuple, Any] | None = None
 
 
 class Lake:
@@ -60,7 +60,7 @@ class Lake:
         return f"tables/{folder(table)}/{'' if day == CURRENT else f'date={day}/'}data.parquet"
 
     def files(self, table: Table) -> dict[date, Listed]:
-        return self._once(self._list, folder(table))
+        return self.once(self._list, folder(table))
 
     @contextmanager
     def listed(self, tables: Sequence[Table]) -> Iterator[None]:
@@ -115,6 +115,9 @@ class Lake:
 
     def summaries(self, table: Table, days: Collection[date] | None = None) -> dict[date, LedgerSummary]:
         """Of the files that are not damaged."""
+        return self.once(self._summaries, table, None if days is None else tuple(days))
+
+    def _summaries(self, table: Table, days: Collection[date] | None) -> dict[date, LedgerSummary]:
         tags = _tags(self.files(table), days)
 
         def summarize(unknown: list[date]) -> dict[date, LedgerSummary]:
@@ -132,27 +135,34 @@ class Lake:
         derive: Callable[[list[date]], dict[date, T]],
     ) -> dict[date, T]:
         """Something for each day, which this machine derives again only when the day's tag has changed."""
-        place, decode = self._place(table, subject), msgspec.json.Decoder(of_type).decode
+        known = self._recall(table, subject, of_type)
+        if unknown := sorted(day for day, tag in tags.items() if day not in known or known[day][0] != tag):
+            known = {day: each for day, each in known.items() if each[0] == tags.get(day, each[0])}
+            known |= {day: (tags[day], value) for day, value in derive(unknown).items()}
+            self._cache.remember(self._place(table, subject), [Remembered(CURRENT, "", msgspec.json.encode(known))])
+        return {day: known[day][1] for day in sorted(tags) if day in known}
+
+    def last_derived(self, table: Table, subject: str, of_type: type[T]) -> T | None:
+        """Of the table as a whole, whatever its tag was."""
+        return self._recall(table, subject, of_type).get(CURRENT, ("", None))[1]
+
+    def _recall(self, table: Table, subject: str, of_type: Any) -> dict[date, tuple[str, Any]]:
+        """All days are one entry of the cache, which is read ten times as fast as one for each."""
+        found = self._cache.recall(self._place(table, subject), [CURRENT])
+        return msgspec.json.decode(found[0].content, type=dict[date, tuple[str, of_type]]) if found else {}
+
+    def _ledgers(self, table: Table, tags: dict[date, str], damaged: dict[date, Damaged] | None) -> dict[date, Ledger]:
+        """Each is an entry of the cache, since years of them are too large to be read for a few days' sake."""
+        place, decode = self._place(table, "ledger"), msgspec.json.Decoder(Ledger).decode
         known = {old.day: decode(old.content) for old in self._cache.recall(place, tags) if old.tag == tags[old.day]}
         if unknown := sorted(tags.keys() - known.keys()):
-            fresh = derive(unknown)
+            fresh = self.of_files(table, unknown, lambda file: file.ledger, damaged)
             self._cache.remember(place, [Remembered(d, tags[d], msgspec.json.encode(fresh[d])) for d in fresh])
             known |= fresh
         return {day: known[day] for day in sorted(known)}
 
-    def last_derived(self, table: Table, subject: str, of_type: type[T]) -> T | None:
-        """Of the table as a whole, whatever its tag was."""
-        found = self._cache.recall(self._place(table, subject), [CURRENT])
-        return msgspec.json.decode(found[0].content, type=of_type) if found else None
-
     def _place(self, table: Table, subject: str) -> str:
         return f"{subject} {self.storage.url}/{table.name}"
-
-    def _ledgers(self, table: Table, tags: dict[date, str], damaged: dict[date, Damaged] | None) -> dict[date, Ledger]:
-        def read(unknown: list[date]) -> dict[date, Ledger]:
-            return self.of_files(table, unknown, lambda file: file.ledger, damaged)
-
-        return self.derived(table, "ledger", Ledger, tags, read)
 
     def clear_leftovers(self) -> None:
         """This machine's cache, and the files that killed runs were about to rename. No run may be under way."""
@@ -163,7 +173,7 @@ class Lake:
 
     def state(self, name: str, of_type: type[T]) -> dict[str, T]:
         """A document of the working state: a mapping that is never the only copy of a figure."""
-        return _decoded(self._once(self._document, name)[0], of_type)
+        return _decoded(self.once(self._document, name)[0], of_type)
 
     @retry_on_change
     def update_state(self, name: str, of_type: type[T], change: Callable[[dict[str, T]], dict[str, T]]) -> None:
@@ -173,16 +183,17 @@ class Lake:
         if (after := change(dict(before))) != before and not self.read_only:
             self.storage.put(f"state/{name}.json", msgspec.json.encode(after), expect=tag)
 
-    def _once(self, read: Callable[[str], T], name: str) -> T:
-        answers = {} if self._seen.answers is None else self._seen.answers
-        if (read, name) not in answers:
-            answers[read, name] = read(name)
-        return answers[read, name]
+    def once(self, read: Callable[..., T], *arguments: Hashable) -> T:
+        """Within `listed`, the same call gives its first result again."""
+        answers, call = {} if self._seen.answers is None else self._seen.answers, (read, *arguments)
+        if call not in answers:
+            answers[call] = read(*arguments)
+        return answers[call]
 
     def _list(self, name: str) -> dict[date, Listed]:
         return {
             date.fromisoformat(match[1]) if match[1] else CURRENT: listed
-            for listed in self.storage.list(f"tables/{name}/")
+            for listed in self.storage.list_named(f"tables/{name}/", "data.parquet")
             if (match := _FILE_KEY.fullmatch(listed.key))
         }
 

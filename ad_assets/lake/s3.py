@@ -75,6 +75,9 @@ class Bucket:
                 if not item["Key"].endswith("/")
             ]
 
+    def list_named(self, folder: str, name: str) -> Sequence[Listed]:
+        return self.list(folder)
+
     def names(self, folder: str = "") -> Sequence[str] | None:
         """At most a thousand. A bucket knows no empty folder but its root."""
         prefix = self._prefix + folder

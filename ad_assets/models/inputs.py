@@ -55,7 +55,7 @@ class Inputs:
 
     def surveys(self, tables: Iterable[Table]) -> list[Survey]:
         """Of those that are in use."""
-        return [Survey(self.owners[table], table) for table in dict.fromkeys(tables) if self.in_use(table)]
+        return [self.lake.once(Survey, self.owners[t], t) for t in dict.fromkeys(tables) if self.in_use(t)]
 
     def currencies(self, days: Sequence[date] | None = None) -> list[tuple[date, str]]:
         """Those that have money on each day."""

@@ -47,7 +47,7 @@ def sync_models(run: Run, models: Models, request: SyncRequest) -> None:
 
 
 def rebuild_models(run: Run, models: Models, tables: Sequence[Table], first: date, last: date) -> None:
-    """The history of the totals comes back from the archive, and the rows are computed again."""
+    """The history of the totals comes back from the archive, and days that are gone or damaged are computed again."""
 
     def answers() -> Iterator[Event]:
         for table in _stored(tables):
@@ -56,6 +56,8 @@ def rebuild_models(run: Run, models: Models, tables: Sequence[Table], first: dat
             days = [day for day in days if first <= day <= last or day == CURRENT]
             damaged = damaged_files(models.lake, table, days[0], days[-1]) if days else {}
             repair = run.repairs[table] = Repair(models.context.archive.changes(table), {}, damaged)
+            ledgers = models.lake.ledgers(table, set(days) - damaged.keys(), damaged={})
+            days = [day for day in days if day not in ledgers or policy.outdated(day, ledgers[day][""])]
             yield from _updated(run, models, table, days)
             del run.repairs[table]
             yield from losses(models.lake, table, set(), repair)

@@ -79,7 +79,7 @@ class ReportType:
     def product(self) -> str:
         return _ALL_PRODUCTS[self.name.partition("_")[0]]
 
-    @property
+    @cached_property
     def family(self) -> str:
         """One v1 report can fill all tables of a family, such as the `targeting` of each ad product."""
         return "dsp" if self.product == "AMAZON_DSP" else self.name.partition("_")[2]

@@ -33,12 +33,16 @@ Version = tuple[str, date]
 
 
 def portfolios(lake: Lake) -> Frame:
-    def fingerprints(days: Sequence[date]) -> dict[date, list[object]]:
-        found: dict[date, list[object]] = defaultdict(list)
+    def marks(days: list[date]) -> dict[date, str]:
+        found: dict[date, list[object]] = {day: [] for day in days}
         for profile, nearest in _nearest(lake, days):
             for day, versions in zip(days, nearest, strict=True):
                 found[day].append((profile, [mark for mark, _ in versions]))
-        return found
+        return {day: fingerprint(of_day) for day, of_day in found.items()}
+
+    def fingerprints(days: Sequence[date]) -> dict[date, str]:
+        tag = fingerprint([list(lake.files(table).values()) for table in (_SNAPSHOT, PORTFOLIOS.table)])
+        return lake.derived(_SNAPSHOT, "portfolios", str, dict.fromkeys(days, tag), marks)
 
     return Frame("amazon_portfolios", fingerprints, partial(_rows, lake), [_SNAPSHOT, PORTFOLIOS.table])
 
