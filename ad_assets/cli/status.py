@@ -14,7 +14,7 @@ from ad_assets.cli.causes import causes
 from ad_assets.cli.output import console, plain
 from ad_assets.days import CURRENT, describe, spans
 from ad_assets.engine.states import DayStatus, State
-from ad_assets.engine.survey import Survey
+from ad_assets.engine.survey import Survey, survey_of
 from ad_assets.errors import Problem
 from ad_assets.lake.table import Table
 from ad_assets.project import Project
@@ -55,7 +55,7 @@ def status(names: Sequence[str]) -> bool:
             troubles.append(f"{group.name}: {problem}")
     with project.lake.listed([table for group in selected for table in group.surveyed_tables()]):
         by_group = {
-            group: [_standing(project.lake.once(Survey, group, table)) for table in tables if not table.sql]
+            group: [_standing(survey_of(group, table)) for table in tables if not table.sql]
             for group, tables in selected.items()
         }
         troubles += [trouble for group in selected for trouble in group.troubles()]

@@ -7,7 +7,7 @@ from enum import StrEnum
 
 from ad_assets.engine.group import TableGroup
 from ad_assets.engine.states import DayStatus
-from ad_assets.engine.survey import Survey
+from ad_assets.engine.survey import survey_of
 from ad_assets.lake.findings import Finding, Severity, listed
 from ad_assets.lake.ledger import Ledger
 from ad_assets.lake.table import Check, Table
@@ -56,7 +56,7 @@ class Outcome:
 
 def outcomes(group: TableGroup, table: Table, days: Iterable[date], findings: Sequence[Finding] = ()) -> list[Outcome]:
     by_day = {day: Outcome(table, day) for day in sorted(days)}
-    for status in Survey(group, table).statuses(list(by_day)) if by_day else ():
+    for status in survey_of(group, table).statuses(list(by_day)) if by_day else ():
         by_day[status.day].statuses.append(status)
     for finding in findings:
         for day in by_day.keys() & finding.days if finding.table == table.name else ():

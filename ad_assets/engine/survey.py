@@ -159,3 +159,8 @@ class Survey:
         return AccountFacts(
             name, self.policies.get(name), bool(stored), bool(stored and stored.has_rows), refusal, recheck
         )
+
+
+def survey_of(group: TableGroup, table: Table) -> Survey:
+    """Within `Lake.listed`, all who ask share one."""
+    return group.lake.once(Survey, group, table)

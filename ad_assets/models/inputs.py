@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from ad_assets.engine.feeds import Feed, Kind
 from ad_assets.engine.source import Source
-from ad_assets.engine.survey import Survey
+from ad_assets.engine.survey import Survey, survey_of
 from ad_assets.lake.lake import Lake
 from ad_assets.lake.table import Table
 from ad_assets.models.rates import Rates
@@ -55,7 +55,7 @@ class Inputs:
 
     def surveys(self, tables: Iterable[Table]) -> list[Survey]:
         """Of those that are in use."""
-        return [self.lake.once(Survey, self.owners[t], t) for t in dict.fromkeys(tables) if self.in_use(t)]
+        return [survey_of(self.owners[table], table) for table in dict.fromkeys(tables) if self.in_use(table)]
 
     def currencies(self, days: Sequence[date] | None = None) -> list[tuple[date, str]]:
         """Those that have money on each day."""

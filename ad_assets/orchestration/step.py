@@ -17,7 +17,7 @@ from ad_assets.engine.pending import Published
 from ad_assets.engine.planner import SyncRequest, in_order
 from ad_assets.engine.run import Observer, Run
 from ad_assets.engine.states import State
-from ad_assets.engine.survey import Survey
+from ad_assets.engine.survey import survey_of
 from ad_assets.errors import BadUsage, Problem
 from ad_assets.interrupts import interrupts_restored
 from ad_assets.lake.findings import Finding, Severity, notes, summarize
@@ -94,11 +94,13 @@ class Step(Observer):
             if request.days is None and not any(run.touched.values()):
                 self._context.log.info(f"Nothing is due for {run.group.name}, so nothing was fetched.")
         statuses: list[TableStatus] = []
-        for table in (table for stage in in_order([*self._tables, *self._only_checked]) for table in stage):
-            record = Record(self._context.instance, run.group, table)
-            found = self._outcomes(table, request, record)
+        tables = [table for stage in in_order([*self._tables, *self._only_checked]) for table in stage]
+        records = {table: Record(self._context.instance, run.group, table) for table in tables}
+        with run.group.lake.listed(tables):
+            by_table = {table: self._outcomes(table, request, records[table]) for table in tables}
+        for table, found in by_table.items():
             self._listener.finished([day for day in found if request.days or day.day in run.touched[table]])
-            yield from self._events(table, found, record)
+            yield from self._events(table, found, records[table])
             statuses += [(table, s) for day in found for s in day.statuses if request.covers(table, s.account)]
         for paragraph in fold(each for each in statuses if each[1].state in _NOT_FETCHED and not each[1].entry):
             self._context.log.info(f"Not fetched. {paragraph.text}")
@@ -152,7 +154,7 @@ class Step(Observer):
         if not table.partitioned:
             days = {CURRENT}
         elif request.days is None and table in self._tables:
-            days |= record.suspect_days(Survey(group, table))
+            days |= record.suspect_days(survey_of(group, table))
         else:
             days |= set(request.days or group.context.days())
         return outcomes(group, table, days & {CURRENT, *(self._partitions or group.context.days())}, findings)

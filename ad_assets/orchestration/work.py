@@ -9,7 +9,7 @@ import dagster as dg
 from ad_assets.engine.group import TableGroup
 from ad_assets.engine.planner import SyncRequest, in_order
 from ad_assets.engine.states import DayStatus, Due, State
-from ad_assets.engine.survey import Survey
+from ad_assets.engine.survey import Survey, survey_of
 from ad_assets.errors import Problem
 from ad_assets.lake.ledger import fingerprint
 from ad_assets.lake.table import Table
@@ -47,7 +47,7 @@ def _work(instance: dg.DagsterInstance, project: Project, group: TableGroup, req
         if not {each.name for each in work.tables}.isdisjoint(table.inputs):
             work.tables.append(table)  # it follows what it is made from
             continue
-        survey = Survey(group, table)
+        survey = survey_of(group, table)
         due = [
             s
             for s in survey.open_statuses()
