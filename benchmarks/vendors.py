@@ -80,15 +80,20 @@ class Vendors(Sandbox):
 
         self._restatements = cached(f"amazon-restated-{fingerprint(list(map(str, self._prepared.values())))}", make)
 
-    def serve_adx_pages(self, folder: Path) -> None:
-        """In answer to every report."""
+    def serve_adx(self, pages: Path, totals: list[dict[str, object]]) -> None:
+        """The pages are the answer to every report but that by date alone."""
+        routes = self._server.routes
+        (usual,) = (route.handler for route in routes if route.name == "adx.rows")
 
         def page(request: Request) -> Response:
-            content = (folder / str(int(request.query.get("pageToken") or 0))).read_bytes()
+            report = self.adx_reports[request.path["name"].partition("/results/")[0]]
+            if report.report_definition.dimensions == ["DATE"]:
+                return usual(request)
+            content = (pages / str(int(request.query.get("pageToken") or 0))).read_bytes()
             return Response(content, headers={"Content-Encoding": "gzip"})
 
-        routes = self._server.routes
         routes[:] = [route._replace(handler=page) if route.name == "adx.rows" else route for route in routes]
+        self.inject("adx.totals", edit=lambda _: totals)
 
     def _file(self, table: str, profile: Profile, order: Order, moment: datetime) -> bytes:
         path = self._prepared.get(_key(profile, order))

@@ -18,7 +18,7 @@ from ad_assets.lake.storage import StorageDown
 from ad_assets.lake.table import Table
 from ad_assets.threads import WORKERS
 
-MEMORY_BUDGET = 160 << 20
+MEMORY_BUDGET = 128 << 20
 _SMALL_ROWS, _MOST_SMALL_ROWS = 5000, 100_000
 
 

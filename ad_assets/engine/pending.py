@@ -3,7 +3,7 @@
 import shutil
 import threading
 import uuid
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from datetime import date
 from decimal import Decimal
 from pathlib import Path
@@ -22,6 +22,8 @@ from ad_assets.lake.lake import Lake, retry_on_change
 from ad_assets.lake.ledger import Change, Entry, History, Hold, Ledger, Review, Totals, decide
 from ad_assets.lake.storage import ABSENT, Opened
 from ad_assets.lake.table import Check, Table
+
+_ROWS_IN_A_GROUP = 200_000
 
 
 class Repair(NamedTuple):
@@ -65,11 +67,12 @@ class PendingDay:
             self.accounts.discard(account)
 
     def spill(self, pieces: list[Piece]) -> None:
-        """Moves rows from memory into the file that will most likely be published."""
+        """Moves rows from memory into the file that will most likely be published. It empties the list."""
         with self._lock:
             self._writer = self._writer or self._new_writer()
             self._spilled |= self.accounts
-            self._writer.write(_cut(pieces))
+            for group in _row_groups(pieces):
+                self._writer.write(group)
 
     @retry_on_change
     def publish(self, continuity: Continuity, repair: Repair, dry_run: bool = False) -> Published:
@@ -122,9 +125,9 @@ class PendingDay:
                 for rows in self._reopen(earlier).batches(fresh):
                     writer.write([rows])
         # From here on the writer holds the only copy of the winners, and a lost race starts from it.
-        pieces, self.pieces, self._writer = _cut(self.pieces), [], writer
-        if pieces:
-            rows = pa.concat_tables(pieces, promote_options="default")
+        self._writer = writer
+        for group in _row_groups(self.pieces):
+            rows = pa.concat_tables(group, promote_options="default")
             writer.write([rows if self.accounts <= fresh else of_accounts(self.table, rows, fresh)])
         self._spilled = fresh | set(kept)
         for rows in stored.batches(kept) if stored and kept else ():
@@ -183,8 +186,15 @@ class PendingDay:
         return DayFile(self.table, Opened(pa.OSFile(str(writer.path)), ""), str(writer.path))
 
 
-def _cut(pieces: list[Piece]) -> list[pa.Table]:
-    return [piece.batch.slice(piece.start, piece.length) for piece in pieces]
+def _row_groups(pieces: list[Piece]) -> Iterator[list[pa.Table]]:
+    """It empties the list as it goes, since writing a group takes as much memory again."""
+    while pieces:
+        group, count = [], 0
+        while pieces and count < _ROWS_IN_A_GROUP:
+            _, batch, start, length = pieces.pop(0)
+            group.append(batch.slice(start, length))
+            count += length
+        yield group
 
 
 def _reviewed(entry: Entry, review: Review | None) -> Entry:

@@ -21,5 +21,6 @@ DEFAULT: dict[str, Case] = {
 CASES: dict[str, Case] = DEFAULT | {
     "large-folder": partial(interfaces.every_command, large=True, on_s3=False),
     "large-s3": partial(interfaces.every_command, large=True, on_s3=True),
+    "large-day": appsflyer.one_large_day,
     "scaling": scaling.tenfold,
 }

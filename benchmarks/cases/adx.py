@@ -3,7 +3,7 @@ from importlib.resources import files
 
 from benchmarks.bench import Bench, Contest, from_to, past_days
 from benchmarks.cases.start_up import start_up_of
-from benchmarks.inputs.adx import pages
+from benchmarks.inputs.adx import pages, totals
 from benchmarks.same_rows import agreed, same_rows
 from benchmarks.targets import OURS, faster
 from benchmarks.vendors import world_of
@@ -13,7 +13,7 @@ _PEER = "google-api-python-client and pandas"
 
 def million_rows(bench: Bench) -> Iterator[Contest]:
     rows, days, vendors = bench.scaled(1_000_000, 100), past_days(25), bench.vendors(world_of(0))
-    vendors.serve_adx_pages(pages(days, rows))
+    vendors.serve_adx(pages(days, rows), totals(days, rows))
     site = bench.site(vendors, days[0], adx={})
     task = {
         "first": days[0],

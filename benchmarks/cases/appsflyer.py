@@ -1,5 +1,6 @@
 from collections.abc import Iterator
 
+from ad_assets.days import DAY, today
 from benchmarks.bench import Bench, Contest, Site
 from benchmarks.cases.start_up import start_up_of
 from benchmarks.inputs.appsflyer import REPORT, deliveries, first_day
@@ -19,6 +20,19 @@ def backfill(bench: Bench) -> Iterator[Contest]:
     share = bench.scale**0.5
     leads = [(1.5, [*one_query]), (1.5, ["Polars, two passes"])]
     yield _contest(bench, max(2, round(120 * share)), max(100, round(1_200_000 * share)), peers, leads)
+
+
+def one_large_day(bench: Bench) -> Iterator[Contest]:
+    rows = bench.scaled(5_000_000, 100)
+    source = deliveries(1, rows, window=[1])
+    site = bench.site(bench.vendors(), today() - 2 * DAY, postgres=True, appsflyer={"source": str(source)})
+    ours, table = site.first_sync(), "appsflyer.cost_channel"
+    yield Contest(
+        f"AppsFlyer: one day of {rows:,} rows, into the lake and Postgres",
+        {OURS: ours},
+        [under_a_gigabyte],
+        lambda: agreed(same_rows(site.table(table), (ours, table))),
+    )
 
 
 def site_with(bench: Bench, count: int, rows: int) -> Site:

@@ -44,6 +44,15 @@ def pages(days: list[date], rows: int) -> Path:
     return cached(f"adx-pages-{days[0]}-{len(days)}x{rows}", make)
 
 
+def totals(days: list[date], rows: int) -> list[dict[str, object]]:
+    """The same revenue by date alone, as the sandbox's rows."""
+    sums = _revenue(days, rows).group_by("Dimension.DATE").aggregate([("Column.AD_EXCHANGE_REVENUE", "sum")])
+    return [
+        {"DATE": int(day.replace("-", "")), "AD_EXCHANGE_REVENUE": micros / 1e6}
+        for day, micros in zip(*sums.to_pydict().values(), strict=True)
+    ]
+
+
 def export(days: list[date], rows: int) -> Path:
     def make(folder: Path) -> None:
         csv.write_csv(_revenue(days, rows), folder / "revenue.csv")

@@ -1,5 +1,6 @@
 """Deliveries of the channel report: 29 columns, ten days each, and rows in no order, as Spark leaves them."""
 
+from collections.abc import Sequence
 from datetime import date
 from pathlib import Path
 
@@ -20,19 +21,19 @@ def first_day(count: int) -> date:
     return today() - (-(-count // _A_DAY) + max(WINDOW)) * DAY
 
 
-def deliveries(count: int, rows: int) -> Path:
-    """Four a day up to yesterday, each of so many rows."""
+def deliveries(count: int, rows: int, window: Sequence[int] = WINDOW) -> Path:
+    """Four a day up to yesterday, each of so many rows, for the days that lie `window` days before it."""
 
     def make(folder: Path) -> None:
         random = np.random.default_rng(1)
-        lines = _lines(max(1, rows // len(WINDOW)), random)
-        order = random.permutation(len(lines) * len(WINDOW))
+        lines = _lines(max(1, rows // len(window)), random)
+        order = random.permutation(len(lines) * len(window))
         for number, part in enumerate(np.array_split(order, max(2, -(-rows // _PART_ROWS)))):
-            line, offset = np.divmod(part, len(WINDOW))
+            line, offset = np.divmod(part, len(window))
             described = lines.take(line)
             for age, of_the_day in (divmod(index, _A_DAY) for index in range(count)):
                 dt = today() - (age + 1) * DAY
-                days = _text([str(dt - back * DAY) for back in WINDOW], offset)
+                days = _text([str(dt - back * DAY) for back in window], offset)
                 columns = dict(zip(described.column_names, described.columns, strict=True))
                 path = folder / REPORT / f"dt={dt}" / f"v={of_the_day + 1}" / f"part-{number:05}.snappy.parquet"
                 path.parent.mkdir(parents=True, exist_ok=True)
@@ -41,7 +42,7 @@ def deliveries(count: int, rows: int) -> Path:
         for delivery in folder.glob("*/*/*"):
             (delivery / "_SUCCESS").touch()
 
-    return cached(f"appsflyer-{count}x{rows}", make)
+    return cached(f"appsflyer-{count}x{rows}-{len(window)}", make)
 
 
 def _text(values: list[str], indices: np.ndarray, nulls: np.ndarray | None = None) -> pa.Array:
