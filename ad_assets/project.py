@@ -88,7 +88,7 @@ class Project:
 
     settings: Settings
     context: Context
-    vendors: Sequence[Source]
+    sources: Sequence[Source]
     postgres: "Postgres | None"
 
     @classmethod
@@ -98,8 +98,8 @@ class Project:
         settings = settings or Settings.load()
         _check_source_names(settings)
         context = open_context(settings, credentials or open_credentials(settings, aws), aws)
-        vendors = [open_source(name, section, context) for name, section in settings.sections.items()]
-        return cls(settings, context, vendors, open_postgres(settings, context))
+        sources = [open_source(name, section, context) for name, section in settings.sections.items()]
+        return cls(settings, context, sources, open_postgres(settings, context))
 
     @property
     def lake(self) -> Lake:
@@ -110,22 +110,22 @@ class Project:
         def reopen(name: str, keys: Any) -> Source:
             return open_source(name, validate_section(name, keys), self.context)
 
-        return Models(self.context, self.vendors, self.settings, reopen)
+        return Models(self.context, self.sources, self.settings, reopen)
 
     @property
-    def sources(self) -> dict[str, TableGroup]:
-        return {source.name: source for source in (*self.vendors, self.models)}
+    def groups(self) -> dict[str, TableGroup]:
+        return {group.name: group for group in (*self.sources, self.models)}
 
     @property
     def stored_sources(self) -> list[Source]:
         """Also those that have left the settings and have stored days."""
         retired = (each.source for each in self.models.inputs.sources if isinstance(each, RetiredSource))
-        return [*self.vendors, *retired]
+        return [*self.sources, *retired]
 
     @property
     def tables(self) -> dict[str, Table]:
         """All that can be read, also those that are switched off."""
-        return {table.name: table for source in self.sources.values() for table in source.declared_tables()}
+        return {table.name: table for source in self.groups.values() for table in source.declared_tables()}
 
     def table(self, name: str) -> Table:
         if name not in self.tables:
@@ -134,8 +134,8 @@ class Project:
 
     def select(self, names: Sequence[str], switched_off_too: bool = False) -> dict[TableGroup, list[Table]]:
         """A name is a source's or a table's. No names means all."""
-        offered = {s: s.declared_tables() if switched_off_too else s.tables for s in self.sources.values()}
-        known = [*self.sources, *(table.name for tables in offered.values() for table in tables)]
+        offered = {s: s.declared_tables() if switched_off_too else s.tables for s in self.groups.values()}
+        known = [*self.groups, *(table.name for tables in offered.values() for table in tables)]
         for name in set(names) - set(known):
             raise self._unknown(name, known)
         chosen = {
@@ -154,7 +154,7 @@ class Project:
     def claim_lake(self, take_over: bool = False) -> None:
         """Has the lake remember these settings. Raises if others keep it, unless it is to be taken from them."""
         self._claim.record(take_over)
-        remember_sections(self.lake, self.vendors, self.settings.sections)
+        remember_sections(self.lake, self.sources, self.settings.sections)
 
     def sync(self, run: Run, request: SyncRequest) -> None:
         self.claim_lake()
@@ -172,8 +172,8 @@ class Project:
 
     @property
     def _claim(self) -> Claim:
-        return Claim(self.lake, self.settings.file, self.settings, self.settings.sections, self.vendors)
+        return Claim(self.lake, self.settings.file, self.settings, self.settings.sections, self.sources)
 
     def _unknown(self, name: str, known: list[str]) -> BadUsage:
-        similar = " or ".join(get_close_matches(name, known)) or ", ".join(self.sources)
+        similar = " or ".join(get_close_matches(name, known)) or ", ".join(self.groups)
         return BadUsage(f"{name} is not a source or table that the settings switch on. Try {similar}.")

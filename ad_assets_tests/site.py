@@ -83,7 +83,7 @@ class Site:
     def fetch(self, *names, fails=False, **request):
         """A sync without Dagster's bookkeeping. Returns the findings' messages."""
         project, findings = self.project, []
-        for group, tables in project.select(names or [source.name for source in project.vendors]).items():
+        for group, tables in project.select(names or [source.name for source in project.sources]).items():
             with project.run(group) as run:
                 project.sync(run, SyncRequest(tables, **request))
                 findings += run.findings
@@ -102,7 +102,7 @@ class Site:
         """By day and account."""
         project = self.project
         table = project.table(name)
-        return {(each.day, each.account): each for each in Survey(project.sources[table.source], table).statuses()}
+        return {(each.day, each.account): each for each in Survey(project.groups[table.source], table).statuses()}
 
     def states(self, name):
         return {key: status.state for key, status in self.statuses(name).items()}

@@ -194,7 +194,7 @@ def _setting_type(annotation: Any, rules: Sequence[object] = ()) -> str:
 
 
 def _tables_page() -> Iterator[str]:
-    sources = Project.open(Settings(**tomllib.loads(EXAMPLE))).sources
+    sources = Project.open(Settings(**tomllib.loads(EXAMPLE))).groups
     yield TABLES_INTRO
     yield "Sources: " + ", ".join(f"[`{name}`](#{name})" for name in sources) + "."
     yield _grid(

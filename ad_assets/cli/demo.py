@@ -62,7 +62,7 @@ def _run(folder: Path, with_ui: bool, port: int) -> int:
         say(f"Syncing {_DAYS} days of three sources, which takes about half a minute.", "demo", "bold cyan")
         _load_early_figures(sandbox, start)
         sandbox.deliver_history(today() - DAY, today())
-        if failed := sync(list(Project.open().sources), start, today()):
+        if failed := sync(list(Project.open().groups), start, today()):
             return failed
         say(f"What does each client pay for its sales?\n{_QUESTION}", "\ndemo", "bold cyan")
         run_query(_QUESTION, "table")

@@ -63,11 +63,11 @@ def _attempts(project: Project) -> Iterator[tuple[str, Callable[[], str]]]:
     yield f"Lake {project.settings.lake}", partial(try_conditional_puts, project.lake.storage)
     yield f"Home {project.settings.home_folder}", partial(_try_scratch, project.lake.scratch)
     if project.postgres:
-        tables = [table for source in project.sources.values() for table in source.tables]
+        tables = [table for source in project.groups.values() for table in source.tables]
         yield "Postgres", partial(project.postgres.diagnose, tables)
-    if not project.vendors:
+    if not project.sources:
         yield "Sources", partial(_fail, Problem("None is switched on. Run `ad-assets init`."))
-    for source in project.sources.values():
+    for source in project.groups.values():
         try:
             yield from source.diagnose()
         except Problem as problem:  # it holds up no other line

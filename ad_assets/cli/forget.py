@@ -118,7 +118,7 @@ def forget_import(import_id: str, dry_run: bool, yes: bool) -> int:
 def _alone(project: Project) -> Iterator[dg.DagsterInstance]:
     """A run that began earlier would write the rows back."""
     with open_instance(project) as instance:
-        if any(keys_under_way(instance, group) for group in project.sources.values()):
+        if any(keys_under_way(instance, group) for group in project.groups.values()):
             raise Problem("A run is under way, and nothing was changed. Stop the daemon, or let the run end.")
         yield instance
 

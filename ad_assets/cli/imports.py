@@ -38,7 +38,7 @@ def import_files(
         raise BadUsage(f"--time-zone {options.time_zone} is not a zone's name. Write it as Europe/Berlin.")
     project, summary = Project.open(), _Errors()
     table = project.table(name)
-    source = project.sources[table.source]
+    source = project.groups[table.source]
     if not isinstance(source, Source):
         raise BadUsage(f"{table.name} takes no imported files.")
     known = None if closed_account else source.account_ids(each for each in source.tables if each.account)

@@ -51,8 +51,8 @@ class Summary(Listener):
         self.outcomes += days
 
     def print_accounts(self, project: Project) -> None:
-        counted = {f.table: f.kind for s in project.vendors for f in s.feeds() if f.kind in ("spend", "revenue")}
-        names = {(s.name, each.account_id): each.account_name for s in project.vendors for each in s.account_details()}
+        counted = {f.table: f.kind for s in project.sources for f in s.feeds() if f.kind in ("spend", "revenue")}
+        names = {(s.name, each.account_id): each.account_name for s in project.sources for each in s.account_details()}
         lines: dict[tuple[str, str], _Line] = defaultdict(_Line)
         for table, status in self._statuses():
             if table.source == project.models.name or not (status.entry or status.state.needs_attention):

@@ -34,7 +34,7 @@ def sync(
     if accept_figures and not (names and days):
         raise BadUsage("--accept-figures needs a source or table, and days. `ad-assets status` gives the command.")
     selected = _of_accounts(project.select(names), accounts) if accounts else project.select(names)
-    if not project.vendors:
+    if not project.sources:
         raise BadUsage("No source is switched on. Add its section to the settings, or run `ad-assets init`.")
     with open_instance_and_alert(project, summary.findings) as instance:
         project.claim_lake(take_over)

@@ -61,7 +61,7 @@ class DayChecker:
     def __init__(self, table: Table, manifest: Manifest, forgotten: Collection[str] = ()) -> None:
         self.table, self.manifest, self._forgotten = table, manifest, forgotten
         self.scopes = {(day, scope.account): scope for scope in manifest.scopes for day in scope.days}
-        self.rejected = {day: Rejected(Check.HEADER, why) for day, why in manifest.misshapen.items()}
+        self.rejected = {day: Rejected(Check.HEADER, why) for day, why in manifest.malformed.items()}
         self.unknown_columns: set[str] = set()
         self.spoilt = False
         self.sums: list[pa.Table] = []

@@ -55,7 +55,7 @@ class Manifest(msgspec.Struct, omit_defaults=True, kw_only=True):
     """Rows dated outside this range spoil the answer. Other rows outside its scopes are passed over."""
     rows: int | None = None
     """How many rows the vendor says that it sent."""
-    misshapen: dict[date, str] = {}
+    malformed: dict[date, str] = msgspec.field(default_factory=dict, name="misshapen")
     """Days with rows that the payload's format could not hold, and what was wrong with them."""
     accepted: bool = False
     """Where it has no rows, it removes the stored ones."""

@@ -67,7 +67,7 @@ def tell_days(project: Project, instance: dg.DagsterInstance, after_sync: bool =
         standing: dict[str, bool] = {}  # by key: whether it has been told
         statuses: list[TableStatus] = []
         troubles: dict[str, str] = {}
-        for group in project.sources.values():
+        for group in project.groups.values():
             try:
                 found, texts = _survey(group)
             except Problem:  # its own runs or ticks fail, and that is told

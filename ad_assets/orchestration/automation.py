@@ -89,7 +89,7 @@ def launch(
     instance: dg.DagsterInstance, project: Project, declared: Sequence[Table], only_for_gaps: bool = False
 ) -> dg.RunRequest | dg.SkipReason:
     """For some tables of one group. If it or the lake is out of reach this raises, and the tick shows as failed."""
-    group = project.sources[declared[0].source]
+    group = project.groups[declared[0].source]
     tidy(instance, project)
     idle = set(map(asset_key, declared)) - keys_under_way(instance, group)
     tables = [table for table in stored_tables(group.tables) if asset_key(table) in idle]

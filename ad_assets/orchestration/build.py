@@ -22,7 +22,7 @@ _LONGEST_RUN_SECONDS = 12 * 3600  # after which the daemon fails a run whose mac
 
 def build_definitions(settings: Settings, replacements: Mapping[str, object] | None = None) -> dg.Definitions:
     project, parts = Project.open(settings), resources(settings, replacements)
-    groups = [group for group in project.sources.values() if stored_tables(group.tables)]
+    groups = [group for group in project.groups.values() if stored_tables(group.tables)]
     steps = {group: step(project, group, partial(open_project, settings)) for group in groups}
     jobs = {group: job(group, steps[group], parts) for group in groups}
     return dg.Definitions(
@@ -50,7 +50,7 @@ def step(
     )
     def sync(context: dg.AssetExecutionContext, config: SyncConfig) -> Iterator:
         opened = project_of_run(context.resources)
-        yield from run_step(context, config, opened, opened.sources[group.name], listener or Listener())
+        yield from run_step(context, config, opened, opened.groups[group.name], listener or Listener())
 
     return sync
 
@@ -68,6 +68,6 @@ def job(group: TableGroup, its_step: dg.AssetsDefinition, parts: Mapping[str, ob
 
 
 def _specs(project: Project, group: TableGroup) -> list[dg.AssetSpec]:
-    switched_on = {table.name for each in project.sources.values() for table in each.tables}
+    switched_on = {table.name for each in project.groups.values() for table in each.tables}
     kinds = {"parquet", *(["postgres"] if project.settings.postgres else [])}
     return [asset_spec(group, table, switched_on, kinds) for table in group.tables]

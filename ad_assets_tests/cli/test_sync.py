@@ -26,7 +26,7 @@ def test_every_table_has_the_same_rows_on_s3_and_in_postgres(site, sandbox, s3_s
     site.fetch()
     site.fetch("ads")
     project = site.project
-    tables = [table for source in project.sources.values() for table in source.tables if not table.sql]
+    tables = [table for source in project.groups.values() for table in source.tables if not table.sql]
     filled = [table for table in tables if in_lake(project.lake, table)]
     assert {"amazon.sd_targeting", "appsflyer.cost_geo", "adx.totals", "ads.daily"} <= {table.name for table in filled}
     assert_level(database, project.lake, filled)

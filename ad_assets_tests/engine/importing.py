@@ -17,7 +17,7 @@ def load(site, name, *paths, replace=False, accept_figures=False, **options):
     """Returns the effect on each day that the files hold."""
     project = site.project
     table = project.table(name)
-    with project.run(project.sources[table.source]) as run:
+    with project.run(project.groups[table.source]) as run:
         preview = Preview(run.group, table, run.scratch, replace, accept_figures)
         preview.read(
             [ImportFile(path, path.name, ImportOptions(**options), None, run.group.forgotten) for path in paths]
@@ -33,6 +33,6 @@ def rebuild(site, name):
     table = project.table(name)
     for day in project.lake.files(table):
         project.lake.storage.delete(project.lake.key(table, day))
-    with project.run(project.sources[table.source]) as run:
+    with project.run(project.groups[table.source]) as run:
         project.rebuild(run, [table], date.min, date.max)
     assert not [finding.message for finding in run.findings if finding.severity is Severity.FAILED]

@@ -55,7 +55,7 @@ def rebuilt(site, name):
     for folder in (site.lake / "tables", site.lake / "state"):
         shutil.rmtree(folder, ignore_errors=True)
     project = site.project
-    source = project.sources[name.partition(".")[0]]
+    source = project.groups[name.partition(".")[0]]
     with project.run(source) as run:
         project.rebuild(run, source.tables, ago(1000), ago(0))
     return (site.states(name), site.sql(f"FROM {name} ORDER BY ALL")) == before

@@ -34,7 +34,7 @@ def test_what_the_planner_remembers_is_what_it_would_find_afresh(site, sandbox, 
                 site.fetch()
             project = site.project
             for table in map(project.table, ("adx.revenue", "amazon.sp_campaigns")):
-                survey = Survey(project.sources[table.source], table)
+                survey = Survey(project.groups[table.source], table)
                 afresh = list(survey.statuses())
                 assert needing_work(survey.open_statuses()) == needing_work(afresh)
                 for day, summary in survey.summaries().items():

@@ -33,7 +33,7 @@ def site(site):
 
 def contents(site):
     project = site.project
-    tables = [table for source in project.sources.values() for table in source.tables if not table.sql]
+    tables = [table for source in project.groups.values() for table in source.tables if not table.sql]
     return {table.name: in_lake(project.lake, table) for table in tables}
 
 

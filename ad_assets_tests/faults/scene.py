@@ -90,7 +90,7 @@ class Scene:
 
     @property
     def _tables(self):
-        vendors = self.site.project.vendors
+        vendors = self.site.project.sources
         return [table for source in vendors for table in source.tables if table.name != "amazon.profiles"]
 
     def _deliver(self):

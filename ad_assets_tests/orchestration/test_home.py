@@ -144,7 +144,7 @@ def test_a_home_may_have_any_name(site, folder):
 @pytest.mark.parametrize("world", [World(networks=1, profiles=60, apps=1, geos=1)])
 def test_two_years_of_sixty_profiles_would_fit_in_a_gigabyte(site, clock, monkeypatch):
     """It measures one report over some days, and scales that to all tables. `pytest -s` prints the rates."""
-    tables = sum(len(group.tables) for group in site.configure("adx", "appsflyer", "amazon").project.sources.values())
+    tables = sum(len(group.tables) for group in site.configure("adx", "appsflyer", "amazon").project.groups.values())
     site.configure(amazon=ONE_REPORT, days=31).cli("sync", CAMPAIGNS)
 
     def size(pattern):

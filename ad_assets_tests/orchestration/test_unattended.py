@@ -51,7 +51,7 @@ def test_a_short_outage_and_a_new_profile_end_in_the_vendors_figures(site, clock
 def test_forty_days_with_an_outage_and_a_new_profile_end_in_the_vendors_figures(site, clock):
     dagster = Deployment(site.configure("adx", "appsflyer", "amazon", days=0))
     live(dagster, clock, days=40, outage=range(12, 17), newcomer_on=25)
-    on = [table.name for source in site.project.sources.values() for table in source.tables]
+    on = [table.name for source in site.project.groups.values() for table in source.tables]
     assert_settled_and_true(dagster, [name for name in on if name != "amazon.profiles"])
     listed = {row["profile_id"] for row in site.sql("FROM amazon.profiles")}
     assert listed == {profile.id for profile in site.sandbox.world.profiles}

@@ -47,7 +47,7 @@ def test_a_package_brings_its_section_with_the_usual_overrides_and_errors(site, 
 
     os.environ["AD_ASSETS_RADIO__STATIONS"] = '["a", "b"]'
     assert list(Settings.load().sections) == ["adx", "radio"]
-    assert dict(site.project.sources["radio"].settings) == {"stations": ["a", "b"], "volume": 7}
+    assert dict(site.project.groups["radio"].settings) == {"stations": ["a", "b"], "volume": 7}
 
     os.environ["AD_ASSETS_RADIO__STATIONS"] = "a, b"
     assert "Write lists as JSON" in site.cli("status", status=2).stderr

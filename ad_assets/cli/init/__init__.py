@@ -42,7 +42,7 @@ def _renew(interview: Interview) -> None:
     name, *others = steps
     if others:
         name = interview.pick_one(f"Source to renew ({', '.join(steps)})", list(steps), default=name)
-    steps[name](interview, open_impatiently(settings).sources[name])
+    steps[name](interview, open_impatiently(settings).groups[name])
 
 
 def _write(interview: Interview, draft: SettingsDraft) -> None:

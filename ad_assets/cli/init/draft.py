@@ -48,7 +48,7 @@ class SettingsDraft:
         self.awaited: list[str] = []
 
     def open(self, source: type[S], section: dict[str, Any]) -> S:
-        opened = self.project(**{source.name: section}).sources[source.name]
+        opened = self.project(**{source.name: section}).groups[source.name]
         assert isinstance(opened, source)
         return opened
 

@@ -86,10 +86,10 @@ class AdxJob(Job[str]):
         if csv.typical_cpm > _IMPLAUSIBLE_CPM and self.request["currency"] not in _TINY_UNITS:
             flaw = f"A thousand impressions earn {csv.typical_cpm:,.0f} {self.request['currency']}, as if in micros."
         open_from = generated_at.astimezone(ZoneInfo(self.request["time_zone"])).date()
-        misshapen: dict[date, str] = {}
-        for text, why in csv.misshapen.items():
+        malformed: dict[date, str] = {}
+        for text, why in csv.malformed.items():
             day = parse_date(text)
-            misshapen |= dict.fromkeys([day] if day in days else days, why)
+            malformed |= dict.fromkeys([day] if day in days else days, why)
         manifest = Manifest(
             scopes=[
                 Scope(
@@ -105,7 +105,7 @@ class AdxJob(Job[str]):
             facts=self.request,
             asked=self.span,
             rows=first.total_row_count - csv.left_out,
-            misshapen=misshapen,
+            malformed=malformed,
             flaw=flaw,
         )
         return Answer(self.table, manifest, [path], ".csv.gz")

@@ -29,7 +29,7 @@ class CsvWriter:
     """Writes pages of rows to a gzipped CSV file, and leaves out those of the wrong length."""
 
     def __init__(self, report: Report, path: Path) -> None:
-        self.misshapen: dict[str, str] = {}
+        self.malformed: dict[str, str] = {}
         """By the date as Google wrote it."""
         self.left_out, self.typical_cpm = 0, 0.0
         self._dimensions, self._metrics = report.names("dimension"), report.names("metric")
@@ -69,7 +69,7 @@ class CsvWriter:
         self.left_out += len(dimensions)
         for values, figures in zip(dimensions.to_pylist(), metrics.to_pylist(), strict=True):
             day = values and (values[0].get("intValue") or values[0].get("stringValue"))
-            self.misshapen[day or ""] = (
+            self.malformed[day or ""] = (
                 f"a row has {len(values or ())} dimensions and {len(figures or ())} metrics, "
                 f"where {len(self._dimensions)} and {len(self._metrics)} were asked for"
             )

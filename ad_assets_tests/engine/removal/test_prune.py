@@ -24,7 +24,7 @@ def answers(site, name):
 def restore(site, name):
     shutil.rmtree(site.lake / "tables")
     project = site.project
-    source = project.sources[name.partition(".")[0]]
+    source = project.groups[name.partition(".")[0]]
     with project.run(source) as run:
         project.rebuild(run, source.tables, ago(1000), ago(0))
     assert run.findings == []

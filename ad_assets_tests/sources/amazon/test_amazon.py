@@ -32,7 +32,7 @@ def test_the_whole_catalogue_equals_the_truth(clock, site, sandbox):
     add_rare_money(sandbox.world)
     site.configure(amazon={"reports": ["all"]}, days=3).fetch()
 
-    tables = site.project.sources["amazon"].tables
+    tables = site.project.groups["amazon"].tables
     assert len(tables) == 2 + 33 + 4
     for table in tables[1:]:
         # That report counts units after clicks alone, and the sandbox's console also after views.
@@ -42,7 +42,7 @@ def test_the_whole_catalogue_equals_the_truth(clock, site, sandbox):
 
 
 def test_the_default_is_22_reports_and_four_snapshots(site):
-    assert len(site.configure("amazon").project.sources["amazon"].tables) == 2 + 22 + 4
+    assert len(site.configure("amazon").project.groups["amazon"].tables) == 2 + 22 + 4
 
 
 def test_a_profile_of_two_logins_is_fetched_once_and_a_view_only_one_at_all(clock, site, sandbox, profiles):
@@ -285,5 +285,5 @@ def test_sixty_profiles_under_throttling_with_one_dead_login(clock, site, sandbo
     assert {account for (_, account), state in site.states(CAMPAIGNS).items() if state is State.FAILED} == {
         profile.id for profile in sandbox.world.profiles_of(dead)
     }
-    for table in site.project.sources["amazon"].tables[1:20]:
+    for table in site.project.groups["amazon"].tables[1:20]:
         site.assert_true(table.name, accounts=alive)

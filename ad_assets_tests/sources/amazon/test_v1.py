@@ -32,7 +32,7 @@ def test_v1_fills_the_same_tables_with_the_same_figures(site, sandbox):
     assert not site.calls("amazon.v3.*")
     assert not site.calls("amazon.v1.*", 429)
     assert len(sandbox.calls("amazon.v1.create")) == 2 * 9 + 1  # nine families for each login, and DSP
-    for table in site.project.sources["amazon"].tables[1:-1]:
+    for table in site.project.groups["amazon"].tables[1:-1]:
         site.assert_true(table.name, only=MAIN_FIGURES)
 
 
@@ -178,7 +178,7 @@ def test_answers_are_dated_by_amazons_clock(site, sandbox, clock, world, api):
         site.configure(amazon=ONE_REPORT | {"api": api, "snapshots": ["campaigns"]}, days=2).fetch()
 
     project = site.project
-    ledgers = [ledger for table in project.sources["amazon"].tables for ledger in project.lake.ledgers(table).values()]
+    ledgers = [ledger for table in project.groups["amazon"].tables for ledger in project.lake.ledgers(table).values()]
     assert {(e.fetched_at.hour, e.made_at.hour) for ledger in ledgers for e in ledger.values()} == {(2, 2)}
     assert site.states(CAMPAIGNS)[ago(1), world.profiles[0].id] is State.PARTIAL
 

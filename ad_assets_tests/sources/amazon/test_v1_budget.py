@@ -85,7 +85,7 @@ def test_hourly_syncs_bring_the_spend_within_four_hours_and_every_table_daily(
 ):
     sandbox.behaviour.v1_quota = Quota(in_progress=2, per_day=per_day)
     configure(site, reports=reports, snapshots=[], v1_reports_per_day=per_day)
-    tables = [table for table in site.project.sources["amazon"].tables if table.short_name in report_types()]
+    tables = [table for table in site.project.groups["amazon"].tables if table.short_name in report_types()]
     tables = [table for table in tables if table.short_name != "sb_legacy_campaigns"]
     profiles = [profile.id for profile in sandbox.world.profiles]
 
