@@ -125,7 +125,7 @@ class Project:
     @property
     def tables(self) -> dict[str, Table]:
         """All that can be read, also those that are switched off."""
-        return {table.name: table for source in self.groups.values() for table in source.declared_tables()}
+        return {table.name: table for group in self.groups.values() for table in group.declared_tables()}
 
     def table(self, name: str) -> Table:
         if name not in self.tables:

@@ -28,5 +28,5 @@ def take_over(clear: bool, yes: bool) -> None:
 
 
 def print_dbt_sources() -> None:
-    tables = [table for source in Project.open().groups.values() for table in source.tables]
+    tables = [table for group in Project.open().groups.values() for table in group.tables]
     yaml.safe_dump(dbt_sources(tables), sys.stdout, sort_keys=False, width=120)

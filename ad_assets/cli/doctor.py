@@ -63,15 +63,15 @@ def _attempts(project: Project) -> Iterator[tuple[str, Callable[[], str]]]:
     yield f"Lake {project.settings.lake}", partial(try_conditional_puts, project.lake.storage)
     yield f"Home {project.settings.home_folder}", partial(_try_scratch, project.lake.scratch)
     if project.postgres:
-        tables = [table for source in project.groups.values() for table in source.tables]
+        tables = [table for group in project.groups.values() for table in group.tables]
         yield "Postgres", partial(project.postgres.diagnose, tables)
     if not project.sources:
         yield "Sources", partial(_fail, Problem("None is switched on. Run `ad-assets init`."))
-    for source in project.groups.values():
+    for group in project.groups.values():
         try:
-            yield from source.diagnose()
+            yield from group.diagnose()
         except Problem as problem:  # it holds up no other line
-            yield source.label, partial(_fail, problem)
+            yield group.label, partial(_fail, problem)
     if alerts := project.settings.alerts:
         yield "Alerts", partial(_check_webhook, project, alerts.webhook)
 

@@ -15,6 +15,7 @@ from ad_assets.engine.states import DayStatus, State
 from ad_assets.lake.findings import Severity, summarize
 from ad_assets.lake.ledger import Totals
 from ad_assets.lake.table import Table
+from ad_assets.models.inputs import MONEY
 from ad_assets.orchestration.step import Listener
 from ad_assets.project import Project
 
@@ -51,7 +52,8 @@ class Summary(Listener):
         self.outcomes += days
 
     def print_accounts(self, project: Project) -> None:
-        counted = {f.table: f.kind for s in project.sources for f in s.feeds() if f.kind in ("spend", "revenue")}
+        feeds = [feed for source in project.sources for feed in source.feeds() if feed.kind in MONEY]
+        counted = {feed.table.name for feed in feeds}
         names = {(s.name, each.account_id): each.account_name for s in project.sources for each in s.account_details()}
         lines: dict[tuple[str, str], _Line] = defaultdict(_Line)
         for table, status in self._statuses():
@@ -64,9 +66,9 @@ class Summary(Listener):
                 line.days |= {status.day} - {CURRENT}
                 line.tables.add(table.name)
                 line.rows += status.entry.rows
-                sums = status.entry.totals.items() if table in counted else ()
+                sums = status.entry.totals.items() if table.name in counted else ()
                 line.money.update({code: amounts.get(table.totals[0]) or 0 for code, amounts in sums})
-        kinds = {table.source: kind for table, kind in counted.items()}
+        kinds = {feed.source: feed.kind for feed in feeds}
         rows = [
             (
                 source,
