@@ -145,3 +145,10 @@ def test_a_sync_ends_with_one_line_for_each_account_and_its_cost_once(site, sand
         cost = sum(truth[profile.id].sums["cost"] for truth in truths if profile.id in truth)
         (line,) = [line for line in lines if f"{profile.id} {profile.name}" in line]
         assert f"spend {cost:,.2f} {profile.currency}" in line
+
+
+def test_a_networks_line_has_its_revenue(site, sandbox):
+    printed = site.configure("adx", days=1).cli("sync").stdout
+    for network in sandbox.world.networks:
+        revenue = sum(sandbox.truth("adx.revenue", ago(back))[network.code].sums["revenue"] for back in (0, 1))
+        assert f"revenue {revenue:,.2f} {network.currency}" in printed
