@@ -87,7 +87,7 @@ class Settings(BaseSettings, ModelSettings):
     s3: S3Settings | None = Field(None, description="How to reach a lake or deliveries on [S3](deployment.md#s3).")
     postgres: PostgresSettings | None = Field(None, description="Copies every table to [Postgres](postgres.md) too.")
     alerts: AlertSettings | None = Field(
-        None, description="Has the daemon send [alerts](operations.md#alerts) of failures and of days at risk."
+        None, description="Has the daemon and `sync` send [alerts](alerts.md) of failures and of days at risk."
     )
     checks: Thresholds | None = Field(None, description="When a day is [held or doubtful](checks.md).")
 

@@ -15,6 +15,7 @@ from ad_assets_tests.site import ONE_REPORT, ago, scratch_files
 
 pytestmark = pytest.mark.real_clock
 CAMPAIGNS, COST = "amazon.sp_campaigns", "appsflyer.cost_channel"
+STARTED = dg.DagsterRunStatus.STARTED
 ASSET_PAGE = "/assets/amazon/sp_campaigns"
 
 
@@ -115,7 +116,8 @@ def test_stopping_the_ui_ends_a_run_under_way_and_leaves_nothing(site, sandbox, 
     dagster = Deployment(site.configure(amazon=ONE_REPORT | {"api": "v3"}, days=2))
     sandbox.behaviour.report_seconds = 3600
     with serve(site) as ui:
-        (run_id,) = wait_until(lambda: dagster.instance.get_run_ids(dg.RunsFilter(job_name="ad_assets_amazon")), 120)
+        wait_until(lambda: site.calls("amazon.v3.create"), 120)  # a schedule may have had a run of its own before
+        (run_id,) = dagster.instance.get_run_ids(dg.RunsFilter(job_name="ad_assets_amazon", statuses=[STARTED]))
         worker_waiting_for_amazon(dagster, run_id)
         assert ui.stop(*(signal.Signals[name] for name in signals.split())) == 0
     assert scratch_files(site.project.settings.home_folder) == []
