@@ -53,7 +53,7 @@ def status(names: Sequence[str]) -> bool:
             group.discover_recent()
         except Problem as problem:
             troubles.append(f"{group.name}: {problem}")
-    with project.lake.listed([table for group in selected for table in group.surveyed_tables()]):
+    with project.lake.reading_once([table for group in selected for table in group.surveyed_tables()]):
         by_group = {
             group: [_standing(survey_of(group, table)) for table in tables if not table.sql]
             for group, tables in selected.items()

@@ -212,34 +212,47 @@ class Selection(NamedTuple):
 
 def check(table: Table, selections: Sequence[Selection]) -> list[Piece]:
     """Of one batch, or of several answers' small ones with the same columns: each column has a cost of its own."""
+    if len(selections) > 1:
+        with suppress(Rejected, pa.ArrowException):  # so that a bad answer spoils no other
+            return _together(table, selections)
+    return [piece for rows, cuts in selections if cuts for piece in _sound_pieces(table, rows, cuts)]
+
+
+def _together(table: Table, selections: Sequence[Selection]) -> list[Piece]:
     offsets = accumulate((each.rows.num_rows for each in selections), initial=0)
     cuts = [
         cut._replace(places=cut.places + offset)
         for each, offset in zip(selections, offsets, strict=False)
         for cut in each.cuts
     ]
-    if not cuts:
-        return []
-    rows = pa.concat_tables(each.rows for each in selections)
-    if len(selections) == 1:
-        return list(_checked(table, rows, cuts))
-    pieces = _checked(table, rows.combine_chunks(), sorted(cuts, key=lambda cut: cut.day))
-    return [Piece(day, _compacted(batch.slice(start, length)), 0, length) for day, batch, start, length in pieces]
+    rows = pa.concat_tables(each.rows for each in selections).combine_chunks()
+    cuts.sort(key=lambda cut: cut.day)
+    batch = _conformed(table, rows, cuts)
+    pieces = [Piece(day, _compacted(batch.slice(start, n)), 0, n) for day, _, start, n in _pieces(batch, cuts)]
+    _tally(table, batch, cuts)
+    return pieces
 
 
-def _checked(table: Table, rows: pa.Table, cuts: list[_Cut]) -> Iterator[Piece]:
-    order = np.concatenate([cut.places for cut in cuts])
-    is_in_order = len(order) == rows.num_rows and (order[1:] > order[:-1]).all()
+def _sound_pieces(table: Table, rows: pa.Table, cuts: list[_Cut]) -> list[Piece]:
     try:
-        batch = conform(table, rows if is_in_order else rows.take(order))
+        batch = _conformed(table, rows, cuts)
     except Rejected as rejection:
         if half := len(cuts) // 2:  # so that a bad value spoils only its own day
-            yield from _checked(table, rows, cuts[:half])
-            yield from _checked(table, rows, cuts[half:])
-        else:
-            cuts[0].checker.rejected.setdefault(cuts[0].day, rejection)
-        return
+            return _sound_pieces(table, rows, cuts[:half]) + _sound_pieces(table, rows, cuts[half:])
+        cuts[0].checker.rejected.setdefault(cuts[0].day, rejection)
+        return []
     _tally(table, batch, cuts)
+    return list(_pieces(batch, cuts))
+
+
+def _conformed(table: Table, rows: pa.Table, cuts: list[_Cut]) -> pa.Table:
+    """The rows of these cuts, in their order."""
+    order = np.concatenate([cut.places for cut in cuts])
+    is_in_order = len(order) == rows.num_rows and (order[1:] > order[:-1]).all()
+    return conform(table, rows if is_in_order else rows.take(order))
+
+
+def _pieces(batch: pa.Table, cuts: list[_Cut]) -> Iterator[Piece]:
     start = 0
     for day, of_day in groupby(cuts, lambda cut: cut.day):
         yield Piece(day, batch, start, length := sum(len(cut.places) for cut in of_day))

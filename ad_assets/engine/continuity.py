@@ -7,7 +7,7 @@ from datetime import date
 from decimal import Decimal
 from functools import cache, cached_property
 
-from ad_assets.engine.evidence import Evidence, by_account, gather
+from ad_assets.engine.evidence import Evidence, by_account, evidence_of
 from ad_assets.engine.neighbours import Neighbours, describe
 from ad_assets.engine.sums import money_by_slice
 from ad_assets.engine.thresholds import Thresholds
@@ -70,7 +70,7 @@ class Continuity:
 
     @cached_property
     def _evidence(self) -> Evidence:
-        return gather(self._lake, self._table, self._witnesses, self._limits)
+        return evidence_of(self._lake, self._table, self._witnesses, self._limits)
 
     @cached_property
     def _entries(self) -> dict[str, dict[date, Entry]]:

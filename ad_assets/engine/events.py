@@ -21,7 +21,7 @@ class Answer:
     """Of the payloads' names in the archive."""
     rows: Iterable[Stream] | None = None
     """If they have been decoded already."""
-    ticket: str = ""
+    ticket_key: str = ""
     """The key of a file in the working state, which is deleted once the answer is published."""
 
 

@@ -23,6 +23,7 @@ class StoredAccount(NamedTuple):
     """What a table has ever held of an account."""
 
     first_day: date
+    last_day: date
     first_with_rows: date
 
     @property
@@ -39,7 +40,7 @@ class Evidence(msgspec.Struct):
     """Of the files that each day was weighed from."""
 
 
-def gather(lake: Lake, table: Table, witnesses: Sequence[Witness], limits: Thresholds) -> Evidence:
+def evidence_of(lake: Lake, table: Table, witnesses: Sequence[Witness], limits: Thresholds) -> Evidence:
     """It is weighed again only when a file of the table or of a witness has changed."""
 
     files = [lake.files(each) for each in (table, *(witness.table for witness in witnesses))]
@@ -84,16 +85,17 @@ def reweigh(
     older = {name: account for name, account in earlier.accounts.items() if account.first_day < first}
     if not older:
         return recent
-    for name in older.keys() & recent.accounts.keys():
+    for name in (name for name, old in older.items() if name in recent.accounts or old.last_day >= first):
         measures = [day for day in ledgers if name in ledgers[day] and is_a_measure(table, ledgers[day][name])]
         if min(sum(start <= day < start + _REACH for day in measures) for start in (first, seam)) < WEEK:
             return weigh(ledgers_since(date.min))
     if min(recent.doubts, default=changed) < changed:
         return weigh(ledgers_since(date.min))
-    accounts = dict(recent.accounts)
-    for name, old in older.items():
-        later = accounts[name].first_with_rows if name in accounts else date.max
-        accounts[name] = old if old.first_with_rows < first else old._replace(first_with_rows=later)
+    accounts = recent.accounts | older
+    for name in older.keys() & recent.accounts.keys():
+        old, new = older[name], recent.accounts[name]
+        with_rows = old.first_with_rows if old.first_with_rows < first else new.first_with_rows
+        accounts[name] = StoredAccount(old.first_day, new.last_day, with_rows)
     return Evidence(accounts, {day: each for day, each in earlier.doubts.items() if day < first} | recent.doubts)
 
 
@@ -112,7 +114,7 @@ def weigh_ledgers(
     evidence = Evidence({}, {})
     for name, entries in accounts.items():
         with_rows = (day for day, entry in entries.items() if entry.rows)
-        evidence.accounts[name] = StoredAccount(min(entries), min(with_rows, default=date.max))
+        evidence.accounts[name] = StoredAccount(min(entries), max(entries), min(with_rows, default=date.max))
     if table.money is None:
         return evidence
 

@@ -34,7 +34,7 @@ class ApiSettings(SourceSettings):
         return patiently(call, self.poll_seconds, self.report_timeout_seconds)
 
 
-class VendorQueue(NamedTuple):
+class Lane(NamedTuple):
     """Jobs that count against the same limits of the vendor."""
 
     name: str
@@ -65,7 +65,7 @@ def days_within(item: WorkItem, first: date, last: date) -> WorkItem:
 class Job(ABC, Generic[Result]):
     """One report: how to submit, poll and download it."""
 
-    lane: VendorQueue
+    lane: Lane
     attempts = 3
 
     def __init__(self, work: Sequence[WorkItem], series: str, span: tuple[date, date]) -> None:

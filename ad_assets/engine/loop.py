@@ -24,7 +24,7 @@ from ad_assets.engine.calls import (
     Transient,
 )
 from ad_assets.engine.events import Answer, Event, Finished, Progress
-from ad_assets.engine.jobs import ApiSettings, Job, Ticket, Tickets, VendorQueue
+from ad_assets.engine.jobs import ApiSettings, Job, Lane, Ticket, Tickets
 from ad_assets.engine.pacing import PacedQueue, Polling
 from ad_assets.errors import Problem
 from ad_assets.lake.findings import Finding, Severity
@@ -37,7 +37,7 @@ _SEVERITIES: dict[type, Severity] = {NotEnabled: Severity.UNAVAILABLE, Postponed
 
 
 class _LaneState:
-    def __init__(self, lane: VendorQueue, poll_seconds: float, now: float) -> None:
+    def __init__(self, lane: Lane, poll_seconds: float, now: float) -> None:
         self.in_order = lane.in_order
         self.moved_at = now
         """When the vendor last took or finished a report."""
@@ -104,7 +104,7 @@ class ReportLoop:
         self._name, self._tickets, self._scratch = name, tickets, scratch
         self._clock = clock or time.time
         self._poll, self._timeout = settings.poll_seconds, settings.report_timeout_seconds
-        self._lanes: dict[VendorQueue, _LaneState] = {}
+        self._lanes: dict[Lane, _LaneState] = {}
         self._results: SimpleQueue[Callable[[], None]] = SimpleQueue()
         self._calls = ThreadPoolExecutor(_CALLS_AT_ONCE, "call")
         self._downloads = ThreadPoolExecutor(_DOWNLOADS_AT_ONCE, "download")
@@ -239,7 +239,7 @@ class ReportLoop:
     def _collected(self, task: _Task, collected: Answer | list[Answer]) -> None:
         assert task.ticket
         answers = collected if isinstance(collected, list) else [collected]
-        answers[-1].ticket = self._tickets.key(task.ticket)
+        answers[-1].ticket_key = self._tickets.key(task.ticket)
         for answer in answers:
             self._events.put(answer)
         self._finish(task)

@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from ad_assets.days import now
 from ad_assets.engine.checks import Piece
 from ad_assets.engine.continuity import Continuity
+from ad_assets.errors import Problem
 from ad_assets.lake.archive import Archive, Journal, Reviews
 from ad_assets.lake.conform import Rejected
 from ad_assets.lake.dayfile import Damaged, DayFile, DayWriter, of_accounts
@@ -58,6 +59,8 @@ class PendingDay:
         self._scratch = scratch
         self._writer: DayWriter | None = None
         self._spilled: set[str] = set()
+        self._winners: set[str] | None = None
+        """Of the first attempt to publish. The other accounts' rows are gone by then."""
         self._paths: list[Path] = []
         self._lock = threading.Lock()
 
@@ -101,6 +104,9 @@ class PendingDay:
                 history = history | {account: [*past, change]}
         if after == before or dry_run:
             return published
+        if self._winners is not None and not fresh <= self._winners:
+            raise Problem("Another run changed the day while this one was publishing it. Sync again.")
+        self._winners = fresh
         writer = self._write(fresh, stored, {account for account, entry in after.items() if entry.rows} - fresh)
         if writer.rows != (expected := sum(entry.rows for entry in after.values())):
             raise Rejected(Check.ROW_COUNT, f"{expected} rows were received and {writer.rows} written")

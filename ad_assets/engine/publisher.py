@@ -53,7 +53,7 @@ class Publisher:
     def archive(self, answer: Answer) -> tuple[Manifest, Iterable[pa.NativeFile]]:
         """Returns the payloads, open. A new answer is archived while it is decoded, and before it is published."""
         self._waiting_since.setdefault(answer.table, time.monotonic())
-        self._tickets[answer.table] += [answer.ticket] if answer.ticket else []
+        self._tickets[answer.table] += [answer.ticket_key] if answer.ticket_key else []
         if answer.manifest.origin:
             return answer.manifest, map(self._archive.open, answer.manifest.payloads)
         key, manifest = self._archive.addressed(answer.table, answer.manifest, len(answer.payloads), answer.suffix)

@@ -5,7 +5,7 @@ from datetime import date
 from typing import NamedTuple
 
 from ad_assets.days import CURRENT, DAY, now, today
-from ad_assets.engine.evidence import Evidence, gather
+from ad_assets.engine.evidence import Evidence, evidence_of
 from ad_assets.engine.group import TableGroup
 from ad_assets.engine.policy import GRACE, FetchPolicy, RollingPolicy
 from ad_assets.engine.precedence import AccountFacts, decide_state
@@ -49,9 +49,9 @@ class Survey:
         self.table, self._lake, self._group, self._today = table, group.lake, group, today()
         self._start_date = min(group.days(), default=CURRENT) if table.partitioned else CURRENT
         witnesses = group.witnesses(table)
-        with self._lake.listed([table, *(witness.table for witness in witnesses)]):
+        with self._lake.reading_once([table, *(witness.table for witness in witnesses)]):
             self._files, self._notes = self._lake.files(table), notes(self._lake, table)
-            self._evidence: Evidence = gather(self._lake, table, witnesses, group.context.thresholds)
+            self._evidence: Evidence = evidence_of(self._lake, table, witnesses, group.context.thresholds)
             switched_on = group.policies(table) if table in group.tables else ()
             self.policies: dict[str, FetchPolicy] = {
                 policy.account: policy for policy in switched_on if policy.account not in group.forgotten
@@ -115,7 +115,7 @@ class Survey:
             [policy.rules for policy in policies],
             {account: refusal.message for account, refusal in refusals.items()},
             self._start_date,
-            self._evidence.accounts,
+            {name: (each.first_day, each.has_rows) for name, each in self._evidence.accounts.items()},
         )
         troubles: dict[date, list[object]] = {day: [doubts] for day, doubts in self._evidence.doubts.items()}
         for note in (note for found in self._notes.values() for note in found if note.severity is Severity.FAILED):
@@ -162,5 +162,5 @@ class Survey:
 
 
 def survey_of(group: TableGroup, table: Table) -> Survey:
-    """Within `Lake.listed`, all who ask share one."""
+    """Within `Lake.reading_once`, all who ask share one."""
     return group.lake.once(Survey, group, table)

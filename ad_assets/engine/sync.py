@@ -34,7 +34,7 @@ def _fetched(run: Run, source: Source, request: SyncRequest) -> Iterator[Event]:
     else:
         check_accounts(source, request)
     for tables in in_order(request.tables):
-        with source.lake.listed(tables):
+        with source.lake.reading_once(tables):
             work = plan(source, tables, request)
         try:
             if unreachable:

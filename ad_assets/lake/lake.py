@@ -39,9 +39,9 @@ def notes_name(table: Table) -> str:
 
 
 class _Seen(threading.local):
-    """What this thread has read within `Lake.listed`."""
+    """What this thread has read within `Lake.reading_once`."""
 
-    answers: dict[tuple, Any] | None = None
+    results: dict[tuple, Any] | None = None
 
 
 class Lake:
@@ -63,17 +63,17 @@ class Lake:
         return self.once(self._list, folder(table))
 
     @contextmanager
-    def listed(self, tables: Sequence[Table]) -> Iterator[None]:
+    def reading_once(self, tables: Sequence[Table]) -> Iterator[None]:
         """For work that publishes nothing: no listing or state is read twice, and these tables' come side by side."""
-        outer = self._seen.answers
-        answers = self._seen.answers = {} if outer is None else outer
+        outer = self._seen.results
+        results = self._seen.results = {} if outer is None else outer
         try:
             if not isinstance(self.storage, Folder):
                 reads = {read for t in tables for read in ((self._list, folder(t)), (self._document, notes_name(t)))}
-                answers |= side_by_side(lambda read: read[0](read[1]), reads - answers.keys())
+                results |= side_by_side(lambda read: read[0](read[1]), reads - results.keys())
             yield
         finally:
-            self._seen.answers = outer
+            self._seen.results = outer
 
     def open(self, table: Table, day: date) -> DayFile | None:
         key = self.key(table, day)
@@ -177,18 +177,18 @@ class Lake:
 
     @retry_on_change
     def update_state(self, name: str, of_type: type[T], change: Callable[[dict[str, T]], dict[str, T]]) -> None:
-        (self._seen.answers or {}).pop((self._document, name), None)
+        (self._seen.results or {}).pop((self._document, name), None)
         content, tag = self._document(name)
         before = _decoded(content, of_type)
         if (after := change(dict(before))) != before and not self.read_only:
             self.storage.put(f"state/{name}.json", msgspec.json.encode(after), expect=tag)
 
     def once(self, read: Callable[..., T], *arguments: Hashable) -> T:
-        """Within `listed`, the same call gives its first result again."""
-        answers, call = {} if self._seen.answers is None else self._seen.answers, (read, *arguments)
-        if call not in answers:
-            answers[call] = read(*arguments)
-        return answers[call]
+        """Within `reading_once`, the same call gives its first result again."""
+        results, call = {} if self._seen.results is None else self._seen.results, (read, *arguments)
+        if call not in results:
+            results[call] = read(*arguments)
+        return results[call]
 
     def _list(self, name: str) -> dict[date, Listed]:
         return {

@@ -57,7 +57,7 @@ class Recipe:
     def input_hashes(self, days: Sequence[date]) -> dict[date, str]:
         """A fingerprint of all that goes into each day. It reads ledgers, and no rows."""
         parts: dict[date, list[object]] = defaultdict(list)
-        with self._lake.listed(self.made_from):
+        with self._lake.reading_once(self.made_from):
             for table in self._tables:
                 summaries = self._lake.summaries(table, days)
                 for day in self._lake.files(table).keys() & days:
@@ -82,7 +82,7 @@ class Recipe:
         from ad_assets.lake.query import View, sql  # DuckDB is not needed to find that nothing is due
 
         inputs = self._inputs
-        with self._lake.listed(self.made_from):
+        with self._lake.reading_once(self.made_from):
             frames = {frame.name: frame.rows(days) for frame in (*self._frames, *self._lookups)}
             views = {table.name: View(table, self._days_with_rows(table, days)) for table in self._tables}
         accounts = None if inputs.accounts is None else [" ".join(key) for key in inputs.accounts]

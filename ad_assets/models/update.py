@@ -29,11 +29,11 @@ _INSTANT = timedelta(microseconds=1)
 def sync_models(run: Run, models: Models, request: SyncRequest) -> None:
     def answers() -> Iterator[Event]:
         models.discover_once()
-        with models.lake.listed(models.surveyed_tables()):
+        with models.lake.reading_once(models.surveyed_tables()):
             work = plan(models, _stored(request.tables), request)
         for table in _stored(request.tables):
             if any(changed.name in table.inputs for changed, days in run.touched.items() if days):
-                with models.lake.listed([]):
+                with models.lake.reading_once([]):
                     work = [item for item in work if item.table is not table] + plan(models, [table], request)
             days = [day for item in work if item.table is table for day in item.days]
             yield from _updated(run, models, table, days)

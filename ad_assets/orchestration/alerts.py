@@ -105,7 +105,7 @@ def _survey(group: TableGroup) -> tuple[list[TableStatus], list[str]]:
     """What `status` would say needs attention."""
     if isinstance(group, Source):
         group.discover_recent()
-    with group.lake.listed(group.surveyed_tables()):
+    with group.lake.reading_once(group.surveyed_tables()):
         surveys = (Survey(group, table) for table in stored_tables(group.tables))
         found = [(each.table, s) for each in surveys for s in each.open_statuses() if s.state.needs_attention]
         return found, list(group.troubles())

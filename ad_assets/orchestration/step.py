@@ -96,7 +96,7 @@ class Step(Observer):
         statuses: list[TableStatus] = []
         tables = [table for stage in in_order([*self._tables, *self._only_checked]) for table in stage]
         records = {table: Record(self._context.instance, run.group, table) for table in tables}
-        with run.group.lake.listed(tables):
+        with run.group.lake.reading_once(tables):
             by_table = {table: self._outcomes(table, request, records[table]) for table in tables}
         for table, found in by_table.items():
             self._listener.finished([day for day in found if request.days or day.day in run.touched[table]])

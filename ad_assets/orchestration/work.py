@@ -35,7 +35,7 @@ def stored_tables(tables: Sequence[Table]) -> list[Table]:
 
 
 def work_to_do(instance: dg.DagsterInstance, project: Project, group: TableGroup, request: SyncRequest) -> DueTables:
-    with group.lake.listed(group.surveyed_tables()):
+    with group.lake.reading_once(group.surveyed_tables()):
         return _work(instance, project, group, request)
 
 

@@ -135,8 +135,8 @@ class Postgres:
     def _days_behind(self, connection: psycopg.Connection, table: Table) -> list[date]:
         with transaction(connection):
             known = connection.execute("SELECT date, digest FROM ad_assets.days WHERE table_name = %s", [table.name])
-            held: dict[date, str] = dict(known.fetchall())
-        return [day for day, summary in self._lake.summaries(table).items() if held.get(day) != summary.digest]
+            copied: dict[date, str] = dict(known.fetchall())
+        return [day for day, summary in self._lake.summaries(table).items() if copied.get(day) != summary.digest]
 
     def _forget_miscounted(self, connection: psycopg.Connection, table: Table) -> None:
         ledgers = self._lake.ledgers(table, damaged={})
@@ -183,11 +183,11 @@ class Postgres:
         with transaction(connection, *(f"{table.name} {day}" for day in item.days)):
             check_owner(connection, lake_id)
             known = "SELECT date, accounts FROM ad_assets.days WHERE table_name = %s AND date = ANY(%s)"
-            held: dict[date, dict[str, str]] = dict(connection.execute(known, [table.name, item.days]).fetchall())
+            copied: dict[date, dict[str, str]] = dict(connection.execute(known, [table.name, item.days]).fetchall())
             # Opened under the lock, so that the last writer copies the newest file.
             files = self._lake.of_files(table, item.days, lambda file: file)
             wanted = {day: digests(file.ledger) for day, file in files.items()}
-            kept = _unchanged_accounts(wanted, held) if table.account else set()
+            kept = _unchanged_accounts(wanted, copied) if table.account else set()
             has_nul = write_differences(connection, item, files, kept)
             connection.execute(
                 "INSERT INTO ad_assets.days SELECT %s, * FROM unnest(%s::date[], %s::text[], %s::jsonb[]) "
@@ -202,10 +202,10 @@ class Postgres:
         return {f"Postgres cannot hold NUL bytes: in {table.name} they show as {NUL_SIGN}."} if has_nul else set()
 
 
-def _unchanged_accounts(wanted: dict[date, dict[str, str]], held: dict[date, dict[str, str]]) -> set[str]:
+def _unchanged_accounts(wanted: dict[date, dict[str, str]], copied: dict[date, dict[str, str]]) -> set[str]:
     """Both have digests, by day and account."""
     accounts = {account for of_day in wanted.values() for account in of_day}
-    return {a for a in accounts if all(day in held and held[day].get(a) == wanted[day].get(a) for day in wanted)}
+    return {a for a in accounts if all(day in copied and copied[day].get(a) == wanted[day].get(a) for day in wanted)}
 
 
 def _inputs_first(tables: Sequence[Table]) -> list[Table]:

@@ -21,7 +21,7 @@ from ad_assets.postgres.tables import ROUNDED, ROW_HASH
 
 _ROWS_IN_MEMORY = 200_000
 """A larger day is read twice: for its hashes, and for its new rows."""
-_HELD_ROW = np.dtype([("hash", ">i8"), ("page", ">u4"), ("item", ">u2")])
+_COPIED_ROW = np.dtype([("hash", ">i8"), ("page", ">u4"), ("item", ">u2")])
 
 
 class DaysToCopy(NamedTuple):
@@ -53,12 +53,12 @@ def write_differences(
         return ((rows, row_hashes(item.table, rows).view(np.int64)) for rows in batches)
 
     where = _rows_of(item.table, list(files), kept)
-    if not len(held := _held_rows(connection, item.table, where)):
+    if not len(copied := _copied_rows(connection, item.table, where)):
         return _insert(connection, item, read())
     in_memory = list(read()) if count <= _ROWS_IN_MEMORY else None
     wanted = np.concatenate([np.empty(0, np.int64), *(hashes for _, hashes in in_memory or read())])
-    is_gone, is_new = unmatched(held["hash"].astype(np.int64), wanted)
-    _delete(connection, item.table, where, held[is_gone])  # first, in case a user has added a unique index
+    is_gone, is_new = unmatched(copied["hash"].astype(np.int64), wanted)
+    _delete(connection, item.table, where, copied[is_gone])  # first, in case a user has added a unique index
     return _insert(connection, item, _filtered(in_memory or read(), is_new))
 
 
@@ -83,11 +83,11 @@ def _rows_of(table: Table, days: list[date], kept: Collection[str]) -> Composabl
     return SQL("{} AND {} <> ALL({})").format(where, Identifier(str(table.account)), list(kept)) if kept else where
 
 
-def _held_rows(connection: psycopg.Connection, table: Table, where: Composable) -> np.ndarray:
+def _copied_rows(connection: psycopg.Connection, table: Table, where: Composable) -> np.ndarray:
     """As one value, which is many times faster than as rows. A row without a hash matches none."""
     query = SQL("SELECT string_agg(int8send(coalesce({}, 0)) || tidsend(ctid), '') FROM {} WHERE {}")
     (packed,) = next(connection.execute(query.format(Identifier(ROW_HASH), name_of(table), where), binary=True))
-    return np.frombuffer(packed or b"", _HELD_ROW)
+    return np.frombuffer(packed or b"", _COPIED_ROW)
 
 
 def _delete(connection: psycopg.Connection, table: Table, where: Composable, rows: np.ndarray) -> None:

@@ -57,3 +57,14 @@ def test_any_change_of_the_later_days_gives_the_same_evidence_as_weighing_all():
         assert reweigh(TABLE, earlier, changed, since, weigh) == expected
         shortcuts += sizes[-1] < len(DAYS) and bool(expected.doubts)
     assert shortcuts > 30
+
+
+def test_doubts_go_with_the_distant_days_that_raised_them():
+    def weigh(ledgers):
+        return weigh_ledgers(None, TABLE, ledgers, [], Thresholds())
+
+    empty = {day: {"1": entry(0)} for day in DAYS[:3]}
+    earlier = weigh(empty | {day: {"1": entry(1000)} for day in DAYS[90:97]})
+    assert list(earlier.doubts) == DAYS[2::-1]
+    left = reweigh(TABLE, earlier, DAYS[90], lambda first: {d: each for d, each in empty.items() if d >= first}, weigh)
+    assert left.doubts == {}

@@ -106,7 +106,7 @@ def test_racing_updates_of_the_state_lose_nothing(storage, tmp_path):
 
 def test_what_is_held_while_planning_hides_nothing_from_other_threads_or_afterwards(storage, tmp_path):
     lake, other_run = Lake(storage, tmp_path), Lake(storage, tmp_path)
-    with lake.listed([]), ThreadPoolExecutor(1) as pool:
+    with lake.reading_once([]), ThreadPoolExecutor(1) as pool:
         assert lake.state("s", int) == {}
         other_run.update_state("s", int, lambda _: {"theirs": 1})
         assert lake.state("s", int) == {}

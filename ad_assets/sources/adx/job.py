@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 from ad_assets.days import between, describe
 from ad_assets.engine.calls import JobFailed
 from ad_assets.engine.events import Answer
-from ad_assets.engine.jobs import Job, Ticket, VendorQueue
+from ad_assets.engine.jobs import Job, Lane, Ticket
 from ad_assets.engine.source import WorkItem
 from ad_assets.lake.archive import Manifest, Scope
 from ad_assets.lake.conform import Rejected
@@ -41,7 +41,7 @@ class AdxJob(Job[str]):
         request: dict[str, Any],
     ) -> None:
         super().__init__([item], series, span)
-        self.lane = VendorQueue(series, in_flight=1)  # they share one stored report
+        self.lane = Lane(series, in_flight=1)  # they share one stored report
         self.request = request
         self._api, self._report, self._code, self._input_hash = api, report, item.account, item.policy.input_hash
 

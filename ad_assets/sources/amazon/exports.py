@@ -12,7 +12,7 @@ from isal import igzip
 from ad_assets.days import CURRENT
 from ad_assets.engine.calls import JobFailed, NotEnabled, paged
 from ad_assets.engine.events import Answer
-from ad_assets.engine.jobs import Job, Ticket, VendorQueue
+from ad_assets.engine.jobs import Job, Lane, Ticket
 from ad_assets.engine.source import WorkItem
 from ad_assets.lake.archive import Manifest, Scope
 from ad_assets.lake.ledger import Rank, fingerprint, version
@@ -46,7 +46,7 @@ class ExportJob(Job[bool]):
 
     def __init__(self, login: Login, profile: Profile, entity: Entity, item: WorkItem) -> None:
         super().__init__([item], fingerprint(entity.name, item.account), (item.days[0], item.days[0]))
-        self.lane = VendorQueue(f"{entity.name} {login.client_id}", _EXPORTS_IN_FLIGHT)
+        self.lane = Lane(f"{entity.name} {login.client_id}", _EXPORTS_IN_FLIGHT)
         # Archived entities come only when they are asked for.
         self.request = {
             "adProductFilter": list(PRODUCTS.values()),
@@ -140,7 +140,7 @@ class PortfoliosJob(Job[bool]):
 
     def __init__(self, login: Login, profile: Profile, item: WorkItem) -> None:
         super().__init__([item], fingerprint(item.table.name, item.account), (CURRENT, CURRENT))
-        self.lane = VendorQueue(f"portfolios {login.reference} {profile.region}", in_flight=4)
+        self.lane = Lane(f"portfolios {login.reference} {profile.region}", in_flight=4)
         self._login, self._profile = login, profile
 
     def submit(self) -> str:

@@ -16,7 +16,7 @@ from ad_assets.sources.amazon.entities import SNAPSHOTS, Entity
 from ad_assets.sources.amazon.import_columns import PROFILE_HEADERS, check_report
 from ad_assets.sources.amazon.import_profiles import CURRENCY_COLUMN, given_profile, profile_facts
 from ad_assets.sources.amazon.import_tables import table_rows
-from ad_assets.sources.amazon.json_array import Records, pieces
+from ad_assets.sources.amazon.json_array import Records, chunks
 from ad_assets.sources.amazon.profiles import Profile
 from ad_assets.sources.amazon.report_rows import v3_rows
 from ad_assets.spreadsheet import SheetFile
@@ -74,4 +74,4 @@ def _export_rows(entity: Entity, file: ImportFile) -> Iterator[pa.Table]:
 
 def _records(file: ImportFile) -> Iterator[Records]:
     with pa.OSFile(str(file.path)) as stored, unzipped(stored) as content:
-        yield from pieces(content)
+        yield from chunks(content)

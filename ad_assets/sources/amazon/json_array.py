@@ -1,4 +1,4 @@
-"""Streams Amazon's files: one JSON array of any size, in pieces that can be parsed side by side."""
+"""Streams Amazon's files: one JSON array of any size, in chunks that can be parsed side by side."""
 
 import re
 from codecs import BOM_UTF8
@@ -15,18 +15,18 @@ Records = NewType("Records", bytes)
 """A JSON array of whole records, if the file is sound. Whoever parses it finds out."""
 LARGEST_RECORD = 16 << 20
 LARGEST_FILE = 100 << 30
-_PIECE = 16 << 20
+_CHUNK = 16 << 20
 _CUTS_TO_TRY = 32
 # It cannot lie within a text: the quote would end that, and no letter may follow.
 _BETWEEN_RECORDS = re.compile(rb'\}\s*,\s*(?=\{\s*"\w)')
 _validate = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
 
-def pieces(file: IO[bytes]) -> Iterator[Records]:
+def chunks(file: IO[bytes]) -> Iterator[Records]:
     rest, size = file.read(len(BOM_UTF8)).removeprefix(BOM_UTF8), 0
-    while len(block := file.read(_PIECE)) == _PIECE:
+    while len(block := file.read(_CHUNK)) == _CHUNK:
         records, rest = _whole_records(rest, block)
-        if (size := size + _PIECE) > LARGEST_FILE:
+        if (size := size + _CHUNK) > LARGEST_FILE:
             raise Rejected(Check.ROW_COUNT, "the file unpacks to over 100 GiB")
         if len(rest) > LARGEST_RECORD:
             raise Rejected(Check.ROW_COUNT, "the file is not sound JSON, or has a record over 16 MiB")

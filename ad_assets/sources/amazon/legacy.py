@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from ad_assets.days import DAY
 from ad_assets.engine.calls import JobFailed, paged
 from ad_assets.engine.events import Answer
-from ad_assets.engine.jobs import Job, Ticket, VendorQueue
+from ad_assets.engine.jobs import Job, Lane, Ticket
 from ad_assets.engine.source import WorkItem
 from ad_assets.lake.archive import Manifest, Scope
 from ad_assets.lake.conform import Rejected, convert, stamp
@@ -105,7 +105,7 @@ class LegacyJob(Job[_Status]):
         self, login: Login, profile: Profile, item: WorkItem, day: date, campaigns: list[str] | None, refusals: Refusals
     ) -> None:
         super().__init__([item], fingerprint("v2", item.account, item.policy.input_hash), (day, day))
-        self.lane = VendorQueue(f"v2 {login.reference} {profile.region}", _IN_FLIGHT)
+        self.lane = Lane(f"v2 {login.reference} {profile.region}", _IN_FLIGHT)
         self._login, self._profile, self._campaigns, self._refusals = login, profile, campaigns, refusals
 
     def submit(self) -> str | None:

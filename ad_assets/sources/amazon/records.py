@@ -55,7 +55,7 @@ def as_text(records: Sequence[Mapping[str, Any]], known: Callable[[str], bool]) 
 
 
 def _typed(records: Records, types: Mapping[str, str]) -> pa.Table | None:
-    """Only if every value arrives as it was."""
+    """Only if every value arrives as it was. Of a key that a record repeats, the first counts."""
     import duckdb
 
     ends = pa.py_buffer(np.array([0, len(records)], np.int32))

@@ -14,7 +14,7 @@ from ad_assets.engine.payloads import unzipped
 from ad_assets.errors import Problem
 from ad_assets.lake.archive import Manifest
 from ad_assets.lake.table import Table
-from ad_assets.sources.amazon.json_array import pieces
+from ad_assets.sources.amazon.json_array import chunks
 from ad_assets.sources.amazon.v1_fields import ENTITY
 
 
@@ -54,8 +54,8 @@ def _copy_without(entities: set[str], payload: pa.NativeFile, target: Path) -> b
         copy.write(b"[")
         try:
             with unzipped(payload) as file:
-                for piece in pieces(file):
-                    rows = msgspec.json.decode(piece, type=list[msgspec.Raw])
+                for chunk in chunks(file):
+                    rows = msgspec.json.decode(chunk, type=list[msgspec.Raw])
                     kept = [row for row in rows if str(msgspec.json.decode(row, type=_Row).entity) not in entities]
                     dropped |= len(kept) < len(rows)
                     if kept:

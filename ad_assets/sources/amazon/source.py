@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from ad_assets.days import CURRENT
 from ad_assets.engine.events import Answer, Event, Publish
-from ad_assets.engine.evidence import gather
+from ad_assets.engine.evidence import evidence_of
 from ad_assets.engine.feeds import AccountDetails, Feed
 from ad_assets.engine.group import Context
 from ad_assets.engine.imports.file import ImportFile
@@ -27,7 +27,7 @@ from ad_assets.sources.amazon.accounts import Accounts
 from ad_assets.sources.amazon.catalogue import report_of, report_types
 from ad_assets.sources.amazon.entities import PORTFOLIOS, SNAPSHOTS
 from ad_assets.sources.amazon.feed import amazon_accounts, amazon_feeds
-from ad_assets.sources.amazon.json_array import Records, pieces
+from ad_assets.sources.amazon.json_array import Records, chunks
 from ad_assets.sources.amazon.legacy import v2_rows
 from ad_assets.sources.amazon.ordering import split_by_api
 from ad_assets.sources.amazon.policies import ListingPolicy
@@ -135,9 +135,9 @@ class Amazon(Source):
         if table is PROFILES:
             yield from ([profile_rows(payload.read())] for payload in payloads)
         elif manifest.format == "v1" and is_finer(report_of(table), manifest.facts["fields"]):
-            yield v1_rows(report_of(table), _pieces(payloads), manifest.facts)
+            yield v1_rows(report_of(table), _chunks(payloads), manifest.facts)
         else:
-            yield from (self._rows(table, manifest, records) for records in _pieces(payloads))
+            yield from (self._rows(table, manifest, records) for records in _chunks(payloads))
 
     def read_import(self, table: Table, file: ImportFile) -> Iterable[pa.Table]:
         from ad_assets.sources.amazon.imports import read_import  # the spreadsheet readers are slow to import
@@ -163,7 +163,7 @@ class Amazon(Source):
 
     def _with_rows(self, table: Table) -> set[str]:
         """The profiles that have ever had rows in a table."""
-        stored = gather(self.lake, table, self.witnesses(table), self.context.thresholds).accounts
+        stored = evidence_of(self.lake, table, self.witnesses(table), self.context.thresholds).accounts
         return {profile_id for profile_id, account in stored.items() if account.has_rows}
 
     def _listing(self, asked: bool) -> Iterator[Event]:
@@ -195,7 +195,7 @@ class Amazon(Source):
             yield from v3_rows(report_of(table), records, profile_id, manifest.facts)
 
 
-def _pieces(payloads: Iterable[pa.NativeFile]) -> Iterator[Records]:
+def _chunks(payloads: Iterable[pa.NativeFile]) -> Iterator[Records]:
     for payload in payloads:
         with unzipped(payload) as file:
-            yield from pieces(file)
+            yield from chunks(file)

@@ -15,7 +15,7 @@ import msgspec
 
 from ad_assets.engine.calls import JobFailed, Throttled, Transient
 from ad_assets.engine.events import Answer
-from ad_assets.engine.jobs import Job, Ticket, VendorQueue
+from ad_assets.engine.jobs import Job, Lane, Ticket
 from ad_assets.errors import Problem
 from ad_assets.lake.archive import Manifest, Scope
 from ad_assets.lake.ledger import Rank, fingerprint, version
@@ -88,7 +88,7 @@ class V1Job(Job[_Report]):
             "accounts": batch.accounts,
         }
         super().__init__(batch.work, fingerprint("v1", api.login.reference, request), batch.span)
-        self.request, self.lane = request, VendorQueue(f"v1 {api.login.client_id}", IN_FLIGHT, in_order=True)
+        self.request, self.lane = request, Lane(f"v1 {api.login.client_id}", IN_FLIGHT, in_order=True)
         self._api, self.batch, self._gives_way = api, batch, gives_way
         self._essential = {field for report in reports for field in query_fields(report, report.requested([]))}
         self._region = api.profiles[batch.work[0].account].region

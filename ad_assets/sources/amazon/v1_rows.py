@@ -25,13 +25,13 @@ def is_finer(report: ReportType, fields: Collection[str]) -> bool:
     return any(field in fields for other in others for field in grain(other) - grain(report))
 
 
-def v1_rows(report: ReportType, pieces: Iterable[Records], facts: Facts) -> Iterator[pa.Table]:
-    """Where the answer `is_finer`, it needs all of its pieces at once."""
+def v1_rows(report: ReportType, chunks: Iterable[Records], facts: Facts) -> Iterator[pa.Table]:
+    """Where the answer `is_finer`, it needs all of its chunks at once."""
     asked = facts["fields"]
     types = {field: "DOUBLE" if is_number(field) else "VARCHAR" for field in asked}
     required = [v1_fields(report, 14)[name] for name in report.required]
     batches: Iterable[pa.Table] = (
-        _of_product(report, rows, facts) for piece in pieces for rows in flat_rows(piece, types, required) if len(rows)
+        _of_product(report, rows, facts) for chunk in chunks for rows in flat_rows(chunk, types, required) if len(rows)
     )
     if is_finer(report, asked):
         batches = _summed(report, batches)

@@ -12,7 +12,7 @@ import msgspec
 from ad_assets.days import between
 from ad_assets.engine.calls import JobFailed, Throttled
 from ad_assets.engine.events import Answer
-from ad_assets.engine.jobs import Job, Ticket, VendorQueue, days_within
+from ad_assets.engine.jobs import Job, Lane, Ticket, days_within
 from ad_assets.engine.source import WorkItem
 from ad_assets.lake.archive import Manifest, Scope
 from ad_assets.lake.ledger import Rank, version
@@ -57,7 +57,7 @@ class V3Job(Job[Status]):
         super().__init__([item], series, span)
         self._login, self._profile, self._report = login, profile, report_of(item.table)
         self._item, self._refusals, self._too_old = days_within(item, *span), refusals, too_old
-        self.lane = VendorQueue(f"v3 {login.reference} {profile.region}", _IN_FLIGHT)
+        self.lane = Lane(f"v3 {login.reference} {profile.region}", _IN_FLIGHT)
         self.request = {"start": str(span[0]), "columns": login.transport.settings.columns_of(self._report)}
 
     def submit(self) -> str | None:

@@ -22,11 +22,11 @@ records = st.lists(
 
 @pytest.fixture(autouse=True)
 def small_pieces(monkeypatch):
-    monkeypatch.setattr(json_array, "_PIECE", 24)
+    monkeypatch.setattr(json_array, "_CHUNK", 24)
 
 
 def read(text):
-    return [record for piece in json_array.pieces(io.BytesIO(text)) for record in objects(piece)]
+    return [record for chunk in json_array.chunks(io.BytesIO(text)) for record in objects(chunk)]
 
 
 @given(records, st.sampled_from([None, 1]))
