@@ -59,8 +59,10 @@ def diff(first: date, client: str | None, output: Path | None) -> None:
     else:
         say(f"Nothing has changed since the close of {month}.", "close", "bold cyan")
     if len(changes.lines) > _CHANGES_SHOWN:
-        rest = f"{output} has all." if output else "--output FILE.xlsx writes all."
-        say(f"These are {_CHANGES_SHOWN} of {len(changes.lines):,} changes. {rest}", "close", "bold cyan")
+        rest = "" if output else " --output FILE.xlsx writes all."
+        say(f"These are {_CHANGES_SHOWN} of {len(changes.lines):,} changes.{rest}", "close", "bold cyan")
+    if output:
+        say(f"The workbook of all changes is {output}.", "close", "bold cyan")
     if waits:
         say(f"The latest figures are incomplete:\n{waits}", "warning", "bold yellow")
 

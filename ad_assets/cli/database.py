@@ -2,10 +2,9 @@
 
 import sys
 
-import typer
 import yaml
 
-from ad_assets.cli.output import say
+from ad_assets.cli.output import confirm, say
 from ad_assets.errors import BadUsage
 from ad_assets.postgres.dbt import dbt_sources
 from ad_assets.project import Project
@@ -21,8 +20,7 @@ def take_over(clear: bool, yes: bool) -> None:
         else "This lake's days will replace the other's. Days that only the other has stay, unless you pass --clear."
     )
     say(f"The database will be the copy of {project.lake.storage.url}, and refuse any other lake. {fate}")
-    if not yes:
-        typer.confirm("Go on?", abort=True, err=True)
+    confirm("Go on?", yes)
     project.postgres.take_over(clear)
     say("Done. `ad-assets sync` copies this lake's rows.")
 

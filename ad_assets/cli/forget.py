@@ -151,6 +151,9 @@ def _find(project: Project, wanted: str, stored: dict[Source, dict[str, Counter[
     }
     found = sorted((s.name, account) for s, account in known if wanted in (account, f"{s.name}:{account}"))
     if not found:
+        for source in project.stored_sources:
+            if wanted.startswith(f"{source.name}:") or wanted in (table.short_name for table in source.tables):
+                removal.check_can_forget(source)
         raise BadUsage(f"The lake has no account {wanted}.{_near(wanted, sorted(account for _, account in known))}")
     if len(found) > 1:
         raise BadUsage(f"Several sources have the account {wanted}. Write {' or '.join(map(':'.join, found))}.")

@@ -87,7 +87,7 @@ class Month:
         waiting, daily = defaultdict(list), {row["date"]: row for row in selection.daily}
         for day in self.days:
             if day not in daily:
-                waiting["has not begun" if day > today() else "lies before start_date"].append(day)
+                waiting["has not begun" if day > today() else "lies before start_date: move that back"].append(day)
             elif not daily[day]["complete"]:
                 waiting[f"waits for {daily[day]['waiting_for']}"].append(day)
         lines = [f"{describe(days)} {reason}" for reason, days in waiting.items()] + [selection.unknown_accounts()]

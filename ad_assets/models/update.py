@@ -5,7 +5,7 @@ from datetime import date, timedelta
 
 import pyarrow as pa
 
-from ad_assets.days import CURRENT, now
+from ad_assets.days import CURRENT, describe, now
 from ad_assets.engine.events import Answer, Event, Progress, Publish
 from ad_assets.engine.pending import Repair
 from ad_assets.engine.planner import SyncRequest, in_order, plan
@@ -84,7 +84,7 @@ def _updated(run: Run, models: Models, table: Table, days: list[date]) -> Iterat
         if blank := [scopes[day] for day in days if hashes[day] == BLANK]:
             yield _answer(table, blank, table.schema.empty_table())
         for batch in recipe.batches([day for day in days if hashes[day] != BLANK]):
-            yield Progress(f"{table.name}: computing {len(batch)} days")
+            yield Progress(f"{table.name}: computing {describe(batch) if len(batch) == 1 else f'{len(batch)} days'}")
             yield from _computed(recipe, table, [scopes[day] for day in batch])
         yield Publish()
 

@@ -63,7 +63,7 @@ def create_view(connection: psycopg.Connection, table: Table) -> set[str]:
     if definition.describes(_existing(connection, table)):
         return set()
     if missing := _missing_inputs(connection, table):
-        return {f"{table.name} is not made in Postgres until {', '.join(missing)} is there. Run `ad-assets sync`."}
+        return {f"{table.name} is not made in Postgres without {', '.join(missing)}. Run `ad-assets sync`."}
     with defining(connection):
         define_views(connection, table.source, {table.short_name: definition})
         connection.execute(SQL("COMMENT ON VIEW {} IS {}").format(name_of(table), table.description))

@@ -120,7 +120,7 @@ def test_dbt_sources_names_the_tables_and_columns_that_postgres_holds(site, data
 def test_take_over_asks_first(site, database):
     site.change(postgres={"url": "env:DATABASE_URL"}).fetch()
     assert "take-over-postgres" in site.change(lake="second").fetch(fails=True)
-    assert CliRunner().invoke(app, ["take-over-postgres"], input="n\n").exit_code == 1
+    assert "--yes" in site.cli("take-over-postgres", status=2).stderr
     assert "another lake" in site.cli("doctor", status=1).stdout
     site.cli("take-over-postgres", "--yes")
     site.fetch()

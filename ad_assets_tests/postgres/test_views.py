@@ -82,7 +82,7 @@ def test_a_view_follows_its_declaration_under_users_views(postgres, database, so
 
 def test_a_view_waits_for_its_input_and_leaves_one_that_was_renamed(postgres, database, lake, sold):
     (warning,) = postgres.replicate([TOTALS], clients("acme"))
-    assert "until shop.sales is there" in warning.message
+    assert "without shop.sales" in warning.message
     assert postgres.behind([TOTALS]) == []
     postgres.replicate([SALES], [])
     assert postgres.behind([TOTALS]) == [TOTALS]

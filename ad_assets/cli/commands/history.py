@@ -11,8 +11,11 @@ from ad_assets.errors import BadUsage
 
 
 def import_files(
-    table: Annotated[str | None, typer.Argument(metavar="TABLE")] = None,
-    files: Annotated[list[Path] | None, typer.Argument(metavar="FILE...", exists=True, dir_okay=False)] = None,
+    table: Annotated[str | None, typer.Argument(metavar="TABLE", help="Such as adx.revenue.")] = None,
+    files: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="FILE", help="CSV, XLSX, JSON or Parquet.", exists=True, dir_okay=False),
+    ] = None,
     account: Annotated[str | None, typer.Option(metavar="ID", help="The network code or profile id.")] = None,
     column: Annotated[
         list[str] | None, typer.Option(metavar="THEIRS=OURS", help="The table's column for a header. May be repeated.")

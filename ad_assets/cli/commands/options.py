@@ -14,7 +14,7 @@ def as_day(moment: datetime | None) -> date | None:
     return moment.date() if moment else None
 
 
-Names = Annotated[list[str] | None, typer.Argument(metavar="[NAME]...", help="Sources or tables. Default: all.")]
+Names = Annotated[list[str] | None, typer.Argument(metavar="NAME", help="Sources or tables. Default: all.")]
 First = Annotated[datetime | None, day_option("--from", "The first day, as 2026-12-31.")]
 Last = Annotated[datetime | None, day_option("--to", "The last day, included.")]
 Port = Annotated[int, typer.Option(help="Of Dagster's UI.")]

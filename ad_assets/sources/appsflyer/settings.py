@@ -23,7 +23,7 @@ class AppsFlyerSettings(SourceSettings):
     )
     amazon_media_sources: list[str] = Field(
         ["amazondsp_int", "amazon_int", "amazon", "amazon ads", "amazon_ads"],
-        description="Left out of `ads.spend` on days for which Amazon's own figures are stored. Any letter case.",
+        description="Left out of `ads.spend` where [Amazon has it](finance.md#money-is-counted-once). Any letter case.",
     )
 
     @property

@@ -115,7 +115,7 @@ class FileTable:
         except Problem as problem:
             return known | {"": SeenFile(problem=str(problem))}
         if not tags:
-            cure = "Put the files there, or correct `path`."
+            cure = "Put the files there, or correct `path`. To remove all rows, leave a file with a header alone."
             return {"": SeenFile(problem=f"No file matches {self.settings.path}. Any stored rows stay. {cure}")}
         return {name: self._see(name, tag, known.get(name, SeenFile())) for name, tag in tags.items()}
 

@@ -67,7 +67,7 @@ def test_no_byte_of_a_client_is_left_after_a_failed_attempt_a_sync_and_a_rebuild
     site, clock, ids, postgres_server, database, monkeypatch, request, on_s3
 ):
     load(site, clock, ids, **request.getfixturevalue("s3_server").lake_settings() if on_s3 else {})
-    site.cli("close", "2027-01", "--allow-incomplete")
+    site.cli("close", "2027-01", "--allow-incomplete", "--output", site.folder / "close.xlsx")
     kept, before = others(site, ids), traces(site, WORDS)
     assert all(kept) and {"raw", "tables", "state"} <= {key.partition("/")[0] for key in before}
     site.cli("forget", "--client", "kelp", "--dry-run")

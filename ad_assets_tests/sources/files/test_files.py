@@ -144,6 +144,12 @@ def test_a_path_that_matches_nothing_is_no_zero(site, costs):
     assert incomplete(site) == list(range(1, 11))
     assert "No file matches" in site.cli("doctor", status=1).stdout
 
+    (site.folder / "cost").mkdir()
+    write(site.folder / "cost/none.csv", [])
+    site.fetch(accept_empty=True)
+    assert not stored(site)
+    assert "not kept by account" in site.cli("forget", "--account", "creators", status=2).stderr
+
 
 @pytest.mark.parametrize(
     ("name", "content", "cause", "ages"),
