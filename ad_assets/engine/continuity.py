@@ -65,8 +65,18 @@ class Continuity:
                 implausible = measure >= small and new > measure * limits.largest_leap
             else:
                 continue
-            if implausible:
+            if implausible and not self._is_witnessed(day, account, offered, name, new):
                 yield f"{describe(table, name, new)} in a newer answer, where the stored one has {old:,.2f}."
+
+    def _is_witnessed(self, day: date, account: str, offered: Entry, slice_name: str, amount: float) -> bool:
+        """Then it is the stored answer that is off: had the witness moved as far, it would have been held."""
+        for witness in self._witnesses:
+            other = self._lake.ledgers(witness.table, [day], damaged={}).get(day, {}).get(account)
+            if other and witness.can_judge(offered, other) and not offered.imported:
+                stated = other.amounts(str(witness.table.money)).get(slice_name)
+                if stated and not witness.differs(slice_name, amount, float(stated), self._limits):
+                    return True
+        return False
 
     @cached_property
     def _evidence(self) -> Evidence:

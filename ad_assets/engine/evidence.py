@@ -87,7 +87,7 @@ def reweigh(
         return recent
     for name in (name for name, old in older.items() if name in recent.accounts or old.last_day >= first):
         measures = [day for day in ledgers if name in ledgers[day] and is_a_measure(table, ledgers[day][name])]
-        if min(sum(start <= day < start + _REACH for day in measures) for start in (first, seam)) < WEEK:
+        if min(sum(start <= day < start + _REACH for day in measures) for start in (first, seam)) < 2 * WEEK:
             return weigh(ledgers_since(date.min))
     if min(recent.doubts, default=changed) < changed:
         return weigh(ledgers_since(date.min))

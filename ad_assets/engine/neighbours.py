@@ -59,11 +59,13 @@ class Neighbours:
     def _walk(self, days: Sequence[_Day], leaps: bool) -> Iterator[tuple[date, Doubt]]:
         """A doubtful day is no measure for the next, so a run of them stays doubtful until its start is cleared."""
         week: deque[_Day] = deque(maxlen=WEEK)
+        frozen_until = date.min  # or the idle weekends within a run of leaps would wear the week down to nothing
         for each in days:
             doubt = self._gap(each, week) or (self._leap(each, week) if leaps else None)
             if doubt and each.entry.checked and not is_accepted(self._table, each.entry):
                 yield each.day, doubt
-            elif is_a_measure(self._table, each.entry):
+                frozen_until = each.day + WEEK * DAY if each.amount else frozen_until
+            elif is_a_measure(self._table, each.entry) and (each.amount or each.day > frozen_until):
                 week.append(each)
 
     def _usual(self, week: Sequence[_Day]) -> float:

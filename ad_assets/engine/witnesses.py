@@ -36,6 +36,10 @@ class Witness:
             return own.version.rpartition("/")[0] == other.version.rpartition("/")[0]
         return abs(own.made_at - other.made_at) <= MADE_WITHIN
 
+    def differs(self, slice_name: str, amount: float, stated: float, limits: Thresholds) -> bool:
+        share = limits.delivery_gap if self.same_delivery else limits.summary_gap
+        return abs(amount - stated) > max(share * abs(stated), _TRIFLE * limits.small(slice_name))
+
 
 def disagreements(
     lake: Lake, table: Table, ledgers: dict[date, Ledger], witnesses: Sequence[Witness], limits: Thresholds
@@ -63,10 +67,10 @@ def disagreements(
 
 
 def _gaps(table: Table, own: Entry, witness: Witness, other: Entry, limits: Thresholds) -> Iterator[Doubt]:
-    ours, share = own.amounts(str(table.money)), limits.delivery_gap if witness.same_delivery else limits.summary_gap
+    ours = own.amounts(str(table.money))
     for name, stated in other.amounts(str(witness.table.money)).items():
         amount, expected, small = float(ours.get(name, 0)), float(stated), limits.small(name)
-        differs = abs(amount - expected) > max(share * abs(expected), _TRIFLE * small)
+        differs = witness.differs(name, amount, expected, limits)
         if differs and max(amount, expected) >= small and not (witness.excused and witness.excused.search(name)):
             reason = f"{describe(table, name, amount)}, where {witness.table.name} has {expected:,.2f}."
             yield Doubt(Check.MATCHES_SUMMARY, name, reason)

@@ -267,3 +267,15 @@ def test_a_day_ends_by_the_vendors_clock(site, sandbox, world, clock, table):
     site.fetch()
     assert site.states(table)[day, account] is State.STORED
     site.assert_true(table, [day])
+
+
+def test_a_fall_to_what_the_vendors_total_has_said_all_along_is_not_held(site, sandbox, clock):
+    sandbox.inject(ADX, edit=scaled(10))
+    site.configure("adx", days=3).fetch()
+    sandbox.faults.clear()
+    clock.shift(DAY)
+    site.fetch("adx.totals")  # which is then too new to speak against the stored revenue
+    site.fetch(ADX)
+
+    assert unsettled(site, ADX) == {}
+    site.assert_true(ADX)

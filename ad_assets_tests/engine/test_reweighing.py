@@ -4,6 +4,8 @@ import random
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
+from msgspec.structs import replace
+
 from ad_assets.days import DAY
 from ad_assets.engine.evidence import reweigh, weigh_ledgers
 from ad_assets.engine.thresholds import Thresholds
@@ -68,3 +70,10 @@ def test_doubts_go_with_the_distant_days_that_raised_them():
     assert list(earlier.doubts) == DAYS[2::-1]
     left = reweigh(TABLE, earlier, DAYS[90], lambda first: {d: each for d, each in empty.items() if d >= first}, weigh)
     assert left.doubts == {}
+
+
+def test_idle_weekends_do_not_end_a_run_of_leaps():
+    costs = {day: 0 if day.weekday() >= 5 else 500 if day < DAYS[20] else 50_000 for day in DAYS[:80]}
+    ledgers = {day: {"1": replace(entry(cost), confirmed=["USD"])} for day, cost in costs.items()}
+    doubts = weigh_ledgers(None, TABLE, ledgers, [], Thresholds()).doubts
+    assert sorted(doubts) == [day for day, cost in costs.items() if cost == 50_000]

@@ -37,10 +37,8 @@ class Weeks:
         """The complete days whose money the vendor has never stated since they ended."""
         for name in MONEY:
             for day in between(max(self.site.settings["start_date"], ago(35)), ago(1)):
-                truth = self.sandbox.truth(name, day).items()
                 for account in {account for table, of_day, account in statuses if (table, of_day) == (name, day)}:
-                    own = [totals for key, totals in truth if key == account or not account]
-                    self._truths[name, day, account].append({t.currency: t.sums[MONEY[name]] for t in own})
+                    self._truths[name, day, account].append(self._truth(name, day, account))
         return [
             (key, status.entry.totals, self._truths[key][-1])
             for key, status in statuses.items()
@@ -48,11 +46,19 @@ class Weeks:
             and not any(_agrees(status.entry, MONEY[key[0]], each) for each in self._truths[key])
         ]
 
+    def _truth(self, name, day, account):
+        """By slice, as the thresholds apply: a currency, or AppsFlyer's app, network and currency."""
+        if account:
+            own = self.sandbox.truth(name, day).get(account)
+            return {own.currency: own.sums[MONEY[name]]} if own else {}
+        slices = self.sandbox.breakdown(name, day, ["app_id", "media_source"]).items()
+        return {f"{app} / {network} / {currency}": each.sums["cost"] for (currency, app, network), each in slices}
+
 
 def _agrees(entry, column, truth):
-    stored = {currency: sums[column] for currency, sums in entry.totals.items()}
+    stored = entry.amounts(column)
     return all(
-        abs(ours - true) <= GAP * true or max(ours, true) < 2 * SMALL * DOLLAR.get(currency, 1)
-        for currency in stored | truth
-        for ours, true in [(float(stored.get(currency, 0)), float(truth.get(currency, 0)))]
+        abs(ours - true) <= GAP * true or max(ours, true) < 2 * SMALL * DOLLAR.get(name[-3:], 1)
+        for name in stored | truth
+        for ours, true in [(float(stored.get(name, 0)), float(truth.get(name, 0)))]
     )
