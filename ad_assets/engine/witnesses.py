@@ -28,7 +28,7 @@ class Witness:
 
     def can_judge(self, own: Entry, other: Entry | None) -> bool:
         """A witness that is late, partial or empty has no say."""
-        if other is None or other.partial or not other.checked or not other.rows or other.flaw:
+        if other is None or not _is_whole(other):
             return False
         if own.imported or other.imported:  # a file has no time of its own, and no say against the vendor
             return own.imported
@@ -55,15 +55,33 @@ def disagreements(
     for witness in witnesses:
         theirs = lake.ledgers(witness.table, {day for day, _ in open_cases}, damaged={})
         for (day, account), own in list(open_cases.items()):
-            if not witness.can_judge(own, other := theirs.get(day, {}).get(account)):
+            if (other := theirs.get(day, {}).get(account)) is None:
                 continue
-            assert other
-            if doubts := list(_gaps(table, own, witness, other, limits)):
+            if not witness.can_judge(own, other):
+                if doubts := list(_gulfs(table, own, witness, other, limits)):
+                    found.setdefault((day, account), doubts)
+            elif doubts := list(_gaps(table, own, witness, other, limits)):
                 found.setdefault((day, account), doubts)
             else:
                 del open_cases[day, account]
                 found.pop((day, account), None)
     return found
+
+
+def _is_whole(entry: Entry) -> bool:
+    return entry.rows > 0 and entry.checked and not entry.partial and not entry.flaw
+
+
+def _gulfs(table: Table, own: Entry, witness: Witness, other: Entry, limits: Thresholds) -> Iterator[Doubt]:
+    """Figures move between two requests, but do not halve. Else a doubt would end with its witness's next failure."""
+    if witness.same_delivery or other.imported or not _is_whole(other):
+        return
+    ours, theirs = own.amounts(str(table.money)), other.amounts(str(witness.table.money))
+    for doubt in _gaps(table, own, witness, other, limits):
+        amount, stated = float(ours.get(doubt.slice, 0)), float(theirs[doubt.slice])
+        is_late_data = amount > stated and own.made_at > other.made_at
+        if min(amount, stated) < max(amount, stated) * (1 - limits.largest_fall) and not is_late_data:
+            yield doubt
 
 
 def _gaps(table: Table, own: Entry, witness: Witness, other: Entry, limits: Thresholds) -> Iterator[Doubt]:

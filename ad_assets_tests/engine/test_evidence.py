@@ -269,12 +269,13 @@ def test_a_day_ends_by_the_vendors_clock(site, sandbox, world, clock, table):
     site.assert_true(table, [day])
 
 
-def test_a_fall_to_what_the_vendors_total_has_said_all_along_is_not_held(site, sandbox, clock):
+def test_a_doubt_outlasts_a_newer_total_and_the_fall_that_cures_it_is_not_held(site, sandbox, clock):
     sandbox.inject(ADX, edit=scaled(10))
     site.configure("adx", days=3).fetch()
     sandbox.faults.clear()
     clock.shift(DAY)
-    site.fetch("adx.totals")  # which is then too new to speak against the stored revenue
+    site.fetch("adx.totals")
+    assert unsettled(site, ADX) == dict.fromkeys(between(ago(4), ago(2)), State.DOUBTFUL)
     site.fetch(ADX)
 
     assert unsettled(site, ADX) == {}

@@ -91,7 +91,8 @@ def test_no_complete_day_is_wrong_and_all_heals_once_the_vendors_are_sound(site,
     assert {"held", "doubtful"} <= troubled
     # AppsFlyer serves only the days of its newest delivery.
     served = {key: status for key, status in statuses.items() if key[2] or key[1] >= ago(7)}
-    assert [(key, each.reason) for key, each in served.items() if key[1] <= ago(4) and not each.state.complete] == []
+    stuck = {key: each for key, each in served.items() if key[1] <= ago(4) and not each.state.complete}
+    assert [(key, each.reason) for key, each in stuck.items() if not weeks.holds_the_truth(key, each)] == []
 
 
 @pytest.mark.parametrize(

@@ -46,6 +46,12 @@ class Weeks:
             and not any(_agrees(status.entry, MONEY[key[0]], each) for each in self._truths[key])
         ]
 
+    def holds_the_truth(self, key, status):
+        """Money that had been right has really fallen by half, which takes a person."""
+        hold = status.entry and status.entry.hold
+        was_right = hold and any(_agrees(status.entry, MONEY[key[0]], each) for each in self._truths[key])
+        return was_right and hold.amount == sum(self._truth(*key).values())
+
     def _truth(self, name, day, account):
         """By slice, as the thresholds apply: a currency, or AppsFlyer's app, network and currency."""
         if account:
