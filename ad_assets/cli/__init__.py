@@ -15,7 +15,9 @@ def main() -> None:
 
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # an ASCII terminal cannot show "Crème"
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # A shell's background job starts deaf to SIGINT, and Dagster gives SIGTERM the same handler after each run.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
     if logging.lastResort:  # SQLAlchemy logs the traceback of an interrupt that comes while it closes a connection
         logging.lastResort.addFilter(lambda record: not (record.exc_info and record.exc_info[0] is KeyboardInterrupt))
     try:

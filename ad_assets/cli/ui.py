@@ -45,7 +45,6 @@ def ui(port: int, open_browser: bool = False, host: str = _LOOPBACK) -> int:
             env=environment,
             cwd=home,
             start_new_session=True,
-            preexec_fn=_heed_interrupts,
         )
         try:
             status = _watch(dagster, host, port, open_browser)
@@ -104,8 +103,3 @@ def _is_taken(host: str, port: int) -> bool:
             return probe.connect_ex((host, port)) == 0
     except socket.gaierror:
         raise BadUsage(f"--host {host} is not an IPv4 address or a known name. Write it as 0.0.0.0.") from None
-
-
-def _heed_interrupts() -> None:
-    """A shell's background job inherits a deaf ear for them."""
-    signal.signal(signal.SIGINT, signal.SIG_DFL)

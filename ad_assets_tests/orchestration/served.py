@@ -1,4 +1,4 @@
-"""`ad-assets ui` or `demo` as a terminal runs it, and what it leaves behind."""
+"""`ad-assets ui` or `demo` as a shell runs it, and what it leaves behind."""
 
 import os
 import re
@@ -28,7 +28,7 @@ class Served:
         with self._log.open("w") as log:
             environment = os.environ | {"TMPDIR": str(temporary)}
             self.process = site.start(
-                command, "--port", port, stdout=log, stderr=log, env=environment, preexec_fn=_as_in_a_terminal
+                command, "--port", port, stdout=log, stderr=log, env=environment, preexec_fn=_as_a_background_job
             )
 
     @property
@@ -54,8 +54,8 @@ class Served:
         return status
 
 
-def _as_in_a_terminal():
-    signal.signal(signal.SIGINT, signal.SIG_DFL)  # a shell's background jobs ignore it
+def _as_a_background_job():
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the harder case: a shell starts them deaf to it
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """`ad-assets demo`, from an empty folder to Dagster's UI."""
 
 import re
+import signal
 import subprocess
 
 import pytest
@@ -24,7 +25,7 @@ def test_the_demo_ends_in_thirty_green_days_of_each_source_and_spares_the_users_
             assert set(map(str, between(ago(30), ago(1)))) <= set(days_shown_as(page, "Materialized")), asset
         hint = re.search(r"Try: (.*)", demo.output)[1]
         assert str(ago(30)) in subprocess.check_output(hint, shell=True, cwd=site.folder, text=True)
-        assert demo.stop() == 0
+        assert demo.stop(signal.SIGTERM) == 0
     assert "Traceback" not in demo.output
     assert scratch_files(site.folder / ".ad_assets_demo" / ".ad_assets") == []
     assert (site.folder / ".ad_assets_demo" / "report.html").exists()
