@@ -59,13 +59,14 @@ class Neighbours:
     def _walk(self, days: Sequence[_Day], leaps: bool) -> Iterator[tuple[date, Doubt]]:
         """A doubtful day is no measure for the next, so a run of them stays doubtful until its start is cleared."""
         week: deque[_Day] = deque(maxlen=WEEK)
-        frozen_until = date.min  # or the idle weekends within a run of leaps would wear the week down to nothing
+        doubted = date.min
         for each in days:
             doubt = self._gap(each, week) or (self._leap(each, week) if leaps else None)
             if doubt and each.entry.checked and not is_accepted(self._table, each.entry):
+                doubted = each.day
                 yield each.day, doubt
-                frozen_until = each.day + WEEK * DAY if each.amount else frozen_until
-            elif is_a_measure(self._table, each.entry) and (each.amount or each.day > frozen_until):
+            # Idle weekends within a run of doubts would wear the week down to nothing.
+            elif is_a_measure(self._table, each.entry) and (each.amount or abs(each.day - doubted).days > WEEK):
                 week.append(each)
 
     def _usual(self, week: Sequence[_Day]) -> float:

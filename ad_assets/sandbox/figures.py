@@ -81,6 +81,7 @@ class Grid(Generic[Item]):
         usual = self.chance("size", low, high, daily=False) * self.chance("day", 0.8, 1.2) * weekend * volume
         elapsed = np.where(self.ages == 0, 0.5, 1) if elapsed is None else elapsed
         present = self.present(settled=self.ages >= settles_after)
+        usual *= np.where(self.present(settled=True), 1, 0.05)  # what vanishes is a stray row, not half an account
         return np.floor(usual * elapsed * present * (1 + 0.05 * self.unsettled(settles_after)))
 
     def present(self, settled: Array | bool) -> Array:

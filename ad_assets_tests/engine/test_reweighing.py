@@ -4,6 +4,7 @@ import random
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
+import pytest
 from msgspec.structs import replace
 
 from ad_assets.days import DAY
@@ -72,8 +73,12 @@ def test_doubts_go_with_the_distant_days_that_raised_them():
     assert left.doubts == {}
 
 
-def test_idle_weekends_do_not_end_a_run_of_leaps():
-    costs = {day: 0 if day.weekday() >= 5 else 500 if day < DAYS[20] else 50_000 for day in DAYS[:80]}
-    ledgers = {day: {"1": replace(entry(cost), confirmed=["USD"])} for day, cost in costs.items()}
-    doubts = weigh_ledgers(None, TABLE, ledgers, [], Thresholds()).doubts
-    assert sorted(doubts) == [day for day, cost in costs.items() if cost == 50_000]
+@pytest.mark.parametrize("wrong", [0, 50_000])
+def test_idle_weekends_do_not_end_a_run_of_doubts(wrong):
+    def of_day(day):
+        if day.weekday() >= 5:
+            return replace(entry(0), confirmed=["USD"])
+        return entry(500 if day < DAYS[20] else wrong)
+
+    doubts = weigh_ledgers(None, TABLE, {day: {"1": of_day(day)} for day in DAYS[:80]}, [], Thresholds()).doubts
+    assert sorted(doubts) == [day for day in DAYS[20:80] if day.weekday() < 5]
