@@ -144,7 +144,8 @@ def test_a_home_may_have_any_name(site, folder):
 @pytest.mark.parametrize("world", [World(networks=1, profiles=60, apps=1, geos=1)])
 def test_two_years_of_sixty_profiles_would_fit_in_a_gigabyte(site, clock, monkeypatch):
     """It measures one report over some days, and scales that to all tables. `pytest -s` prints the rates."""
-    tables = sum(len(group.tables) for group in site.configure("adx", "appsflyer", "amazon").project.groups.values())
+    groups = site.configure("adx", "appsflyer", "amazon").project.groups.values()
+    tables = sum(table.partitioned and not table.sql for group in groups for table in group.tables)
     site.configure(amazon=ONE_REPORT, days=31).cli("sync", CAMPAIGNS)
 
     def size(pattern):
@@ -167,8 +168,11 @@ def test_two_years_of_sixty_profiles_would_fit_in_a_gigabyte(site, clock, monkey
                 (SELECT sum(length(evaluation_event)) FROM asset_check_executions WHERE asset_key = ?1)
         """
         text = sum(database.execute(query, [asset_key(CAMPAIGNS).to_string()]).fetchone())
+    with closing(sqlite3.connect(home_of(site) / "ledgers.sqlite")) as database:
+        query = "SELECT sum(length(content)) FROM derived WHERE place LIKE ?"
+        (cached,) = database.execute(query, [f"%/{CAMPAIGNS}"]).fetchone()
     stored = len(site.project.lake.files(site.project.table(CAMPAIGNS)))
-    standing, cache = 1.5 * text / stored, size("ledgers.sqlite") / stored  # pages and indexes add half
+    standing, cache = 1.5 * text / stored, 1.5 * cached / stored  # pages and indexes add half
     total = recent + (standing + cache) * tables * 730
     print(f"{tables} tables, {events / days:.0f} events a day of {grown / events:.0f} B; for a table's day")
     print(f"{standing:.0f} B in Dagster and {cache:.0f} B of cache; {recent / 1e6:.0f} MB recent, {total / 1e6:.0f} MB")

@@ -36,6 +36,7 @@ def every_command(bench: Bench, large: bool, on_s3: bool) -> Iterator[Contest]:
             "--help": site.cli("--help"),
             "sql, one week": site.cli("sql", f"SELECT sum(cost) FROM {table} WHERE date >= '{week[0]}'"),
             "sql, all days": site.cli("sql", f"SELECT profile_id, sum(cost) FROM {table} GROUP BY ALL"),
+            "sql, ads.search_terms": site.cli("sql", "SELECT search_term, sum(spend) FROM ads.search_terms GROUP BY 1"),
             "status": site.cli("status"),
             "doctor": site.cli("doctor"),
             "report": site.cli("report"),
@@ -50,15 +51,20 @@ def every_command(bench: Bench, large: bool, on_s3: bool) -> Iterator[Contest]:
 
     rows = bench.scaled(1_000_000, 100)
     details = ["--account", "1", "--closed-account", "--currency", "USD", "--time-zone", "UTC", "--replace"]
+    details += ["--accept-figures"]
     small, big = (
         [PROGRAMS / "ad-assets", "import", "adx.revenue", export(week, count), *details] for count in (len(week), rows)
     )
+    month = f"{week[0]:%Y-%m}"
     backfill = ["--select", ",".join(f"amazon/{name}" for name in DEFAULT_REPORTS)]
     backfill += ["--partition-range", f"{week[0]}...{week[-1]}", "-m", "ad_assets.definitions"]
     yield Contest(
         f"Writing: {account}",
         {
             "rebuild": site.cli("rebuild"),
+            "close": site.cli("close", month, "--allow-incomplete", "--again"),
+            "close --diff": site.cli("close", month, "--diff"),
+            "prune": site.cli("prune", "--unsettled", "--yes"),
             "ranged run": site.command(PROGRAMS / "dagster", "asset", "materialize", *backfill),
         },
         method=f"The ranged run is as a backfill from the UI, for {len(week)} days of Amazon's reports. "
@@ -69,6 +75,8 @@ def every_command(bench: Bench, large: bool, on_s3: bool) -> Iterator[Contest]:
         {f"import, {rows:,} rows": site.command(*big, before=[small])},
         method="An AdX export replaces a small one of the same days.",
     )
+    forget = site.cli("forget", "--account", vendors.world.profiles[0].id, "--yes")
+    yield Contest(f"Forgetting: {account}", {"forget": forget}, method="Only its first run has rows to remove.")
 
 
 def _move_in(bench: Bench, site: Site, stored: Path, on_s3: bool) -> None:
