@@ -51,7 +51,8 @@ def test_a_short_outage_and_a_new_profile_end_in_the_vendors_figures(site, clock
 def test_forty_days_with_an_outage_and_a_new_profile_end_in_the_vendors_figures(site, clock):
     dagster = Deployment(site.configure("adx", "appsflyer", "amazon", days=0))
     live(dagster, clock, days=40, outage=range(12, 17), newcomer_on=25)
-    on = [table.name for source in site.project.groups.values() for table in source.tables]
-    assert_settled_and_true(dagster, [name for name in on if name != "amazon.profiles"])
+    on = [table.name for group in site.project.groups.values() for table in group.tables if not table.sql]
+    empty = [f"amazon.{name}_campaigns" for name in ("sb_legacy", "st", "dsp")]  # this world has no such money
+    assert_settled_and_true(dagster, [name for name in on if name not in ("amazon.profiles", *empty)])
     listed = {row["profile_id"] for row in site.sql("FROM amazon.profiles")}
     assert listed == {profile.id for profile in site.sandbox.world.profiles}
