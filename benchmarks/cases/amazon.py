@@ -15,7 +15,8 @@ from benchmarks.timing import Command, Failed
 from benchmarks.vendors import Vendors, ranges, world_of
 
 SEARCH_TERMS = "sp_search_terms"
-DEFAULT_REPORTS = [name for name, report in report_types().items() if report.default]
+_RARE = ("sb_legacy_campaigns", "st_campaigns", "dsp_campaigns")  # no profile of these worlds has such money
+DEFAULT_REPORTS = [name for name, report in report_types().items() if report.default and name not in _RARE]
 _SQL_TYPES = {"date": "DATE", "id": "VARCHAR", "text": "VARCHAR", "money": "DOUBLE", "ratio": "DOUBLE"}
 _CAMPAIGN = {"ad_groups": 4, "targets": 5, "search_terms": 5}
 _ROWS_OF_A_CAMPAIGN = 80  # on a day: not every target has traffic
