@@ -11,13 +11,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from ad_assets.credentials import Credentials
+from ad_assets.engine.checks.thresholds import Thresholds
 from ad_assets.engine.group import Context, TableGroup
+from ad_assets.engine.judging.notices import Notice
 from ad_assets.engine.planner import SyncRequest
 from ad_assets.engine.rebuild import rebuild
 from ad_assets.engine.run import Observer, Run
 from ad_assets.engine.source import Source
 from ad_assets.engine.sync import sync
-from ad_assets.engine.thresholds import Thresholds
 from ad_assets.errors import BadUsage
 from ad_assets.lake.lake import Lake
 from ad_assets.lake.scratch import scratch_folder
@@ -25,6 +26,7 @@ from ad_assets.lake.storage import Folder, Storage
 from ad_assets.lake.table import Table
 from ad_assets.models.claim import Claim
 from ad_assets.models.group import Models
+from ad_assets.models.notices import notices
 from ad_assets.models.retired import RetiredSource, remember_sections
 from ad_assets.models.update import rebuild_models, sync_models
 from ad_assets.sections import S3Settings
@@ -126,6 +128,10 @@ class Project:
     def tables(self) -> dict[str, Table]:
         """All that can be read, also those that are switched off."""
         return {table.name: table for group in self.groups.values() for table in group.declared_tables()}
+
+    def notices(self) -> list[Notice]:
+        is_wanted = self.settings.alerts is None or self.settings.alerts.notices
+        return list(notices(self.models.inputs)) if is_wanted else []
 
     def table(self, name: str) -> Table:
         if name not in self.tables:

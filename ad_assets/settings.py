@@ -19,8 +19,8 @@ from pydantic_settings import (
 )
 
 from ad_assets.credentials import SecretReference
+from ad_assets.engine.checks.thresholds import Thresholds
 from ad_assets.engine.source import SourceSettings
-from ad_assets.engine.thresholds import Thresholds
 from ad_assets.errors import BadUsage
 from ad_assets.models.settings import ModelSettings
 from ad_assets.sections import Place, S3Settings, Section
@@ -40,7 +40,8 @@ class PostgresSettings(Section):
 class AlertSettings(Section):
     """The `[alerts]` section."""
 
-    webhook: SecretReference = Field(description="The URL of a Slack-compatible incoming webhook.")
+    webhook: SecretReference | None = Field(None, description="The URL of a Slack-compatible incoming webhook.")
+    notices: bool = Field(True, description="Tell of [unusual days](checks.md#notices), in alerts and in `status`.")
 
 
 class _Overrides(EnvSettingsSource):
@@ -130,6 +131,10 @@ class Settings(BaseSettings, ModelSettings):
     def __getattr__(self, name: str) -> Any:
         """The section of a source that is off is None."""
         return self.sections.get(name) if name in registry.installed() else super().__getattr__(name)  # type: ignore[misc]
+
+    @property
+    def webhook(self) -> str | None:
+        return self.alerts.webhook if self.alerts else None
 
     @property
     def file(self) -> Path | None:

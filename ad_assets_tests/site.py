@@ -22,6 +22,8 @@ from ad_assets.project import Project
 NOON = datetime(2027, 1, 13, 12, tzinfo=UTC)  # a Wednesday, and the same date in all of the sandbox's zones
 SOURCES = ("adx", "appsflyer", "amazon")
 ONE_REPORT = {"reports": ["sp_campaigns"], "snapshots": []}
+RESTATED_AT_WILL = {"largest_fall": 1, "largest_rise": 10**6}
+"""`[checks]` for tests of other things, in which a restatement is large and is not to be held."""
 MAIN_FIGURES = ("impressions", "clicks", "cost", "sales", "purchases", "units_sold")
 
 

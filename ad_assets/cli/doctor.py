@@ -72,8 +72,8 @@ def _attempts(project: Project) -> Iterator[tuple[str, Callable[[], str]]]:
             yield from group.diagnose()
         except Problem as problem:  # it holds up no other line
             yield group.label, partial(_fail, problem)
-    if alerts := project.settings.alerts:
-        yield "Alerts", partial(_check_webhook, project, alerts.webhook)
+    if webhook := project.settings.webhook:
+        yield "Alerts", partial(_check_webhook, project, webhook)
 
 
 def try_conditional_puts(storage: Storage) -> str:

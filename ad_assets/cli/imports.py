@@ -13,8 +13,9 @@ from ad_assets.engine.importing import Effect, ImportedDay, Preview
 from ad_assets.engine.imports.archived import list_imports
 from ad_assets.engine.imports.file import ImportFile, ImportOptions, unknown_account
 from ad_assets.engine.outcomes import Outcome
+from ad_assets.engine.questions import Question
 from ad_assets.engine.source import Source
-from ad_assets.engine.states import DayStatus, settling_command
+from ad_assets.engine.states import DayStatus
 from ad_assets.errors import BadUsage, Problem
 from ad_assets.lake.findings import Finding, Severity
 from ad_assets.lake.ledger import sum_totals
@@ -110,10 +111,10 @@ def _warnings(preview: Preview) -> Iterator[str]:
         yield from (f"{file.name}: {warning}" for warning in dict.fromkeys(file.warnings))
     if outranked := {each.day for each in preview.days if each.effect is Effect.OUTRANKED}:
         yield f"The vendor's own answer stays for {describe(outranked)}. --replace displaces it."
-    alike: dict[tuple[str, str, str], list[DayStatus]] = defaultdict(list)
+    alike: dict[tuple[str, str, bool], list[DayStatus]] = defaultdict(list)
     for status in preview.statuses():
-        if status.settled_by:
-            alike[status.account, status.state, status.settled_by].append(status)
+        if status.entry and status.is_in_question:
+            alike[status.account, status.state, status.entry.is_newest_empty].append(status)
     for (account, state, _), statuses in alike.items():
         days = describe(status.day for status in statuses)
         yield f"Account {account} is {state} for {days}. {_cause_and_cure(preview.table, statuses)}"
@@ -139,9 +140,9 @@ def _missing_rates(project: Project, preview: Preview) -> list[str]:
 def _cause_and_cure(table: Table, alike: Sequence[DayStatus]) -> str:
     first, *later = sorted(alike, key=lambda status: status.day)
     reason = f"On {first.day}: {first.reason}" if later else first.reason
-    if first.settled_by == "--accept-figures":
+    if first.entry and not first.entry.is_newest_empty:
         return f"{reason} If the file is right, add --accept-figures."
-    command = settling_command(first.settled_by, table, first.account, first.day, max(each.day for each in alike))
+    command = Question([(table, status) for status in alike]).command("--accept-empty")
     if first.entry and first.entry.rows:
         return f"The vendor has no rows. If the file is right, add --replace. If the vendor is, run `{command}`."
     return f"{reason} Import the missing days. If they really are empty, run `{command}`."

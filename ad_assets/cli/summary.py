@@ -11,7 +11,7 @@ from ad_assets.cli.causes import causes
 from ad_assets.cli.output import print_table, say
 from ad_assets.days import CURRENT
 from ad_assets.engine.outcomes import Outcome
-from ad_assets.engine.states import DayStatus, State
+from ad_assets.engine.states import DayStatus, Standing, State
 from ad_assets.lake.findings import Severity, summarize
 from ad_assets.lake.ledger import Totals
 from ad_assets.lake.table import Table
@@ -83,15 +83,17 @@ class Summary(Listener):
             if line.days or line.troubled or not any(s == source and a for s, a in lines)
         ]
         if rows:
-            header = ("source", "account", "days", "tables", "rows", "total", "needs attention")
+            header = ("source", "account", "days", "tables", "rows", "total", Standing.NEEDS_YOU)
             print_table(header, rows, numeric=("days", "tables", "rows"))
 
     def print(self) -> int:
         """The findings. Returns the exit status."""
-        for state in (State.LOST, State.HELD, State.DOUBTFUL):
-            why = list(causes([(table, status) for table, status in self._statuses() if status.state is state]))
-            for line in why[:_CAUSES_SHOWN] + ["`ad-assets status` shows more."] * (len(why) > _CAUSES_SHOWN):
-                say(line, state, "bold yellow")
+        for states in ([State.LOST], [State.HELD, State.DOUBTFUL]):
+            why = list(causes([(table, status) for table, status in self._statuses() if status.state in states]))
+            if len(why) > _CAUSES_SHOWN:
+                why[_CAUSES_SHOWN:] = ["`ad-assets status` shows more."]
+            for line in why:
+                say(line, Standing.NEEDS_YOU, "bold yellow")
         failures = summarize(finding for finding in self.findings if finding.severity is Severity.FAILED)
         for line in summarize(finding for finding in self.findings if finding.severity is Severity.UNAVAILABLE):
             say(line, "not available", "cyan")

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from datetime import date
 from functools import partial
+from typing import Any
 
 import dagster as dg
 
@@ -25,23 +26,28 @@ def sync(
     first: date | None = None,
     last: date | None = None,
     accounts: Sequence[str] = (),
-    accept_empty: bool = False,
-    accept_figures: bool = False,
     take_over: bool = False,
+    **word: Any,
 ) -> int:
+    """`word` has the fields of `SyncRequest` by which a person settles days."""
     project, summary = Project.open(aws=dagster_aws_client), Summary()
     days = _days(project, first, last) if first or last else None
-    if accept_figures and not (names and days):
-        raise BadUsage("--accept-figures needs a source or table, and days. `ad-assets status` gives the command.")
-    selected = _of_accounts(project.select(names), accounts) if accounts else project.select(names)
+    for key in ("accept_figures", "keep_stored"):
+        if word.get(key) and not (names and days):
+            flag = f"--{key.replace('_', '-')}"
+            raise BadUsage(f"{flag} needs a source or table, and days. `ad-assets status` gives the command.")
+    selected = _of_accounts(project.select(names), names, accounts) if accounts else project.select(names)
+    requests = {
+        group: SyncRequest(tables, days, accounts, **word)
+        for group, tables in selected.items()
+        if group is not project.models or (names and days)
+    }
     if not project.sources:
         raise BadUsage("No source is switched on. Add its section to the settings, or run `ad-assets init`.")
     with open_instance_and_alert(project, summary.findings) as instance:
         project.claim_lake(take_over)
-        for source, tables in selected.items():
-            if source is not project.models or (names and days):
-                request = SyncRequest(tables, days, accounts, accept_empty, accept_figures)
-                commands.sync(instance, project, source, request, summary)
+        for group, request in requests.items():
+            commands.sync(instance, project, group, request, summary)
         update_models(instance, project, summary)
     if not summary.outcomes and not summary.findings:
         say("Nothing is due: the tables are up to date.")
@@ -69,11 +75,15 @@ def update_models(instance: dg.DagsterInstance, project: Project, summary: Summa
         commands.sync(instance, afresh, afresh.models, SyncRequest(afresh.models.tables), summary)
 
 
-def _of_accounts(selected: dict[TableGroup, list[Table]], accounts: Sequence[str]) -> dict[TableGroup, list[Table]]:
+def _of_accounts(
+    selected: dict[TableGroup, list[Table]], names: Sequence[str], accounts: Sequence[str]
+) -> dict[TableGroup, list[Table]]:
     """The tables of the sources that know these accounts. If none does, of all that might."""
     offered = {group: own for group, tables in selected.items() if (own := [t for t in tables if t.account])}
     if not offered:
         raise BadUsage("None of these tables has accounts. Leave out --account and --profile, or name another table.")
+    if names and (without := [group.name for group in selected if group not in offered]):
+        raise BadUsage(f"The tables of {without[0]} have no accounts. Leave out --account and --profile, or that name.")
     knowing = {group: own for group, own in offered.items() if group.account_ids(own) >= set(accounts)}
     unsure = {g: own for g, own in offered.items() if any(p.placeholder for t in own for p in g.policies(t))}
     return knowing or unsure or offered

@@ -1,6 +1,5 @@
 """Freezes a month, for everybody or for one client, and reads it back."""
 
-from calendar import monthrange
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -10,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ad_assets.close.lines import query, query_text
-from ad_assets.days import between, describe, now, today
+from ad_assets.days import describe, now, today
 from ad_assets.errors import Problem
 from ad_assets.models import closes
 from ad_assets.models.closes import CLOSES, Close
@@ -35,7 +34,7 @@ class Month:
 
     @property
     def days(self) -> list[date]:
-        return between(self.first, self.first.replace(day=monthrange(self.first.year, self.first.month)[1]))
+        return closes.days_of(self.first)
 
     def close(self, allow_incomplete: bool, again: bool) -> None:
         """An account's month is frozen once. So a close for everybody leaves the closed clients as they are."""

@@ -25,7 +25,7 @@ def _breakdown(text: str) -> dict[str, str]:
 
 FEED_COLUMNS: dict[Kind, dict[str, str]] = {
     "spend": _columns(
-        "currency network ad_product portfolio campaign_id campaign_name copy_of",
+        "currency network ad_product portfolio campaign_id campaign_name copy_of trust",
         "impressions clicks installs orders",
         "spend sales",
     ),
@@ -64,9 +64,14 @@ class Feed:
     """Other tables whose rows of the same day the SQL looks at."""
     frames: Sequence[Frame] = ()
     holds: str = ""
-    """A name for this money. Another source's rows that give it as `copy_of` are left out while this feed has it."""
+    """A name for this money. Another source's rows that give it as `copy_of` are left out while this feed has it.
+
+    Where the copy is clearly larger, its `trust` says which is right: `original` or `copy`.
+    """
     note: str = ""
     """What a reader of the report should know of these figures."""
+    when_larger: str = ""
+    """What a person should do where this feed's copy is clearly larger than the original, and has no `trust`."""
 
     def __post_init__(self) -> None:
         known, subject = FEED_COLUMNS.get(self.kind, {}), f"The {self.kind} feed of {self.table.name}"

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from datetime import date
 from pathlib import Path
 
-from ad_assets.engine.checks import DayChecker, Piece, Selection, check
+from ad_assets.engine.checks.rows import DayChecker, Piece, Selection, check
 from ad_assets.engine.pending import PendingDay
 from ad_assets.errors import Problem
 from ad_assets.lake.archive import Stream

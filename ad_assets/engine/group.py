@@ -8,9 +8,8 @@ from functools import cached_property
 
 from ad_assets.credentials import Credentials
 from ad_assets.days import between, today
+from ad_assets.engine.checks.thresholds import Thresholds
 from ad_assets.engine.policy import FetchPolicy
-from ad_assets.engine.thresholds import Thresholds
-from ad_assets.engine.witnesses import Witness
 from ad_assets.lake.archive import Archive
 from ad_assets.lake.forgotten import forgotten
 from ad_assets.lake.lake import Lake
@@ -67,9 +66,13 @@ class TableGroup(ABC):
         """Those that are kept up to date."""
         return self.context.days()
 
-    def witnesses(self, table: Table) -> Sequence[Witness]:
+    def witnesses(self, table: Table) -> Sequence[Table]:
         """The other tables that hold the same money, the most trusted first."""
         return ()
+
+    def may_lack(self, table: Table, network: str) -> bool:
+        """Whether the vendor is known to leave this whole network out of the table."""
+        return False
 
     def account_ids(self, tables: Iterable[Table]) -> set[str]:
         return {policy.account for table in tables for policy in self.policies(table) if not policy.placeholder}

@@ -3,18 +3,18 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import date
-from decimal import Decimal
 from enum import StrEnum
 from itertools import combinations
 from pathlib import Path
 
-from ad_assets.days import describe, today
+from ad_assets.days import describe, now, today
 from ad_assets.engine.events import Event, Progress
-from ad_assets.engine.evidence import weigh_ledgers
 from ad_assets.engine.imports.file import ImportFile
 from ad_assets.engine.imports.offers import Offer, offers
 from ad_assets.engine.imports.split import AccountRows, split_by_account
-from ad_assets.engine.pending import Published, Repair
+from ad_assets.engine.judging.doubts import evidence_if
+from ad_assets.engine.merge import Published
+from ad_assets.engine.pending import Repair
 from ad_assets.engine.policy import FetchPolicy
 from ad_assets.engine.precedence import AccountFacts, decide_state
 from ad_assets.engine.run import Observer, Run
@@ -23,7 +23,7 @@ from ad_assets.engine.stages import run_stages
 from ad_assets.engine.states import DayStatus
 from ad_assets.errors import BadUsage, Problem
 from ad_assets.lake.archive import Reviews
-from ad_assets.lake.ledger import Acceptance, Entry, Rank, Review
+from ad_assets.lake.ledger import Entry, Rank, Review, Word
 from ad_assets.lake.storage import StorageDown
 from ad_assets.lake.table import Table
 
@@ -141,10 +141,16 @@ class Preview:
         days = [each for each in self.days if each.effect is not Effect.OUTRANKED]
         for each in days:
             ledgers.setdefault(each.day, {})[each.account] = each.after
-        doubts = weigh_ledgers(source.lake, table, ledgers, source.witnesses(table), source.context.thresholds).doubts
+        evidence, policies = (
+            evidence_if(source, table, ledgers),
+            {each.account: each for each in source.policies(table)},
+        )
         for each in days:
-            account = AccountFacts(each.account, FetchPolicy(each.account, each.after.input_hash))
-            yield decide_state(account, each.day, today(), each.after, doubts.get(each.day, {}).get(each.account, ()))
+            policy = policies.get(each.account) or FetchPolicy(each.account, each.after.input_hash)
+            doubts = evidence.against(each.day, each.account, each.after)
+            yield decide_state(
+                AccountFacts(each.account, policy, money=table.money), each.day, today(), each.after, doubts
+            )
 
     def _offer(self) -> None:
         self._offers = list(offers(self.source, self.table, self._rows, Rank.VENDOR if self.replace else Rank.IMPORT))
@@ -154,12 +160,14 @@ class Preview:
             self._offer()  # the other files have other neighbours now
 
     def _accept(self) -> None:
-        in_doubt = {(each.day, each.account) for each in self.statuses() if each.settled_by == "--accept-figures"}
+        in_question = (each for each in self.statuses() if each.is_in_question)
+        in_doubt = {(each.day, each.account) for each in in_question if each.entry and not each.entry.is_newest_empty}
         for each in self.days:
             if (each.day, each.account) in in_doubt:
-                amount = sum(each.offered.amounts(str(self.table.money)).values(), Decimal())
-                review = Review(accepted=Acceptance(each.offered.version, amount))
-                self._acceptances.setdefault(each.day, {})[each.account] = review
+                kept = each.after.version if each.after.is_held else ""
+                answer = each.before if each.before and not each.is_loaded and not kept else each.offered
+                word = Word(answer.version, each.offered.total(self.table.money), kept=kept, at=now())
+                self._acceptances.setdefault(each.day, {})[each.account] = Review(word=word)
         if in_doubt:
             self._try_out()
 

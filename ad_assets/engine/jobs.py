@@ -117,7 +117,12 @@ class Tickets:
             if covered := left.intersection(between(ticket.first, ticket.last)):
                 resumed.append((ticket.first, ticket.last))
                 left -= covered
-        return resumed + spans(left, longest, gap=31)
+        found = resumed + spans(left, longest, gap=31)
+        for first, last in sorted({(min(edge), max(edge)) for item in work for edge in item.edges}):
+            is_wanted = any(first in item.days and last in item.days for item in work)
+            if is_wanted and not any(start <= first and last <= end for start, end in found):
+                found.append((first, last))
+        return found
 
     def of(self, job: Job) -> Ticket | None:
         return next((t for t in self._fresh(job.series, job.work) if (t.first, t.last) == job.span), None)

@@ -6,6 +6,7 @@ from datetime import date
 from enum import StrEnum
 
 from ad_assets.engine.group import TableGroup
+from ad_assets.engine.questions import Question
 from ad_assets.engine.states import DayStatus
 from ad_assets.engine.survey import survey_of
 from ad_assets.lake.findings import Finding, Severity, listed
@@ -31,6 +32,8 @@ class Outcome:
     day: date
     statuses: list[DayStatus] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
+    compared: int = 0
+    """How many accounts had another report to be tied out against."""
 
     @property
     def ledger(self) -> Ledger:
@@ -47,16 +50,19 @@ class Outcome:
     def complaints(self, check: Check) -> list[str]:
         """Why the check fails, if it does."""
         found = [finding.message for finding in self.findings if finding.check is check]
-        for status in self.statuses:
-            if reasons := listed((doubt.reason for doubt in status.doubts if doubt.check is check), " "):
+        for status in (status for status in self.statuses if status.is_in_question):
+            if reasons := listed((doubt.reason for doubt in status.doubts if doubt.rule.check is check), " "):
                 whose = f" for account {status.account}" if status.account else ""
-                found.append(f"{status.state.capitalize()}{whose}. {reasons} {status.cure(self.table)}")
+                found.append(f"{status.state.capitalize()}{whose}. {reasons} {Question([(self.table, status)]).cure}")
         return list(dict.fromkeys(found))
 
 
 def outcomes(group: TableGroup, table: Table, days: Iterable[date], findings: Sequence[Finding] = ()) -> list[Outcome]:
-    by_day = {day: Outcome(table, day) for day in sorted(days)}
-    for status in survey_of(group, table).statuses(list(by_day)) if by_day else ():
+    if not (days := sorted(days)):
+        return []
+    survey = survey_of(group, table)
+    by_day = {day: Outcome(table, day, compared=survey.compared.get(day, 0)) for day in days}
+    for status in survey.statuses(days):
         by_day[status.day].statuses.append(status)
     for finding in findings:
         for day in by_day.keys() & finding.days if finding.table == table.name else ():

@@ -5,22 +5,20 @@ import threading
 import uuid
 from collections.abc import Collection, Iterator
 from datetime import date
-from decimal import Decimal
 from pathlib import Path
 from typing import NamedTuple
 
 import pyarrow as pa
-from msgspec.structs import replace
 
 from ad_assets.days import now
-from ad_assets.engine.checks import Piece
-from ad_assets.engine.continuity import Continuity
+from ad_assets.engine.checks.rows import Piece
+from ad_assets.engine.merge import Admit, Published, merge
 from ad_assets.errors import Problem
 from ad_assets.lake.archive import Archive, Journal, Reviews
 from ad_assets.lake.conform import Rejected
 from ad_assets.lake.dayfile import Damaged, DayFile, DayWriter, of_accounts
 from ad_assets.lake.lake import Lake, retry_on_change
-from ad_assets.lake.ledger import Change, Entry, History, Hold, Ledger, Review, Totals, decide
+from ad_assets.lake.ledger import Entry, Ledger, decide
 from ad_assets.lake.storage import ABSENT, Opened
 from ad_assets.lake.table import Check, Table
 
@@ -34,17 +32,6 @@ class Repair(NamedTuple):
     reviews: Reviews
     damaged: dict[date, Damaged]
     """These files are archived and replaced, where otherwise they would stop the publishing."""
-
-
-class Published(NamedTuple):
-    """A day's ledger before and after publishing, and what was offered."""
-
-    offers: Ledger
-    before: Ledger
-    after: Ledger
-    changes: History
-    holds: dict[str, Review]
-    """The new ones, by account."""
 
 
 class PendingDay:
@@ -78,7 +65,7 @@ class PendingDay:
                 self._writer.write(group)
 
     @retry_on_change
-    def publish(self, continuity: Continuity, repair: Repair, dry_run: bool = False) -> Published:
+    def publish(self, admit: Admit, repair: Repair, dry_run: bool = False) -> Published:
         if self.day in repair.damaged:
             stored, tag = None, self._archive_damaged()
         else:
@@ -87,21 +74,9 @@ class PendingDay:
         before = stored.ledger if stored else {}
         history = repair.history.get(self.day, {}) | (stored.history if stored else {})
         reviews = repair.reviews.get(self.day, {})
-        after = {account: _reviewed(entry, reviews.get(account)) for account, entry in before.items()}
-        published, fresh = Published(self.offers, before, after, {}, {}), set()
-        for account, offer in self.offers.items():
-            old, past = after.get(account), history.get(account, [])
-            new = decide(old, offer) if old else _reviewed(self._restored(offer, past), reviews.get(account))
-            wins = new.rows > 0 and (new.version, new.digest) == (offer.version, offer.digest)
-            if wins and old and (hold := self._hold(continuity, account, old, offer)):
-                after[account] = replace(old, fetched_at=new.fetched_at, hold=Review(old.hold).merged(hold).hold)
-                published.holds[account] = hold
-                continue
-            fresh |= {account} if wins else set()
-            after[account], change = _dated(old, self._with_latecomers(old, new), past)
-            if change:
-                published.changes[account] = [change]
-                history = history | {account: [*past, change]}
+        published = merge(before, history, self.offers, reviews, admit, self.table.money, now())
+        after, fresh = published.after, published.winners
+        history |= {account: [*history.get(account, []), *steps] for account, steps in published.changes.items()}
         if after == before or dry_run:
             return published
         if self._winners is not None and not fresh <= self._winners:
@@ -140,36 +115,6 @@ class PendingDay:
             writer.write([rows])
         return writer
 
-    def _hold(self, continuity: Continuity, account: str, old: Entry, offer: Entry) -> Review | None:
-        if not old.rows or Review(accepted=old.accepted).accepts(offer.version):
-            return None
-        if not (reason := continuity.objection(self.day, account, old, offer)):
-            return None
-        hold = Hold(
-            version=offer.version,
-            origin=offer.origin,
-            input_hash=offer.input_hash,
-            amount=self._money(offer.totals),
-            reason=reason,
-            kept=old.version,
-        )
-        return Review(hold)
-
-    def _restored(self, offer: Entry, history: list[Change]) -> Entry:
-        """With the table gone, the history alone can tell that a delivery has lost a part since it was read."""
-        if not history or history[-1].origin != offer.origin:
-            return offer
-        had, has = self._money(history[-1].totals), self._money(offer.totals)
-        return replace(offer, flaw=f"{offer.origin} had {had:,.2f}, and now has {has:,.2f}.") if has < had else offer
-
-    def _with_latecomers(self, old: Entry | None, new: Entry) -> Entry:
-        if old is None or old.partial or not old.checked or (money := self.table.money) is None:
-            return new
-        return replace(new, late=sorted({*new.late, *(new.amounts(money).keys() - old.amounts(money).keys())}))
-
-    def _money(self, totals: Totals) -> Decimal:
-        return sum((sums.get(str(self.table.money)) or Decimal() for sums in totals.values()), Decimal())
-
     def _archive_damaged(self) -> str:
         """Returns its tag."""
         opened = self.lake.storage.open(self.lake.key(self.table, self.day))
@@ -201,28 +146,3 @@ def _row_groups(pieces: list[Piece]) -> Iterator[list[pa.Table]]:
             group.append(batch.slice(start, length))
             count += length
         yield group
-
-
-def _reviewed(entry: Entry, review: Review | None) -> Entry:
-    """With the archived hold, if it still stands, and the archived acceptance."""
-    if review is None:
-        return entry
-    stands = review.hold and review.hold.version > max(entry.version, entry.accepted_empty)
-    merged = Review(entry.hold, entry.accepted).merged(Review(review.hold if stands else None, review.accepted))
-    return replace(entry, hold=merged.hold, accepted=merged.accepted)
-
-
-def _dated(old: Entry | None, new: Entry, history: list[Change]) -> tuple[Entry, Change | None]:
-    """The entry with its times set, and a step for its history if its totals have changed or its day has ended."""
-    moment = now()
-    has_ended = bool(history) and history[-1].partial and not new.partial
-    change = Change(moment, new.origin, new.totals, new.partial)
-    if old and old.digest == new.digest:
-        return replace(
-            new, first_stored_at=old.first_stored_at, changed_at=old.changed_at
-        ), change if has_ended else None
-    changed = not history or history[-1].totals != new.totals
-    first = old.first_stored_at if old else history[0].at if history else moment
-    restored = not old and history and not changed
-    entry = replace(new, first_stored_at=first, changed_at=history[-1].at if restored else moment)
-    return entry, change if changed or has_ended else None

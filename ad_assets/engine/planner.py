@@ -1,17 +1,19 @@
 """The one planner: which days of which accounts a run is to fetch."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 
 from ad_assets.days import now
 from ad_assets.engine.group import TableGroup
+from ad_assets.engine.judging.statements import MADE_WITHIN
+from ad_assets.engine.precedence import can_confirm
 from ad_assets.engine.source import WorkItem
 from ad_assets.engine.states import DayStatus, State
-from ad_assets.engine.survey import Survey
-from ad_assets.engine.witnesses import MADE_WITHIN
+from ad_assets.engine.survey import Survey, survey_of
 from ad_assets.errors import BadUsage
+from ad_assets.lake.findings import listed
 from ad_assets.lake.table import Table
 
 
@@ -25,46 +27,87 @@ class SyncRequest:
     accounts: Collection[str] = ()
     accept_empty: bool = False
     accept_figures: bool = False
+    keep_stored: bool = False
+    shown: str = ""
+    """The mark of the figures that the person saw. Others are not accepted."""
+
+    def __post_init__(self) -> None:
+        if self.keep_stored and (self.accept_figures or self.accept_empty):
+            raise BadUsage("The stored rows cannot be kept and the vendor's answer accepted too. Choose one.")
+        if self.shown and not self.accept_figures:
+            raise BadUsage("The mark of the figures that were shown serves only to accept them. Leave it out.")
+        if self.accounts and (whole := [each.name for each in self.tables if each.partitioned and not each.account]):
+            raise BadUsage(
+                f"{listed(whole, ', ')} cannot be fetched or settled for one account: each day is stored for all at "
+                "once. Leave out the account, or choose other tables."
+            )
 
     def covers(self, table: Table, account: str) -> bool:
         return not self.accounts or table.account is None or account in self.accounts
 
-    def accepts(self, table: Table, status: DayStatus) -> bool:
-        flags = {"--accept-empty": self.accept_empty, "--accept-figures": self.accept_figures}
-        return flags.get(status.settled_by, False) and self.covers(table, status.account)
+    def accepts_as_empty(self, table: Table, status: DayStatus) -> bool:
+        is_empty = status.is_in_question and status.entry is not None and status.entry.is_newest_empty
+        return self.accept_empty and is_empty and self.covers(table, status.account)
 
 
 def plan(group: TableGroup, tables: Sequence[Table], request: SyncRequest) -> list[WorkItem]:
     """For each table, the soonest to expire first."""
-    surveys = {table: Survey(group, table) for table in tables}
-    wanted: dict[Table, dict[str, set[date]]] = {table: defaultdict(set) for table in tables}
+    surveys = {table: survey_of(group, table) for table in tables}
+    wanted: dict[Table, list[DayStatus]] = defaultdict(list)
     for table, survey in surveys.items():
-        suspect: dict[str, set[date]] = defaultdict(set)
-        for status in survey.open_statuses() if request.days is None else survey.statuses(request.days):
-            if status.fetchable and (status.due or request.days is not None) and request.covers(table, status.account):
-                wanted[table][status.account].add(status.day)
-                if request.days is None and status.state in (State.HELD, State.DOUBTFUL, State.FAILED):
-                    days = {status.day, *(doubt.evidence_day for doubt in status.doubts if doubt.evidence_day)}
-                    suspect[status.account] |= {d for d in days if not survey.policies[status.account].absence(d)}
-        for account, days in suspect.items():
-            wanted[table][account] |= days
-        witness = next((each.table for each in group.witnesses(table) if not each.same_delivery), None)
-        if suspect and witness in surveys:
-            for status in _late_for(surveys[witness], suspect):
-                wanted[witness][status.account].add(status.day)
-    work = [
-        WorkItem(table, surveys[table].policies[account], sorted(days), request.accept_empty)
-        for table in tables
-        for account, days in wanted[table].items()
-    ]
+        statuses = survey.open_statuses() if request.days is None else survey.statuses(request.days)
+        chosen = [s for s in statuses if s.fetchable and (s.due or request.days is not None)]
+        wanted[table] += (chosen := [status for status in chosen if request.covers(table, status.account)])
+        witness = witness_to_fetch(group, table, chosen) if request.days is None else None
+        if witness in surveys:
+            wanted[witness] += _late_for(surveys[witness], list(filter(_is_suspect, chosen)))
+    work = [item for table in tables for item in _work(surveys[table], wanted[table], request)]
     return sorted(work, key=lambda item: (tables.index(item.table), item.policy.expires(item.days[0])))
 
 
-def _late_for(witness: Survey, suspect: dict[str, set[date]]) -> Iterator[DayStatus]:
+def plan_confirmations(group: TableGroup, done: Sequence[WorkItem], request: SyncRequest) -> list[WorkItem]:
+    """A long range is cut into requests, and a run of empty days may turn out to end just at a cut."""
+    work: list[WorkItem] = []
+    for table in dict.fromkeys(item.table for item in done if item.table.money and not item.table.confirms_alone):
+        survey, fetched = survey_of(group, table), {i.account: set(i.days) for i in done if i.table is table}
+        wanted = [
+            status
+            for status in survey.statuses(survey.edges)
+            if status.state is State.PARTIAL and status.account in fetched and status.fetchable
+            if can_confirm(survey.policies[status.account], status)
+            if any(fetched[status.account].intersection(doubt.edge or ()) for doubt in status.doubts)
+        ]
+        work += _work(survey, wanted, request)
+    return work
+
+
+def witness_to_fetch(group: TableGroup, table: Table, due: Iterable[DayStatus]) -> Table | None:
     """A day that is asked for out of turn would otherwise get an answer that nothing checks."""
-    for status in witness.statuses(sorted(set().union(*suspect.values()))):
+    is_wanted = not table.is_delivered and any(map(_is_suspect, due))
+    return next(iter(group.witnesses(table)), None) if is_wanted else None
+
+
+def _is_suspect(status: DayStatus) -> bool:
+    return status.is_in_question or status.state is State.FAILED
+
+
+def _work(survey: Survey, wanted: Iterable[DayStatus], request: SyncRequest) -> Iterator[WorkItem]:
+    """An empty day that is to be confirmed is asked for together with the day next to it."""
+    by_account: dict[str, list[DayStatus]] = defaultdict(list)
+    for status in wanted:
+        by_account[status.account].append(status)
+    for account, statuses in by_account.items():
+        policy, edges = survey.policies[account], {d.edge for s in statuses for d in s.doubts if d.edge}
+        edges = {edge for edge in edges if not survey.table.confirms_alone and not any(map(policy.absence, edge))}
+        days = {status.day for status in statuses}.union(*edges)
+        yield WorkItem(survey.table, policy, sorted(days), request.accept_empty, sorted(edges))
+
+
+def _late_for(witness: Survey, suspect: Sequence[DayStatus]) -> Iterator[DayStatus]:
+    wanted = {(status.day, status.account) for status in suspect}
+    for status in witness.statuses(sorted({day for day, _ in wanted})):
         is_late = status.entry is None or now() - status.entry.fetched_at > MADE_WITHIN / 2
-        if status.fetchable and is_late and status.day in suspect.get(status.account, ()):
+        if status.fetchable and is_late and (status.day, status.account) in wanted:
             yield status
 
 

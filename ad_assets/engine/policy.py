@@ -80,6 +80,8 @@ class RollingPolicy(FetchPolicy):
     moment: datetime = field(default_factory=now)
     restated_days: int = field(default=1, kw_only=True)
     """A day is read again on each of so many days after it. The first of these reads is that of the whole day."""
+    has_outlook: ClassVar[bool] = False
+    """`outlook` is known to cover all of the class's rules. Only then are the states of its days cached."""
 
     def __post_init__(self) -> None:
         self.today = self.moment.astimezone(self.zone).date()

@@ -4,11 +4,12 @@ from datetime import date
 from decimal import Decimal
 from typing import NamedTuple
 
+from ad_assets.engine.checks.objections import Objection, Rule
+from ad_assets.engine.checks.rules import CONFIRMED_AFTER
 from ad_assets.engine.policy import EXPIRING_WITHIN, GRACE, FetchPolicy
-from ad_assets.engine.states import DayStatus, Doubt, Due, State
+from ad_assets.engine.states import DayStatus, Due, State
 from ad_assets.lake.findings import Finding, listed
-from ad_assets.lake.ledger import Entry
-from ad_assets.lake.table import Check
+from ad_assets.lake.ledger import Entry, Rank, rank_of
 
 
 class AccountFacts(NamedTuple):
@@ -21,6 +22,8 @@ class AccountFacts(NamedTuple):
     has_rows: bool = False
     refusal: Finding | None = None
     recheck_refusal: bool = False
+    money: str = ""
+    """The table's column that the rules judge."""
 
 
 def decide_state(
@@ -28,13 +31,13 @@ def decide_state(
     day: date,
     today: date,
     entry: Entry | None = None,
-    doubts: tuple[Doubt, ...] = (),
+    doubts: tuple[Objection, ...] = (),
     failure: Finding | None = None,
 ) -> DayStatus:
     """The first rule that applies wins."""
     policy, refusal = account.policy, account.refusal
     absence = policy.absence(day) if policy else State.ENDED
-    stored = _judge(day, today, account.id, entry, doubts) if entry else None
+    stored = _judge(day, today, account, entry, doubts) if entry else None
     if policy is None or absence is State.ENDED:
         # Switching off ends the wait. It does not vouch for rows that are in doubt.
         if stored and entry and (stored.state is State.STORED or (stored.state is State.DOUBTFUL and entry.rows)):
@@ -72,28 +75,50 @@ def decide_state(
         return as_stored(stored, due=False)
     if stored.state is not State.HELD and policy.outdated(day, entry):
         return status(policy.when_outdated, Due.GAP)
+    if entry.imported and rank_of(entry.newest_version) is Rank.IMPORT and policy.ripe(day):
+        # A file only stands in for the vendor's answer.
+        return stored._replace(due=Due.GAP, fetchable=True) if stored.is_in_question else status(State.DUE, Due.GAP)
     stale = policy.stale(day, entry)
-    if stored.state in (State.HELD, State.DOUBTFUL):
+    if stored.is_in_question:
         return as_stored(stored, stale or entry.fetched_at < policy.last_close)
+    if not stale and can_confirm(policy, stored):
+        return as_stored(stored, entry.fetched_at < policy.last_close)
     if stale and policy.overdue(day, entry):
         return status(State.OVERDUE, Due.REREAD)
     return as_stored(stored, stale)
 
 
-def _judge(day: date, today: date, account: str, entry: Entry, doubts: tuple[Doubt, ...]) -> DayStatus:
+def can_confirm(policy: FetchPolicy, status: DayStatus) -> bool:
+    """Whether this is the edge of a run of empty days, and an answer made now could confirm it."""
+    is_edge = any(doubt.edge and doubt.edge[0] == status.day for doubt in status.doubts)
+    return is_edge and policy.ripe(status.day + CONFIRMED_AFTER)
+
+
+def _judge(day: date, today: date, account: AccountFacts, entry: Entry, doubts: tuple[Objection, ...]) -> DayStatus:
     """By what is stored alone."""
-    if entry.emptied and not (entry.partial and day >= today):
+
+    def is_awaited(doubt: Objection) -> bool:
+        """There is nothing to wait for once the vendor has forgotten one of the two days."""
+        policy = account.policy
+        return doubt.is_awaited and not any(policy and policy.absence(each) for each in doubt.edge or ())
+
+    if entry.is_kept(account.money):
+        state = State.STORED
+    elif entry.emptied and not (entry.partial and day >= today):
         had = ", ".join(f"{amount:,.2f} {code}" for code, sums in entry.totals.items() if (amount := _first(sums)))
         reason = f"A newer answer has no rows, where the stored one has {had or f'{entry.rows:,}'}."
-        state, doubts = State.HELD, (Doubt(Check.CONTINUITY, "", reason),)
+        state, doubts = State.HELD, (Objection(Rule.STABILITY, "", reason),)
     elif entry.hold:
-        state, doubts = State.HELD, (Doubt(Check.CONTINUITY, "", entry.hold.reason),)
-    elif not all(doubt.expected_late for doubt in doubts):
+        rule = Rule.TIE_OUT if entry.hold.is_plausible else Rule.STABILITY
+        state, doubts = State.HELD, (Objection(rule, "", entry.hold.reason),)
+    elif not all(map(is_awaited, doubts)):
         state = State.DOUBTFUL
     else:
         state = State.PARTIAL if entry.partial or doubts else State.STORED
     reason = listed([doubt.reason for doubt in doubts], " ")
-    return DayStatus(day, account, state, entry, reason=reason, doubts=doubts if state.needs_attention else ())
+    if doubts and state is State.PARTIAL:
+        reason += " A later answer has yet to confirm that."
+    return DayStatus(day, account.id, state, entry, reason=reason, doubts=doubts)
 
 
 def _first(sums: dict[str, Decimal | None]) -> Decimal | None:

@@ -5,16 +5,20 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from datetime import date
+from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
 from msgspec.structs import replace
 
-from ad_assets.engine.checks import DayChecker
-from ad_assets.engine.continuity import Continuity
+from ad_assets.engine.checks.rows import DayChecker
 from ad_assets.engine.events import Answer
 from ad_assets.engine.gathering import Gatherer
-from ad_assets.engine.pending import PendingDay, Published, Repair
+from ad_assets.engine.judging.doubts import Evidence, evidence_of
+from ad_assets.engine.judging.holds import Judge
+from ad_assets.engine.judging.statements import note_disputed
+from ad_assets.engine.merge import Published
+from ad_assets.engine.pending import PendingDay, Repair
 from ad_assets.engine.run import Run
 from ad_assets.errors import Problem
 from ad_assets.lake.archive import Manifest, Scope, Stream
@@ -41,6 +45,7 @@ class Publisher:
         self._waiting_since: dict[Table, float] = {}
         self._newest_sound: dict[Table, Versions] = defaultdict(dict)
         self._newest_with_rows: dict[Table, Versions] = defaultdict(dict)
+        self._evidence: dict[Table, Evidence] = {}
         self._writers = ThreadPoolExecutor(self._lake.requests_at_once, "publish")
 
     def __enter__(self) -> "Publisher":
@@ -70,7 +75,7 @@ class Publisher:
 
         def can_win(day: date, scope: Scope) -> bool:
             review = reviews.get(day, {}).get(scope.account)
-            is_held = review and review.holds(scope.version, scope.input_hash)
+            is_held = review and review.keeps_out(scope.version, scope.input_hash)
             return (
                 scope.account not in self._run.group.forgotten
                 and scope.version >= newest.get((day, scope.account), "")
@@ -105,13 +110,14 @@ class Publisher:
             self._newest_with_rows.clear()
 
     def _publish_table(self, table: Table) -> None:
-        group, repair = self._run.group, self._repair(table)
+        repair = self._repair(table)
         self._offer(table)
         for day in repair.reviews:  # an acceptance needs no new answer
             self._gatherer.day(table, day)
-        days = self._gatherer.take(table)
-        continuity = Continuity(self._lake, table, group.witnesses(table), group.context.thresholds)
-        results = self._writers.map(lambda pending: self._publish_day(pending, continuity, repair), days)
+        if not (days := self._gatherer.take(table)):
+            return
+        judge = Judge(self._run.group, table, [pending.day for pending in days], self._evidence_before(table))
+        results = self._writers.map(lambda pending: self._publish_day(pending, judge, repair), days)
         published = {pending.day: result for pending, result in zip(days, results, strict=True) if result}
         self._run.note_published(table, published)
         if self._run.dry_run:
@@ -121,10 +127,23 @@ class Publisher:
         if holds := {day: result.holds for day, result in published.items() if result.holds}:
             self._archive.keep_reviews(table, holds)
 
-    def _publish_day(self, pending: PendingDay, continuity: Continuity, repair: Repair) -> Published | None:
+    def _evidence_before(self, table: Table) -> Evidence:
+        """It is taken before this run publishes the table or a witness, so that no two answers vouch for each other."""
+        group = self._run.group
+        if not table.money:
+            return Evidence({}, [])
+        if unknown := [each for each in (table, *group.witnesses(table)) if each not in self._evidence]:
+            with self._lake.reading_once(unknown):
+                self._evidence |= {each: evidence_of(group, each) for each in unknown}
+            if group.witnesses(table) and not self._run.dry_run:
+                note_disputed(group, {each: self._evidence[each].disputed for each in unknown})
+        return self._evidence[table]
+
+    def _publish_day(self, pending: PendingDay, judge: Judge, repair: Repair) -> Published | None:
         try:
             is_reviewed = pending.day in repair.reviews and pending.day not in repair.damaged
-            return pending.publish(continuity, repair, self._run.dry_run) if pending.offers or is_reviewed else None
+            admit = partial(judge.admit, pending.day)
+            return pending.publish(admit, repair, self._run.dry_run) if pending.offers or is_reviewed else None
         except StorageDown:
             raise
         except OSError as error:
@@ -150,8 +169,9 @@ class Publisher:
             for day, account, entry in checker.entries():
                 self._gatherer.day(table, day).offer(account, entry)
                 self._run.answered[table].add(account)
-                for newest in (self._newest_sound, *[self._newest_with_rows] * bool(entry.rows)):
-                    newest[table][day, account] = max(entry.version, newest[table].get((day, account), ""))
+                _note_newest(self._newest_sound[table], day, account, entry.version)
+                if entry.rows:
+                    _note_newest(self._newest_with_rows[table], day, account, entry.version)
             self._report(checker)
 
     def _report(self, checker: DayChecker) -> None:
@@ -172,3 +192,7 @@ class Publisher:
         if checker.unknown_columns:
             names = ", ".join(sorted(checker.unknown_columns))
             self._run.report(Severity.WARNING, f"Unknown columns are kept as JSON in `extra`: {names}.", table)
+
+
+def _note_newest(newest: Versions, day: date, account: str, version: str) -> None:
+    newest[day, account] = max(version, newest.get((day, account), ""))

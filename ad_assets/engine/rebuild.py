@@ -13,10 +13,11 @@ from ad_assets.engine.run import Run
 from ad_assets.engine.source import Source
 from ad_assets.engine.stages import run_stages
 from ad_assets.errors import Problem
-from ad_assets.lake.archive import Manifest
+from ad_assets.lake.archive import Manifest, Reviews
 from ad_assets.lake.dayfile import Damaged, DayFile
 from ad_assets.lake.findings import Finding, Severity
 from ad_assets.lake.lake import Lake
+from ad_assets.lake.ledger import Review
 from ad_assets.lake.table import Table
 
 
@@ -35,11 +36,16 @@ def rebuild(run: Run, source: Source, tables: Sequence[Table], first: date, last
     run_stages(run, in_use, answers(), recount=True)
 
 
-def archived_answers(run: Run, source: Source, table: Table, first: date, last: date) -> Iterator[Event]:
-    """Newest first, so that an answer which can no longer win is not even read."""
+def archived_answers(
+    run: Run, source: Source, table: Table, first: date, last: date, given: Reviews | None = None
+) -> Iterator[Event]:
+    """Newest first, so that an answer which can no longer win is not even read. `given` joins the archived reviews."""
     archive, days = source.context.archive, [day for day in source.context.days() if first <= day <= last]
     first, last = (first, last) if table.partitioned else (CURRENT, CURRENT)
     reviews = {day: of_day for day, of_day in archive.reviews(table).items() if first <= day <= last}
+    for day, account, review in ((d, *each) for d, of_day in (given or {}).items() for each in of_day.items()):
+        of_day = reviews.setdefault(day, {})
+        of_day[account] = of_day.get(account, Review()).merged(review)
     repair = run.repairs[table] = Repair(
         archive.changes(table), reviews, damaged_files(source.lake, table, first, last)
     )

@@ -9,8 +9,9 @@ from threading import Event
 from typing import TYPE_CHECKING
 
 from ad_assets.engine.group import TableGroup
+from ad_assets.engine.merge import Published
 from ad_assets.engine.outcomes import Outcome, outcomes
-from ad_assets.engine.pending import Published, Repair
+from ad_assets.engine.pending import Repair
 from ad_assets.lake.findings import Finding, Severity
 from ad_assets.lake.ledger import digests
 from ad_assets.lake.table import Table

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date, datetime
 from pathlib import Path
 from typing import Any
@@ -35,6 +35,8 @@ class WorkItem:
     days: list[date]
     accept_empty: bool = False
     """The user has said that rows which are gone are really gone."""
+    edges: list[tuple[date, date]] = field(default_factory=list)
+    """One answer should cover both days of each pair, so that it can confirm the empty one."""
 
     @property
     def account(self) -> str:

@@ -1,14 +1,20 @@
 """The state of a table, day and account. All that shows a state shows one of these."""
 
-import shlex
-from collections.abc import Sequence
 from datetime import date
 from enum import Enum, StrEnum, auto
 from typing import NamedTuple
 
-from ad_assets.days import CURRENT
+from ad_assets.engine.checks.objections import Objection
 from ad_assets.lake.ledger import Entry
-from ad_assets.lake.table import Check, Table
+
+
+class Standing(StrEnum):
+    """What a state means for the reader. The worst comes first."""
+
+    NEEDS_YOU = "needs you"
+    WAITING = "waiting"
+    FINE = "fine"
+    NOT_APPLICABLE = "not applicable"
 
 
 class State(StrEnum):
@@ -51,7 +57,7 @@ class State(StrEnum):
     HELD = (
         "held",
         "H",
-        "A newer answer is empty, or implausible beside the stored one. The stored rows stay.",
+        "A newer answer is empty or implausible. The stored rows stay.",
         "A sound answer ends this by itself.",
     )
     DOUBTFUL = (
@@ -67,8 +73,8 @@ class State(StrEnum):
         "Run `ad-assets sync`.",
     )
     OVERDUE = "overdue", "r", "A re-read is two days late, so the figures may be early ones.", "Run `ad-assets sync`."
-    DUE = "due", ":", "Today or yesterday is not fetched yet, or an `ads.*` table lags its inputs."
-    PARTIAL = "partial", "+", "Stored, but from before the day ended."
+    DUE = "due", ":", "A recent or imported day is not fetched yet, or an `ads.*` table lags its inputs."
+    PARTIAL = "partial", "+", "Stored, but from before the day ended, or empty and not confirmed yet."
     STORED = "stored", "#", "The vendor's newest answer for the whole day is stored, and passes the checks."
     PENDING = "pending", ".", "Not begun, or not delivered yet."
     EXPIRED = "expired", "-", "Not stored, and too old for the vendor to serve."
@@ -83,6 +89,19 @@ class State(StrEnum):
     def needs_attention(self) -> bool:
         return bool(self.cure)
 
+    @property
+    def standing(self) -> Standing:
+        if self.needs_attention:
+            return Standing.NEEDS_YOU
+        if self in (State.DUE, State.PARTIAL, State.PENDING):
+            return Standing.WAITING
+        return Standing.FINE if self is State.STORED else Standing.NOT_APPLICABLE
+
+    @property
+    def heading(self) -> str:
+        """It leads what is said of days in this state, as in `Needs you (held)`."""
+        return f"{self.standing.capitalize()} ({self})"
+
 
 class Due(Enum):
     """Why a day is to be fetched."""
@@ -90,19 +109,6 @@ class Due(Enum):
     GAP = auto()
     """Missing, failed or outdated."""
     REREAD = auto()
-
-
-class Doubt(NamedTuple):
-    """One piece of evidence against a stored answer."""
-
-    check: Check
-    slice: str
-    """The part of the money that it concerns. Empty for all of it."""
-    reason: str
-    evidence_day: date | None = None
-    """For an empty day: the nearest with money. An answer for both can confirm it."""
-    expected_late: bool = False
-    """This money usually comes after the day's first answer, so nothing is wrong yet."""
 
 
 class DayStatus(NamedTuple):
@@ -118,7 +124,7 @@ class DayStatus(NamedTuple):
     """The vendor will not restate it."""
     reason: str = ""
     """In words, with the amounts. Empty where the state's meaning says it all."""
-    doubts: tuple[Doubt, ...] = ()
+    doubts: tuple[Objection, ...] = ()
 
     @property
     def is_gap(self) -> bool:
@@ -127,20 +133,6 @@ class DayStatus(NamedTuple):
         return unanswered or self.state is State.FAILED
 
     @property
-    def settled_by(self) -> str:
-        """The flag of `sync` with which the user can vouch for the vendor's answer, if there is one."""
-        if self.entry is None or self.state not in (State.HELD, State.DOUBTFUL):
-            return ""
-        return "--accept-empty" if self.entry.emptied or not self.entry.rows else "--accept-figures"
-
-    def cure(self, table: Table) -> str:
-        if not self.settled_by:
-            return self.state.cure
-        command = settling_command(self.settled_by, table, self.account, self.day, self.day)
-        return f"{self.state.cure} If the vendor is right, run `{command}`."
-
-
-def settling_command(flag: str, table: Table, account: str, first: date, last: date, also: Sequence[Table] = ()) -> str:
-    names = " ".join(each.name for each in (table, *also))
-    days = "" if first == CURRENT else f" --from {first} --to {last}"
-    return f"ad-assets sync {names}{days}{f' --account {shlex.quote(account)}' if account else ''} {flag}"
+    def is_in_question(self) -> bool:
+        """A person's word can settle it."""
+        return self.entry is not None and self.state in (State.HELD, State.DOUBTFUL)

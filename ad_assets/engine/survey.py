@@ -5,8 +5,8 @@ from datetime import date
 from typing import NamedTuple
 
 from ad_assets.days import CURRENT, DAY, now, today
-from ad_assets.engine.evidence import Evidence, evidence_of
 from ad_assets.engine.group import TableGroup
+from ad_assets.engine.judging.doubts import evidence_of
 from ad_assets.engine.policy import GRACE, FetchPolicy, RollingPolicy
 from ad_assets.engine.precedence import AccountFacts, decide_state
 from ad_assets.engine.states import DayStatus, State
@@ -26,7 +26,7 @@ class DaySummary(NamedTuple):
     states: frozenset[State]
     is_stored: bool
     is_open: bool
-    """Some account needs attention, or is due for another reason than that its refusal is to be checked again."""
+    """Some account is in doubt, needs attention, or is due for more than having its refusal checked again."""
 
     @classmethod
     def of(cls, statuses: Sequence[DayStatus]) -> "DaySummary":
@@ -38,7 +38,7 @@ class DaySummary(NamedTuple):
             fingerprint(facts),
             frozenset(each.state for each in statuses),
             any(each.entry for each in statuses),
-            any(each.due or each.state.needs_attention for each in statuses),
+            any(each.due or each.doubts or each.state.needs_attention for each in statuses),
         )
 
 
@@ -48,15 +48,25 @@ class Survey:
     def __init__(self, group: TableGroup, table: Table) -> None:
         self.table, self._lake, self._group, self._today = table, group.lake, group, today()
         self._start_date = min(group.days(), default=CURRENT) if table.partitioned else CURRENT
-        witnesses = group.witnesses(table)
-        with self._lake.reading_once([table, *(witness.table for witness in witnesses)]):
+        with self._lake.reading_once([table, *group.witnesses(table)]):
             self._files, self._notes = self._lake.files(table), notes(self._lake, table)
-            self._evidence: Evidence = evidence_of(self._lake, table, witnesses, group.context.thresholds)
+            self._evidence = evidence_of(group, table)
             switched_on = group.policies(table) if table in group.tables else ()
             self.policies: dict[str, FetchPolicy] = {
                 policy.account: policy for policy in switched_on if policy.account not in group.forgotten
             }
         self._accounts = [self._account(name) for name in self.policies | self._evidence.accounts]
+
+    @property
+    def compared(self) -> dict[date, int]:
+        """By day, this is how many accounts had another report to be tied out against."""
+        return self._evidence.compared
+
+    @property
+    def edges(self) -> list[date]:
+        """The empty days that are next to money, and not confirmed."""
+        doubts = (doubt for of_day in self._evidence.doubts.values() for each in of_day.values() for doubt in each)
+        return sorted({doubt.edge[0] for doubt in doubts if doubt.edge})
 
     def statuses(self, days: Sequence[date] | None = None) -> Iterator[DayStatus]:
         """By account, then by day. Without days, those since `start_date`."""
@@ -74,7 +84,7 @@ class Survey:
             for day in days:
                 if day >= first and day not in damaged:
                     entry = ledgers[day].get(account.id) if day in ledgers else None
-                    doubts = self._evidence.doubts.get(day, {}).get(account.id, ())
+                    doubts = self._evidence.against(day, account.id, entry)
                     # A stored day that `start_date` has moved past is no longer waited for.
                     known = account._replace(policy=None) if entry and day < self._start_date else account
                     yield decide_state(known, day, self._today, entry, doubts, failures.get(day))
@@ -93,6 +103,7 @@ class Survey:
             return {day: DaySummary.of(statuses) for day, statuses in by_day.items()}
 
         policies = [policy for policy in self.policies.values() if isinstance(policy, RollingPolicy)]
+        policies = [policy for policy in policies if policy.has_outlook]
         if len(policies) < len(self.policies) or not self.table.partitioned:
             return summarize(days)
         return self._lake.derived(self.table, "states", DaySummary, self._tags(days, policies), summarize)
@@ -156,9 +167,8 @@ class Survey:
         refusals = (note for note in self._notes.get(name, []) if note.severity is Severity.UNAVAILABLE)
         refusal: Finding | None = max(refusals, key=lambda note: note.at, default=None)
         recheck = refusal is not None and now() - refusal.at > _RECHECK_REFUSAL_AFTER
-        return AccountFacts(
-            name, self.policies.get(name), bool(stored), bool(stored and stored.has_rows), refusal, recheck
-        )
+        has_rows = bool(stored and stored.has_rows)
+        return AccountFacts(name, self.policies.get(name), bool(stored), has_rows, refusal, recheck, self.table.money)
 
 
 def survey_of(group: TableGroup, table: Table) -> Survey:

@@ -1,30 +1,28 @@
-"""Where the answers of a sync come from: the planner, the source, and the user's acceptances."""
+"""Where the answers of a sync come from: the planner, the source, and a person's word."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import date
-from decimal import Decimal
 
-from ad_assets.days import now
-from ad_assets.engine.events import Answer, Event, Publish
-from ad_assets.engine.planner import SyncRequest, check_accounts, in_order, plan
-from ad_assets.engine.rebuild import archived_answers
+from ad_assets.engine.events import Event, Publish
+from ad_assets.engine.planner import SyncRequest, check_accounts, in_order, plan, plan_confirmations
 from ad_assets.engine.run import Run
-from ad_assets.engine.source import Source
+from ad_assets.engine.settling import accept_empty, settle_figures
+from ad_assets.engine.source import Source, WorkItem
 from ad_assets.engine.stages import run_stages
-from ad_assets.engine.survey import Survey
+from ad_assets.engine.upkeep import note_upkeep
 from ad_assets.errors import Problem
-from ad_assets.lake.archive import Manifest, Reviews, Scope
 from ad_assets.lake.findings import Finding, Severity, update_notes
-from ad_assets.lake.ledger import Acceptance, Review
 from ad_assets.lake.storage import StorageDown
 from ad_assets.lake.table import Table
 
 
 def sync(run: Run, source: Source, request: SyncRequest) -> None:
-    run_stages(run, request.tables, _fetched(run, source, request))
+    run_stages(run, request.tables, _events(run, source, request))
+    if request.days is None:
+        note_upkeep(source)
 
 
-def _fetched(run: Run, source: Source, request: SyncRequest) -> Iterator[Event]:
+def _events(run: Run, source: Source, request: SyncRequest) -> Iterator[Event]:
     unreachable = None
     try:
         source.discover_once()
@@ -33,40 +31,36 @@ def _fetched(run: Run, source: Source, request: SyncRequest) -> Iterator[Event]:
         yield Finding.of(Severity.FAILED, problem)
     else:
         check_accounts(source, request)
+    # The word comes first, so that it is about the answer that was shown and no later one.
+    yield from settle_figures(run, source, request)
     for tables in in_order(request.tables):
         with source.lake.reading_once(tables):
             work = plan(source, tables, request)
-        try:
-            if unreachable:
-                raise unreachable
-            yield from source.fetch(work, run.scratch)
-        except StorageDown:
-            raise
-        except Problem as problem:
-            yield from (item.failed(problem) for item in work)
-        yield Publish()
+        yield from _fetched(run, source, work, unreachable)
+        with source.lake.reading_once([]):
+            confirmations = plan_confirmations(source, [i for i in work if run.answered[i.table]], request)
+        if confirmations:
+            yield from _fetched(run, source, confirmations, unreachable)
         for table in tables:
-            tried: dict[str, set[date]] = {item.account: set(item.days) for item in work if item.table is table}
-            update_notes(source.lake, table, tried, run.answered[table], run.findings)
-            run.touched[table].update(*tried.values())
-            if request.accept_empty or request.accept_figures:
-                yield from _accepted(run, source, table, request)
+            _note_tried(run, table, [*work, *confirmations])
+    yield from accept_empty(run, source, request)
 
 
-def _accepted(run: Run, source: Source, table: Table, request: SyncRequest) -> Iterator[Event]:
-    """Acceptances are archived first, so that `rebuild` comes to the same result."""
-    empty, reviews = [], Reviews()
-    for status in Survey(source, table).statuses(request.days):
-        if (entry := status.entry) and request.accepts(table, status):
-            if status.settled_by == "--accept-empty":
-                empty.append(Scope(status.account, [status.day], entry.newest_empty, entry.input_hash))
-                continue
-            amount = entry.hold.amount if entry.hold else sum(entry.amounts(str(table.money)).values(), Decimal())
-            accepted = Acceptance((entry.hold or entry).version, amount)
-            reviews.setdefault(status.day, {})[status.account] = Review(accepted=accepted)
-    if empty:
-        yield Answer(table, Manifest(scopes=empty, fetched_at=now(), accepted=True))
-        yield Publish()
-    if reviews:
-        source.context.archive.keep_reviews(table, reviews)
-        yield from archived_answers(run, source, table, min(reviews), max(reviews))
+def _fetched(run: Run, source: Source, work: Sequence[WorkItem], unreachable: Problem | None) -> Iterator[Event]:
+    try:
+        if unreachable:
+            raise unreachable
+        yield from source.fetch(work, run.scratch)
+    except StorageDown:
+        raise
+    except Problem as problem:
+        yield from (item.failed(problem) for item in work)
+    yield Publish()
+
+
+def _note_tried(run: Run, table: Table, work: Sequence[WorkItem]) -> None:
+    tried: dict[str, set[date]] = {}
+    for item in (item for item in work if item.table is table):
+        tried.setdefault(item.account, set()).update(item.days)
+    update_notes(run.group.lake, table, tried, run.answered[table], run.findings)
+    run.touched[table].update(*tried.values())

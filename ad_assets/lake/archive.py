@@ -10,11 +10,12 @@ from typing import Any, NamedTuple
 
 import msgspec
 import pyarrow as pa
+from msgspec.structs import replace
 
 from ad_assets.days import now
 from ad_assets.errors import Problem
 from ad_assets.lake.lake import folder
-from ad_assets.lake.ledger import Change, Review
+from ad_assets.lake.ledger import FORMAT, Change, Review
 from ad_assets.lake.storage import Listed, Storage
 from ad_assets.lake.table import Table
 from ad_assets.threads import side_by_side
@@ -61,8 +62,14 @@ class Manifest(msgspec.Struct, omit_defaults=True, kw_only=True):
     """Where it has no rows, it removes the stored ones."""
     flaw: str = ""
     """Why the source itself doubts the figures."""
+    storage_format: int = 1
+    """The archive sets it to the format under which the answer came."""
     checked: bool = False
-    """The archive sets it. It is false for answers from before format 2."""
+    """This is how format 2 marked its manifests."""
+
+    def __post_init__(self) -> None:
+        if self.checked:
+            self.storage_format, self.checked = 2, False
 
 
 class Archived(NamedTuple):
@@ -97,7 +104,7 @@ class Archive:
         stem = f"raw/{folder(table)}/{manifest.fetched_at:%Y-%m-%d}/{min(days)}_{max(days)}_{uuid.uuid4().hex[:16]}"
         keys = [f"{stem}{f'.{number}' if number else ''}{suffix}" for number in range(payloads)]
         origin = keys[0] if keys else stem + _MANIFEST
-        return stem + _MANIFEST, msgspec.structs.replace(manifest, origin=origin, payloads=keys, checked=True)
+        return stem + _MANIFEST, replace(manifest, origin=origin, payloads=keys, storage_format=FORMAT)
 
     def keep(self, key: str, manifest: Manifest, payloads: Sequence[Path | bytes]) -> None:
         for payload_key, payload in zip(manifest.payloads, payloads, strict=True):

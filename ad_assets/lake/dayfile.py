@@ -13,11 +13,10 @@ import pyarrow.parquet as pq
 
 from ad_assets.errors import Problem
 from ad_assets.lake.checksums import CheckedReader, blank_list, fill_in
-from ad_assets.lake.ledger import History, Ledger
+from ad_assets.lake.ledger import FORMAT, History, Ledger
 from ad_assets.lake.storage import Opened, RandomAccess
 from ad_assets.lake.table import ENCODED_TEXT, Table
 
-FORMAT = 2
 _FORMAT_KEY, _LEDGER_KEY, _HISTORY_KEY = b"ad_assets.format", b"ad_assets.ledger", b"ad_assets.history"
 _CHECKSUMS_KEY = b"ad_assets.checksums"
 _BATCH_ROWS, _READ_AT_ONCE = 1 << 16, 16 << 20

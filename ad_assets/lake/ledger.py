@@ -4,10 +4,12 @@ import hashlib
 from datetime import UTC, datetime
 from decimal import Decimal
 from enum import IntEnum
-from typing import TypeVar
 
 import msgspec
 from msgspec.structs import replace
+
+FORMAT = 3
+"""The storage format that this release writes."""
 
 Totals = dict[str, dict[str, Decimal | None]]
 """By currency, then by column."""
@@ -33,6 +35,10 @@ def version(rank: Rank, generated_at: datetime, *tie_breakers: datetime | int) -
     return "/".join((str(rank.value), *parts))
 
 
+def rank_of(version: str) -> Rank:
+    return _RANKS[version[0]]
+
+
 def made_at(version: str) -> datetime:
     return datetime.fromisoformat(version.split("/")[1])
 
@@ -41,49 +47,70 @@ def fingerprint(*parts: object) -> str:
     return hashlib.sha256(msgspec.json.encode(parts, order="deterministic")).hexdigest()[:16]
 
 
-class Hold(msgspec.Struct, gc=False, kw_only=True):
-    """A newer answer that was too implausible to replace the stored one."""
+class Hold(msgspec.Struct, gc=False, kw_only=True, omit_defaults=True):
+    """A newer answer that was not believed, and so has not replaced the stored one."""
 
     version: str
     origin: str
     input_hash: str
     amount: Decimal
+    amounts: dict[str, Decimal] = {}
+    """The same by slice."""
     reason: str
+    is_plausible: bool = False
+    """Only the tie-out has objected, so the answer still counts as a witness against the other report."""
     kept: str
     """The version of the answer that stayed."""
 
 
-class Acceptance(msgspec.Struct, gc=False):
-    """The user's word that an answer's figures are right."""
+class Word(msgspec.Struct, gc=False, omit_defaults=True):
+    """What a person has said of an answer that was held or doubtful. The latest word on a day replaces the others."""
 
     version: str
     amount: Decimal
+    refused: bool = False
+    """The answer is wrong, and the stored rows are right. Otherwise the answer is right."""
+    empty: bool = False
+    """The answer has no rows."""
+    kept: str = ""
+    """The version whose rows were stored in its place. It is empty if the answer itself was stored."""
+    at: datetime = datetime.min.replace(tzinfo=UTC)
+
+    def covers(self, amount: Decimal) -> bool:
+        """A word outlasts re-reads for as long as they bring about the same money."""
+        return abs(amount - self.amount) <= abs(self.amount) / 10
+
+    def accepts(self, version: str, amount: Decimal) -> bool:
+        return not self.refused and version == self.version and self.covers(amount)
+
+    @property
+    def emptied_up_to(self) -> str:
+        """The version of an accepted empty answer that takes the place of rows. No older rows come back."""
+        return self.version if self.empty and self.kept and not self.refused else ""
 
 
 class Review(msgspec.Struct, omit_defaults=True, gc=False):
     """What was decided about an account's day. The answers alone do not tell it, so it is archived too."""
 
     hold: Hold | None = None
-    accepted: Acceptance | None = None
+    word: Word | None = msgspec.field(default=None, name="accepted")
 
     def merged(self, other: "Review") -> "Review":
-        return Review(_newest(self.hold, other.hold), _newest(self.accepted, other.accepted))
+        """On a tie the other wins."""
+        return Review(
+            max(filter(None, (other.hold, self.hold)), key=lambda hold: hold.version, default=None),
+            max(filter(None, (other.word, self.word)), key=lambda word: (word.at, word.version), default=None),
+        )
 
-    def accepts(self, version: str) -> bool:
-        return self.accepted is not None and version <= self.accepted.version
-
-    def holds(self, version: str, input_hash: str) -> bool:
-        """A delivery that was repaired has the version of the held one, and other files."""
-        if self.hold is None or self.accepts(version) or not self.hold.kept < version <= self.hold.version:
+    def keeps_out(self, version: str, input_hash: str) -> bool:
+        hold, word = self.hold, self.word
+        if word and version < word.emptied_up_to:
+            return True
+        is_accepted = word and not word.refused and version == word.version
+        if hold is None or is_accepted or not hold.kept < version <= hold.version:
             return False
-        return version < self.hold.version or input_hash == self.hold.input_hash
-
-
-Versioned = TypeVar("Versioned", Hold, Acceptance)
-
-
-def _newest(one: Versioned | None, other: Versioned | None) -> Versioned | None:
-    return other if one is None or (other and other.version >= one.version) else one
+        # A delivery that was repaired has the version of the held one, and other files.
+        return version < hold.version or input_hash == hold.input_hash
 
 
 class Entry(msgspec.Struct, omit_defaults=True, gc=False, kw_only=True):
@@ -95,6 +122,8 @@ class Entry(msgspec.Struct, omit_defaults=True, gc=False, kw_only=True):
     """Of what the answer was made from: the settings, a delivery's files, or a model's inputs."""
     fetched_at: datetime
     """When the vendor was last asked, whether or not that answer won."""
+    api: str = ""
+    """The manifest's `format`, which tells a vendor's APIs apart."""
     rows: int = 0
     digest: str = ""
     totals: Totals = {}
@@ -106,24 +135,34 @@ class Entry(msgspec.Struct, omit_defaults=True, gc=False, kw_only=True):
     """The version of the newest empty answer that was accepted. No older rows come back."""
     first_stored_at: datetime | None = None
     changed_at: datetime | None = None
+    format: int = 1
+    """The storage format under which the answer came. An older one kept less of the evidence below."""
     checked: bool = False
-    """False for answers from before format 2, which lack the evidence below and are not doubted."""
+    """This is how format 2 marked its entries."""
     slices: dict[str, Decimal] = {}
     """The money of a table that has `sliced_by`."""
+    traffic: dict[str, int] = {}
+    """The clicks or impressions of each slice that has money."""
+    most: dict[str, float] = {}
+    """The most that the finished day has had, where that is more than it has now."""
+    baseline: dict[str, float] = {}
+    """What the day had when it was first read at the age of three days, where that differs from now."""
     confirmed: list[str] = []
     """Slices without money that a later answer, which had some on other days, has shown to be really empty."""
     confirmed_by: str = ""
     """The origin of that answer."""
-    late: list[str] = []
-    """Slices whose money came only after a first answer for the whole day."""
     flaw: str = ""
     """Why the rows themselves are doubtful."""
     hold: Hold | None = None
-    accepted: Acceptance | None = None
+    word: Word | None = msgspec.field(default=None, name="accepted")
+
+    def __post_init__(self) -> None:
+        if self.checked:
+            self.format, self.checked = 2, False
 
     @property
     def rank(self) -> Rank:
-        return _RANKS[self.version[0]]
+        return rank_of(self.version)
 
     @property
     def made_at(self) -> datetime:
@@ -138,9 +177,45 @@ class Entry(msgspec.Struct, omit_defaults=True, gc=False, kw_only=True):
         """The newest answer has no rows, and these older ones stay."""
         return self.rows > 0 and self.newest_empty > (self.hold or self).version
 
+    @property
+    def is_held(self) -> bool:
+        return self.emptied or self.hold is not None
+
+    @property
+    def newest_version(self) -> str:
+        """That of the newest answer, whether it is stored or held."""
+        return max((self.hold or self).version, self.newest_empty)
+
+    @property
+    def is_newest_empty(self) -> bool:
+        return self.emptied or not self.rows
+
     def amounts(self, column: str) -> dict[str, Decimal]:
         """The money by slice, without zeros. A table that has no slices of its own has one for each currency."""
         return self.slices or {code: amount for code, sums in self.totals.items() if (amount := sums.get(column))}
+
+    def total(self, column: str) -> Decimal:
+        return total_of(self.totals, column)
+
+    def newest_total(self, column: str) -> Decimal:
+        return Decimal() if self.emptied else self.hold.amount if self.hold else self.total(column)
+
+    def is_kept(self, column: str) -> bool:
+        """A person has kept these rows against the held answer, or against one like it."""
+        word = self.word
+        return bool(word and word.refused and word.kept == self.version and word.covers(self.newest_total(column)))
+
+    def is_vouched_for(self, column: str) -> bool:
+        """A person has said that these rows are right, or that there are none."""
+        if not self.rows and self.accepted_empty:
+            return True
+        word = self.word
+        return word is not None and (word.kept == self.version if word.refused else word.covers(self.total(column)))
+
+
+def total_of(totals: Totals, column: str) -> Decimal:
+    """Adds all currencies up as they are. That is no amount of money, but it tells one answer from another."""
+    return sum((sums.get(column) or Decimal() for sums in totals.values()), Decimal())
 
 
 Ledger = dict[str, Entry]
@@ -178,9 +253,8 @@ def decide(stored: Entry | None, offered: Entry) -> Entry:
         accepted_empty=accepted,
         confirmed=sorted({name for entry in both for name in entry.confirmed}),
         confirmed_by=winner.confirmed_by or offered.confirmed_by or stored.confirmed_by,
-        late=stored.late,
         hold=None if outdone else stored.hold,
-        accepted=stored.accepted,
+        word=stored.word,
     )
 
 

@@ -4,14 +4,21 @@ import sqlite3
 from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager, suppress
 from datetime import date
-from importlib.metadata import version
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 from isal import isal_zlib
+from xxhash import xxh3_64
 
-_RELEASE = f"{version('ad_assets')} "
-"""It heads each tag, since another release may derive other things from the same files."""
+
+@cache
+def _code() -> str:
+    """A hash of the package heads each tag, since other code may derive other things from the same files."""
+    digest = xxh3_64()
+    for file in sorted(Path(__file__).parents[1].rglob("*.py")):
+        digest.update(file.read_bytes())
+    return f"{digest.hexdigest()} "
 
 
 class Remembered(NamedTuple):
@@ -33,30 +40,32 @@ class LedgerCache:
             file.unlink(missing_ok=True)
 
     def recall(self, place: str, days: Collection[date]) -> list[Remembered]:
-        with suppress(sqlite3.Error, OSError, ValueError, isal_zlib.error), self._open() as cache:  # type: ignore[arg-type]
+        with suppress(sqlite3.Error, OSError, ValueError, isal_zlib.error), self._open() as database:  # type: ignore[arg-type]
             query = "SELECT day, tag, content FROM derived WHERE place = ? AND day BETWEEN ? AND ?"
-            rows = cache.execute(query, [place, min(days).toordinal(), max(days).toordinal()])
+            rows = database.execute(query, [place, min(days).toordinal(), max(days).toordinal()])
             return [
-                Remembered(day, tag.removeprefix(_RELEASE), isal_zlib.decompress(packed))
+                Remembered(day, tag.removeprefix(_code()), isal_zlib.decompress(packed))
                 for number, tag, packed in rows
-                if (day := date.fromordinal(number)) in days and tag.startswith(_RELEASE)
+                if (day := date.fromordinal(number)) in days and tag.startswith(_code())
             ]
         return []
 
     def remember(self, place: str, days: list[Remembered]) -> None:
-        with suppress(sqlite3.Error, OSError), self._open() as cache, cache:
+        with suppress(sqlite3.Error, OSError), self._open() as database, database:
             rows = [
-                (place, day.toordinal(), _RELEASE + tag, isal_zlib.compress(content, 1)) for day, tag, content in days
+                (place, day.toordinal(), _code() + tag, isal_zlib.compress(content, 1)) for day, tag, content in days
             ]
-            cache.executemany("REPLACE INTO derived VALUES (?, ?, ?, ?)", rows)
+            database.executemany("REPLACE INTO derived VALUES (?, ?, ?, ?)", rows)
 
     @contextmanager
     def _open(self) -> Iterator[sqlite3.Connection]:
         self._path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            with closing(sqlite3.connect(self._path, timeout=10)) as cache:
-                cache.execute("CREATE TABLE IF NOT EXISTS derived (place, day, tag, content, PRIMARY KEY (place, day))")
-                yield cache
+            with closing(sqlite3.connect(self._path, timeout=10)) as database:
+                database.execute(
+                    "CREATE TABLE IF NOT EXISTS derived (place, day, tag, content, PRIMARY KEY (place, day))"
+                )
+                yield database
         except sqlite3.DatabaseError as error:
             if error.sqlite_errorcode in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
                 self._path.unlink(missing_ok=True)

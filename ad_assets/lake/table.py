@@ -75,6 +75,12 @@ class Table:
     currency: str = "currency"
     sliced_by: tuple[str, ...] = ()
     """Columns that cut an account's money into slices, such as app and network, each of which is checked alone."""
+    traffic: str = ""
+    """The count that the money is paid for, such as clicks. Money that leaps without it is doubted."""
+    is_delivered: bool = False
+    """The vendor sends the table's days, and cannot be asked for them."""
+    one_day_at_a_time: bool = False
+    """The vendor's answers hold one day each."""
     checks: tuple[Check, ...] = (Check.HEADER, Check.ROW_COUNT, Check.CONTINUITY)
     inputs: tuple[str, ...] = ()
     """The names of the tables that it is made from."""
@@ -94,10 +100,15 @@ class Table:
         return {column.name: column for column in self.columns}
 
     @cached_property
-    def money(self) -> str | None:
-        """The column that `continuity` and `matches_summary` judge: the first total that is required."""
+    def money(self) -> str:
+        """The column that the rules judge is the first total that is required. It is empty if there is none."""
         judged = Check.CONTINUITY in self.checks
-        return next((name for name in self.totals if judged and self.by_name[name].required), None)
+        return next((name for name in self.totals if judged and self.by_name[name].required), "")
+
+    @property
+    def confirms_alone(self) -> bool:
+        """An empty day cannot be asked for together with its neighbour, so any later answer confirms it."""
+        return self.is_delivered or self.one_day_at_a_time
 
     @property
     def partitioned(self) -> bool:

@@ -1,5 +1,7 @@
 """The archive of closed months, one Parquet file each, and `ads.closes`, which is a copy of it."""
 
+import re
+from calendar import monthrange
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import date
@@ -9,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from ad_assets.days import now
+from ad_assets.days import between, now
 from ad_assets.errors import Problem
 from ad_assets.lake.lake import Lake, retry_on_change
 from ad_assets.lake.storage import ABSENT
@@ -46,6 +48,7 @@ CLOSES = Table(
     checks=(),
 )
 _FOLDER = "raw/closes/"
+_MONTH_KEY = re.compile(rf"{_FOLDER}(\d{{4}}-\d\d)\.parquet")
 _WHOLE = b"whole"
 
 
@@ -64,10 +67,20 @@ def month_of(day: date) -> str:
     return f"{day:%Y-%m}"
 
 
+def days_of(first: date) -> list[date]:
+    return between(first, first.replace(day=monthrange(first.year, first.month)[1]))
+
+
+def tags(lake: Lake) -> dict[date, str]:
+    """Returns the tag of each closed month's file, by the month's first day."""
+    found = ((_MONTH_KEY.fullmatch(listed.key), listed.tag) for listed in lake.storage.list(_FOLDER))
+    return {date.fromisoformat(f"{match[1]}-01"): tag for match, tag in found if match}
+
+
 def fingerprints(lake: Lake, days: Sequence[date]) -> dict[date, str]:
     """Each changes with the close of the day's month. A day without one is absent."""
-    tags = {listed.key: listed.tag for listed in lake.storage.list(_FOLDER)}
-    archived = {day: tags[key] for day in days if (key := _key(month_of(day))) in tags}
+    closed = tags(lake)
+    archived = {day: closed[first] for day in days if (first := day.replace(day=1)) in closed}
     # So that a file which has vanished is an error, and does not empty the table.
     return archived | dict.fromkeys(_published(lake, set(days) - archived.keys()), "gone")
 

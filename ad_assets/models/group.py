@@ -20,6 +20,7 @@ from ad_assets.lake.table import Table
 from ad_assets.lake.views import CLIENT_COLUMN, ViewSchema
 from ad_assets.models import accounts, conversion, diagnosis
 from ad_assets.models.catalogue import BREAKDOWNS, MODELS
+from ad_assets.models.copies import unmatched_copies
 from ad_assets.models.inputs import MONEY, AccountKey, Inputs
 from ad_assets.models.queries import breakdown
 from ad_assets.models.rates import Rates
@@ -64,7 +65,7 @@ class Models(TableGroup):
         super().__init__(context)
         self._sources, self._open_source = sources, open_source
         rates = Rates(context, settings.fx_rates, settings.ecb_url)
-        self._live = live = Inputs(self.lake, sources, settings, rates, settings.currency)
+        self._live = live = Inputs(self.lake, sources, settings, rates, context.thresholds, settings.currency)
         self.bank_problem = ""
         """Why the bank's rates could not be fetched."""
         # The lineage names only what is switched on, and is known without a look at the lake.
@@ -136,7 +137,7 @@ class Models(TableGroup):
     discover_recent = discover
 
     def troubles(self) -> list[str]:
-        return conversion.stored_gaps(self.inputs)
+        return [*conversion.stored_gaps(self.inputs), *unmatched_copies(self.inputs)]
 
     def missing_rates(self, currencies: Iterable[str] = ()) -> list[str]:
         """For today, in these currencies and those of the known accounts. It asks the bank, and stores nothing."""

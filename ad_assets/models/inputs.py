@@ -7,6 +7,7 @@ from functools import cached_property
 
 import pyarrow as pa
 
+from ad_assets.engine.checks.thresholds import Thresholds
 from ad_assets.engine.feeds import Feed, Kind
 from ad_assets.engine.source import Source
 from ad_assets.engine.survey import Survey, survey_of
@@ -30,6 +31,7 @@ class Inputs:
     """The retired ones come last."""
     settings: ModelSettings
     rates: Rates
+    limits: Thresholds
     currency: str
     accounts: Collection[AccountKey] | None = None
     """They narrow `ads.daily` and `ads.profit`, for a client's page."""

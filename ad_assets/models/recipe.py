@@ -67,7 +67,9 @@ class Recipe:
                 asked = days if frame in self._frames else sorted(parts)
                 for day, part in frame.fingerprints(asked).items() if asked else ():
                     parts[day].append((frame.name, part))
-        recipe = fingerprint(self._sql, "$currency" in self._sql and self._inputs.currency)
+        recipe = fingerprint(
+            self._sql, {key: value for key, value in self._parameters.items() if f"${key}" in self._sql}
+        )
         return {day: fingerprint(recipe, parts[day]) if day in parts else BLANK for day in days}
 
     def batches(self, days: Sequence[date]) -> Iterator[list[date]]:
@@ -81,12 +83,20 @@ class Recipe:
     def compute(self, days: Sequence[date]) -> pa.Table:
         from ad_assets.lake.query import View, sql  # DuckDB is not needed to find that nothing is due
 
-        inputs = self._inputs
         with self._lake.reading_once(self.made_from):
             frames = {frame.name: frame.rows(days) for frame in (*self._frames, *self._lookups)}
             views = {table.name: View(table, self._days_with_rows(table, days)) for table in self._tables}
-        accounts = None if inputs.accounts is None else [" ".join(key) for key in inputs.accounts]
-        return sql(self._lake, self._sql, views, {"currency": inputs.currency, "accounts": accounts}, frames)
+        return sql(self._lake, self._sql, views, self._parameters, frames)
+
+    @property
+    def _parameters(self) -> dict[str, object]:
+        inputs = self._inputs
+        return {
+            "currency": inputs.currency,
+            "accounts": None if inputs.accounts is None else [" ".join(key) for key in inputs.accounts],
+            "gap": inputs.limits.summary_gap,
+            "small": inputs.limits.small(inputs.currency),
+        }
 
     def _days_with_rows(self, table: Table, days: Sequence[date]) -> tuple[date, ...]:
         ledgers = self._lake.ledgers(table, set(self.model.days_read(self._inputs, table, days)))

@@ -11,7 +11,6 @@ from ad_assets.engine.feeds import AccountDetails, Feed
 from ad_assets.engine.group import TableGroup
 from ad_assets.engine.policy import FetchPolicy
 from ad_assets.engine.source import Source, SourceSettings
-from ad_assets.engine.witnesses import Witness
 from ad_assets.errors import Problem
 from ad_assets.lake.findings import listed
 from ad_assets.lake.lake import Lake, retry_on_change
@@ -50,8 +49,11 @@ class RetiredSource(TableGroup):
     def policies(self, table: Table) -> Iterable[FetchPolicy]:
         return ()
 
-    def witnesses(self, table: Table) -> Sequence[Witness]:
+    def witnesses(self, table: Table) -> Sequence[Table]:
         return self.source.witnesses(table)
+
+    def may_lack(self, table: Table, network: str) -> bool:
+        return self.source.may_lack(table, network)
 
     def feeds(self) -> list[Feed]:
         return [feed for feed in self.source.feeds() if feed.table in self._declared]

@@ -74,6 +74,7 @@ SPEND = _table(
     Column("installs", COUNT, "Null for a source that has none."),
     *(*_SPEND_AND_SALES, _CLIENT, _ACCOUNT_NAME, _AD_PRODUCT, _PORTFOLIO, _ORDERS, _LEFT_OUT),
     Column("original_left_out", MONEY, "In `original_currency`."),
+    Column("original_unmatched", MONEY, "The part of that which the other source lacks, until a setting settles it."),
     totals=("original_spend",),
 )
 REVENUE = _table(
@@ -113,6 +114,7 @@ DAILY = _table(
     Column("complete", FLAG, "Every account that feeds it is complete in `ads.coverage`, and has its rate."),
     Column("waiting_for", TEXT, "What an incomplete day waits for, in words."),
     _LEFT_OUT,
+    Column("unmatched", MONEY, "The part of `left_out` that the other source lacks. The day is not complete with any."),
     totals=("spend", "ad_revenue", "attributed_sales"),
     checks=(Check.COMPLETE,),
 )

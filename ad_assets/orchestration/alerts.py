@@ -12,16 +12,17 @@ from filelock import FileLock
 
 from ad_assets.days import now
 from ad_assets.engine.group import TableGroup
+from ad_assets.engine.questions import TableStatus
 from ad_assets.engine.source import Source
-from ad_assets.engine.states import DayStatus, State
-from ad_assets.engine.survey import Survey
+from ad_assets.engine.states import DayStatus, Standing, State
+from ad_assets.engine.survey import survey_of
 from ad_assets.errors import Problem
 from ad_assets.lake.findings import Finding, Severity
 from ad_assets.lake.ledger import fingerprint
 from ad_assets.lake.table import Table
 from ad_assets.orchestration import webhook
 from ad_assets.orchestration.instance import keys_under_way, open_instance, recall, remember
-from ad_assets.orchestration.messages import TableStatus, fold
+from ad_assets.orchestration.messages import fold
 from ad_assets.orchestration.names import OUR_RUN_TAG, asset_key, named
 from ad_assets.orchestration.work import stored_tables
 from ad_assets.project import Project
@@ -43,7 +44,7 @@ def open_instance_and_alert(project: Project, findings: list[Finding]) -> Iterat
 
     def attempt(tell: Callable[[], object]) -> None:
         try:
-            if project.settings.alerts:
+            if project.settings.webhook:
                 tell()
         except Problem as problem:
             if all(finding.message != str(problem) for finding in findings):
@@ -73,7 +74,9 @@ def tell_days(project: Project, instance: dg.DagsterInstance, after_sync: bool =
             except Problem:  # its own runs or ticks fail, and that is told
                 standing |= {key: told for key, told in before.items() if re.search(rf" {group.name}[. ]", key)}
                 continue
-            troubles |= {f"Trouble {group.name} {fingerprint(_FIGURES.sub('', _general(t)))}": t for t in texts}
+            for text in texts:
+                key = f"Trouble {group.name} {fingerprint(_FIGURES.sub('', _general(text)))}"
+                troubles[key] = f"{Standing.NEEDS_YOU.capitalize()}: {text}"
             busy = keys_under_way(instance, group)
             for table, status in found:
                 if status.state is State.FAILED:  # a failure in between does not make an old problem new
@@ -86,13 +89,21 @@ def tell_days(project: Project, instance: dg.DagsterInstance, after_sync: bool =
                     is_early = status.state is State.EXPIRING and key not in before and not after_sync
                     may_heal = status.state in (State.EXPIRING, State.DOUBTFUL) and asset_key(table) in busy
                     statuses += [] if is_early or may_heal else [(table, status)]
-        standing |= {key: before.get(key, False) for key in troubles}
+        try:
+            with project.lake.reading_once([]):
+                notices = {f"Notice {each.key}": f"Notice: {each.text}" for each in project.notices()}
+        except Problem:  # The run that computes `ads.*` meets it too, and that is told.
+            notices = {}
+            standing |= {key: told for key, told in before.items() if key.startswith("Notice ")}
+        standing |= {key: before.get(key, False) for key in troubles | notices}
 
         told = {key for key, is_told in project.lake.state(_DAYS, bool).items() if is_told}  # also from elsewhere
-        news = [(text, [key]) for key, text in troubles.items() if key not in told] + [
-            (paragraph.text, [_key(*each) for each in paragraph.covers])
-            for paragraph in fold(each for each in statuses if _key(*each) not in told)
-        ]
+        # A run of days that has grown is told whole, so that one command settles it.
+        paragraphs = fold(each for each in statuses if each[1].is_in_question or _key(*each) not in told)
+        news = [(text, [key]) for key, text in troubles.items()]
+        news += [(paragraph.text, [_key(*each) for each in paragraph.covers]) for paragraph in paragraphs]
+        news += [(text, [key]) for key, text in notices.items()]
+        news = [(text, keys) for text, keys in news if not told.issuperset(keys)]
         try:
             for position in webhook.send(project, [text for text, _ in news]):
                 standing |= dict.fromkeys(news[position][1], True)
@@ -106,7 +117,7 @@ def _survey(group: TableGroup) -> tuple[list[TableStatus], list[str]]:
     if isinstance(group, Source):
         group.discover_recent()
     with group.lake.reading_once(group.surveyed_tables()):
-        surveys = (Survey(group, table) for table in stored_tables(group.tables))
+        surveys = (survey_of(group, table) for table in stored_tables(group.tables))
         found = [(each.table, s) for each in surveys for s in each.open_statuses() if s.state.needs_attention]
         return found, list(group.troubles())
 

@@ -8,6 +8,7 @@ import dagster as dg
 from ad_assets.days import now, today
 from ad_assets.engine.group import TableGroup
 from ad_assets.engine.planner import SyncRequest
+from ad_assets.engine.upkeep import note_upkeep
 from ad_assets.lake.findings import listed
 from ad_assets.lake.table import Table
 from ad_assets.orchestration import alerts
@@ -78,7 +79,7 @@ def alert_sensors(settings: Settings) -> Iterator[dg.SensorDefinition]:
             required_resource_keys=CONNECTIONS,
         )
 
-    if settings.alerts:
+    if settings.webhook:
         yield alert_sensor(
             alerts.FAILURE_SENSOR, "Tells of failed runs and ticks.", _WATCH_SECONDS, alerts.tell_failures
         )
@@ -97,6 +98,8 @@ def launch(
         return dg.SkipReason("A run for these tables is under way.")
     group.discover_recent()
     work = work_to_do(instance, project, group, SyncRequest(tables))
+    if not work.tables:
+        note_upkeep(group)
     if not work.tables or (only_for_gaps and not work.has_gaps):
         return dg.SkipReason("Nothing is due.")
 

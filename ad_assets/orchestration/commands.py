@@ -12,6 +12,7 @@ from ad_assets.engine.group import TableGroup
 from ad_assets.engine.outcomes import Outcome
 from ad_assets.engine.planner import SyncRequest
 from ad_assets.engine.run import Run
+from ad_assets.engine.upkeep import note_upkeep
 from ad_assets.errors import Problem
 from ad_assets.interrupts import is_interrupt
 from ad_assets.lake.findings import Finding, Severity
@@ -38,6 +39,7 @@ def sync(
             group.discover_once()
             tables = work_to_do(instance, project, group, request).tables
     if not (assets := selection(group, tables)):
+        note_upkeep(group)
         return
     # The run takes over this project, so that the group keeps what it has just discovered.
     its_job = job(group, step(project, group, lambda _: project, listener), resources(project.settings))

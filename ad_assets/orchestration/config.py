@@ -9,6 +9,7 @@ from pydantic import Field
 
 from ad_assets.engine.group import TableGroup
 from ad_assets.engine.planner import SyncRequest, check_accounts
+from ad_assets.engine.settling import check_shown
 from ad_assets.errors import BadUsage, Problem
 from ad_assets.lake.table import Table
 from ad_assets.orchestration.names import ONLY_DUE_TAG
@@ -20,7 +21,9 @@ class SyncConfig(dg.Config):
     accounts: list[str] = Field([], description="The ids of the accounts to fetch. Others stay as they are.")
     profiles: list[str] = Field([], description="Another name for `accounts`.")
     accept_empty: bool = Field(False, description="Let a newer answer without rows empty a held or doubtful day.")
-    accept_figures: bool = Field(False, description="Vouch for the figures of the held and doubtful days.")
+    accept_figures: bool = Field(False, description="The vendor's figures for the held and doubtful days are right.")
+    shown: str = Field("", description="The mark that an alert gives with the figures. No others are then accepted.")
+    keep_stored: bool = Field(False, description="The stored rows of the held days are right.")
     first_day: str | None = Field(None, description="For a run without partitions: fetch from this day again.")
     last_day: str | None = Field(None, description="And up to this day. With neither, the run does what is due.")
 
@@ -31,6 +34,8 @@ class SyncConfig(dg.Config):
             profiles=[],
             accept_empty=request.accept_empty,
             accept_figures=request.accept_figures,
+            shown=request.shown,
+            keep_stored=request.keep_stored,
             first_day=str(request.days[0]) if request.days else None,
             last_day=str(request.days[-1]) if request.days else None,
         )
@@ -48,9 +53,12 @@ class SyncConfig(dg.Config):
                 )
         elif tables and not any(table.partitioned for table in tables) and ONLY_DUE_TAG not in tags:
             days = days or []  # current state that is asked for by hand is fetched again
-        if self.accept_figures and days is None:
-            raise BadUsage("accept_figures needs days. Choose partitions, or give first_day and last_day.")
-        request = SyncRequest(tables, days, [*self.accounts, *self.profiles], self.accept_empty, self.accept_figures)
+        if (self.accept_figures or self.keep_stored) and days is None:
+            key = "accept_figures" if self.accept_figures else "keep_stored"
+            raise BadUsage(f"{key} needs days. Choose partitions, or give first_day and last_day.")
+        word = self.model_dump(include={"accept_empty", "accept_figures", "keep_stored", "shown"})
+        request = SyncRequest(tables, days, [*self.accounts, *self.profiles], **word)
+        check_shown(group, request)
         if request.accounts and _has_discovered(group):
             check_accounts(group, request)
         return request

@@ -50,7 +50,7 @@ class Record:
     def suspect_days(self, survey: Survey) -> set[date]:
         """At least those whose record is wrong, as after a kill, in a new home, or when a state changed unasked."""
         stored = self._group.lake.summaries(self._table)
-        days = {day for day, summary in stored.items() if not self._seems_right(day, summary)}
+        days = {day for day, summary in stored.items() if not self._seems_right(day, summary, survey)}
         days |= {day for (day, _), passed in self._passed.items() if not passed}
         for day, summary in () if self._table.inputs else survey.summaries().items():
             if summary.states & _TROUBLED or (not summary.is_stored and self._lacks_blank(day, summary.states)):
@@ -83,22 +83,21 @@ class Record:
                 storage_id=event_ids[outcome.day], run_id=run_id, timestamp=time.time()
             )
             for check, passed in results.items():
-                why = {"waiting_for": waits.get(outcome.day, "")}
-                if check is not Check.COMPLETE:
-                    why = {"cause": listed(_complaints(outcome, check), "\n")}
+                why = _explained(outcome, check, passed, waits.get(outcome.day, ""))
                 yield dg.AssetCheckEvaluation(
                     self._key,
                     check.value,
                     passed=passed,
-                    metadata={} if passed else {label: dg.MetadataValue.text(text) for label, text in why.items()},
+                    metadata={label: dg.MetadataValue.text(text) for label, text in why.items()},
                     target_materialization_data=target or None,
                     severity=dg.AssetCheckSeverity.ERROR if check.blocks else dg.AssetCheckSeverity.WARN,
                     partition=partition_key(outcome.day),
                 )
 
-    def _seems_right(self, day: date, summary: LedgerSummary) -> bool:
+    def _seems_right(self, day: date, summary: LedgerSummary, survey: Survey) -> bool:
         has_other_rows = day in self._versions and summary.digest not in self._versions[day]
-        return day in self._green and not has_other_rows and all((day, c) in self._passed for c in self._checks)
+        checks = (check for check in self._checks if check is not Check.MATCHES_SUMMARY or day in survey.compared)
+        return day in self._green and not has_other_rows and all((day, check) in self._passed for check in checks)
 
     def _is_new(self, outcome: Outcome) -> bool:
         if outcome.verdict is Verdict.UNAVAILABLE:
@@ -124,7 +123,8 @@ class Record:
         results = {}
         for check in self._checks:
             passed, shown = not _complaints(outcome, check), self._passed.get((outcome.day, check))
-            applies = not passed or outcome.verdict is Verdict.STORED or (shown is False and not has_failed)
+            has_run = outcome.verdict is Verdict.STORED and (check is not Check.MATCHES_SUMMARY or outcome.compared > 0)
+            applies = not passed or has_run or (shown is False and not has_failed)
             if applies and (anew or passed != shown):
                 results[check] = passed
         return results
@@ -212,6 +212,16 @@ def plan_days(context: dg.AssetExecutionContext, days: Iterable[Outcome], run_id
         planned = AssetMaterializationPlannedData(asset_key(outcome.table), str(outcome.day), None)
         event = dg.DagsterEvent.build_asset_materialization_planned_event(context.job_name, step, planned)
         context.instance.report_dagster_event(event, run_id)
+
+
+def _explained(outcome: Outcome, check: Check, passed: bool, waiting_for: str) -> dict[str, str]:
+    """Returns the metadata of a check's result."""
+    if passed:
+        is_tie_out = check is Check.MATCHES_SUMMARY and outcome.table.account
+        return {"compared": f"{outcome.compared} of {len(outcome.ledger)} accounts"} if is_tie_out else {}
+    if check is Check.COMPLETE:
+        return {"waiting_for": waiting_for}
+    return {"cause": listed(_complaints(outcome, check), "\n")}
 
 
 def _complaints(outcome: Outcome, check: Check) -> list[str]:

@@ -18,13 +18,15 @@ _CHECKS = {
     Check.ROW_COUNT: "The answer is whole, and holds only the days asked for. Otherwise the day is not published.",
     Check.CONTINUITY: "No account is lost, no delivery is missing, and the newest answer is plausible beside the "
     "stored one and the neighbouring days.",
-    Check.MATCHES_SUMMARY: "The money agrees with the vendor's other reports of the same day.",
+    Check.MATCHES_SUMMARY: "The money agrees with the vendor's other reports of the same day. A day with nothing to "
+    "compare has no result.",
     Check.COMPLETE: "Every account that feeds the day has a sound answer for the whole of it, and a rate.",
 }
 
 
 def checks_of(group: TableGroup, table: Table) -> list[Check]:
-    return list(dict.fromkeys([*table.checks, *[Check.MATCHES_SUMMARY] * bool(group.witnesses(table))]))
+    tied_out = [Check.MATCHES_SUMMARY] if group.witnesses(table) else []
+    return list(dict.fromkeys([*table.checks, *tied_out]))
 
 
 def asset_spec(group: TableGroup, table: Table, assets: Container[str], kinds: set[str]) -> dg.AssetSpec:

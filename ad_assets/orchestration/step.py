@@ -12,9 +12,10 @@ import dagster as dg
 from ad_assets.credentials import scrub
 from ad_assets.days import CURRENT
 from ad_assets.engine.group import TableGroup
+from ad_assets.engine.merge import Published
 from ad_assets.engine.outcomes import Outcome, Verdict, outcomes
-from ad_assets.engine.pending import Published
 from ad_assets.engine.planner import SyncRequest, in_order
+from ad_assets.engine.questions import TableStatus
 from ad_assets.engine.run import Observer, Run
 from ad_assets.engine.states import State
 from ad_assets.engine.survey import survey_of
@@ -22,10 +23,10 @@ from ad_assets.errors import BadUsage, Problem
 from ad_assets.interrupts import interrupts_restored
 from ad_assets.lake.findings import Finding, Severity, notes, summarize
 from ad_assets.lake.ledger import digests
-from ad_assets.lake.table import Table
+from ad_assets.lake.table import Check, Table
 from ad_assets.orchestration import recording
 from ad_assets.orchestration.config import SyncConfig, partitions
-from ad_assets.orchestration.messages import TableStatus, accounts_in_words, days_in_words, fold
+from ad_assets.orchestration.messages import accounts_in_words, days_in_words, fold
 from ad_assets.orchestration.names import asset_key, partition_key, run_tags
 from ad_assets.orchestration.recording import AssetEvent, Record
 from ad_assets.project import Project
@@ -101,6 +102,7 @@ class Step(Observer):
         for table, found in by_table.items():
             self._listener.finished([day for day in found if request.days or day.day in run.touched[table]])
             yield from self._events(table, found, records[table])
+            self._say_what_was_not_compared(table, found)
             statuses += [(table, s) for day in found for s in day.statuses if request.covers(table, s.account)]
         for paragraph in fold(each for each in statuses if each[1].state in _NOT_FETCHED and not each[1].entry):
             self._context.log.info(f"Not fetched. {paragraph.text}")
@@ -133,6 +135,14 @@ class Step(Observer):
                 if cancelled.is_set():
                     return
                 recording.log_at_once(context, event)
+
+    def _say_what_was_not_compared(self, table: Table, found: Sequence[Outcome]) -> None:
+        days = [day.day for day in found if day.ledger and not day.compared]
+        if days and self._run.group.witnesses(table):
+            self._context.log.info(
+                f"{table.name}: {Check.MATCHES_SUMMARY} has nothing to compare for {days_in_words(days)}. "
+                "No other report of the whole day's money was made with this one."
+            )
 
     def _request(self, config: SyncConfig) -> SyncRequest:
         """A refused run ends as canceled: a failed one would turn the days of all its assets red."""

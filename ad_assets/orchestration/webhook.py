@@ -45,8 +45,8 @@ def _pieces(text: str) -> list[str]:
 def _post(project: Project, text: str) -> None:
     from ad_assets import http
 
-    assert project.settings.alerts
-    reference = project.settings.alerts.webhook
+    reference = project.settings.webhook
+    assert reference
     url = project.context.credentials.text(reference)
     try:
         # Slack redirects a mistyped URL to a page that answers 200.

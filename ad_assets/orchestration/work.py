@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 import dagster as dg
 
 from ad_assets.engine.group import TableGroup
-from ad_assets.engine.planner import SyncRequest, in_order
-from ad_assets.engine.states import DayStatus, Due, State
+from ad_assets.engine.planner import SyncRequest, in_order, witness_to_fetch
+from ad_assets.engine.states import DayStatus, Due
 from ad_assets.engine.survey import Survey, survey_of
 from ad_assets.errors import Problem
 from ad_assets.lake.ledger import fingerprint
@@ -51,16 +51,15 @@ def _work(instance: dg.DagsterInstance, project: Project, group: TableGroup, req
         due = [
             s
             for s in survey.open_statuses()
-            if (s.due and request.covers(table, s.account)) or request.accepts(table, s)
+            if (s.due and request.covers(table, s.account)) or request.accepts_as_empty(table, s)
         ]
         lags = [] if due else Record(instance, group, table).lags(survey)
         if due or lags or table in behind:
             work.tables.append(table)
             work.has_gaps |= bool(lags) or table in behind or any(status.due is Due.GAP for status in due)
             work.fingerprint = fingerprint(work.fingerprint, table.name, [_facts(survey, s) for s in due], lags)
-        if any(status.state in (State.HELD, State.DOUBTFUL, State.FAILED) for status in due):
-            # The planner asks for such a day's first witness again too.
-            along += [witness.table for witness in group.witnesses(table)[:1] if not witness.same_delivery]
+        if witness := witness_to_fetch(group, table, due):
+            along.append(witness)
     daily = [table for table in tables if table.partitioned]
     if work.tables and not any(map(group.lake.files, daily)):
         along += daily  # so that a first run also records the tables that no account has

@@ -7,6 +7,7 @@ import uuid
 from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
+from functools import partial
 from operator import attrgetter
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -118,13 +119,21 @@ class Costs:
         volume, kept = delivery.factors(days)
         impressions = grid.traffic(2_000, 20_000, 6, volume, delivery.elapsed(days))
         clicks = np.floor(impressions * grid.chance("ctr", 0.01, 0.03))
-        installs = np.floor(clicks * grid.chance("cvr", 0.05, 0.2))
         # Each delivery moves the cost a little, as new exchange rates and corrections do.
         drift = grid.chance((delivery.dt, delivery.number, delivery.revision), 0.998, 1.002)
         dollars = impressions / 1000 * grid.chance("cpm", 2, 6, daily=False) * drift * kept
         rate = grid.each(lambda line: ecb.per_dollar(line.currency))
         fee = grid.each(lambda line: 0.05 if line.agency else 0)
         net, fees = _five_places(dollars * rate), _five_places(dollars * rate * fee)
+        for app, source in {line[:2] for line in delivery.lines}:
+            if played := delivery.events.played((app, source, f"{app}/{source}"), days):
+                own = np.array([[line[:2] == (app, source)] for line in delivery.lines])
+                spread = partial(grid.spread, settles_after=6, elapsed=delivery.elapsed(days), among=own)
+                net, fees = np.where(own, spread(played.amounts * 100) * (MICROS // 100), net), fees * ~own
+                dollars = np.where(own, net / MICROS / rate / (1 + fee), dollars)
+                clicks = np.where(own, spread(played.clicks), clicks)
+                impressions = np.where(own, 50 * clicks + (net > 0), impressions)
+        installs = np.floor(clicks * grid.chance("cvr", 0.05, 0.2))
         self.figures = {
             "cost": net + fees,
             "original_cost": _five_places(dollars * (1 + fee)),

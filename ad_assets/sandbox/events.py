@@ -1,16 +1,16 @@
 """Honest changes in an account's figures, which a client must not take for faults."""
 
 import random
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from ad_assets.sandbox.figures import Array, days_between, stable_hash
 
-Kind = Literal["pause", "sale", "launch", "stop", "idle_weekends", "tiny", "late_cost", "clawback"]
+Kind = Literal["pause", "sale", "launch", "stop", "idle_weekends", "tiny", "late_cost", "clawback", "play"]
 _DAY = timedelta(days=1)
 _DAYS_BETWEEN_EVENTS = 90
 
@@ -24,6 +24,7 @@ class Event:
     first: date = date.min
     last: date = date.max
     factor: float = 0
+    series: Mapping[date, tuple[float, int]] | None = None
 
     def factor_on(self, day: date, today: date) -> float:
         if not self.first <= day <= self.last:
@@ -39,6 +40,13 @@ class Event:
                 luck = stable_hash(self.account, day) / 2**64
                 return self.factor * luck**2 if luck > 0.25 else 0
         return self.factor
+
+
+class Played(NamedTuple):
+    """The money and the clicks that a series has on each of some days."""
+
+    amounts: Array
+    clicks: Array
 
 
 class Events(list[Event]):
@@ -75,6 +83,16 @@ class Events(list[Event]):
         """On the 2nd of the next month, that share of the money is taken off each day of the month."""
         first = month.replace(day=1)
         self.append(Event("clawback", account, first, (first + 31 * _DAY).replace(day=1) - _DAY, 1 - share))
+
+    def play(self, account: str, series: Mapping[date, tuple[float, int]]) -> None:
+        """The account has just this money, in its own currency, and these clicks. Other days have neither."""
+        self.append(Event("play", account, factor=1, series=series))
+
+    def played(self, accounts: Collection[str], days: Sequence[date]) -> Played | None:
+        for event in self:
+            if event.series is not None and event.account in accounts:
+                return Played(*np.array([event.series.get(day, (0, 0)) for day in days], float).reshape(-1, 2).T)
+        return None
 
     def scatter(self, accounts: Sequence[str], first: date, last: date, chance: random.Random) -> None:
         """Give each account a few passing events in the period, and four in six a lasting one."""

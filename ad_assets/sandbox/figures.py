@@ -79,10 +79,19 @@ class Grid(Generic[Item]):
         """
         weekend = np.array([1.2 if day.weekday() >= 5 else 1.0 for day in self.days])
         usual = self.chance("size", low, high, daily=False) * self.chance("day", 0.8, 1.2) * weekend * volume
-        elapsed = np.where(self.ages == 0, 0.5, 1) if elapsed is None else elapsed
         present = self.present(settled=self.ages >= settles_after)
-        usual *= np.where(self.present(settled=True), 1, 0.05)  # what vanishes is a stray row, not half an account
-        return np.floor(usual * elapsed * present * (1 + 0.05 * self.unsettled(settles_after)))
+        return np.floor(usual * present * self._known(settles_after, elapsed))
+
+    def spread(self, totals: Array, settles_after: int, elapsed: Array | None = None, among: Array | int = 1) -> Array:
+        """Each day's total in whole numbers over the segments that `among` marks. It is exact once the day is final."""
+        weights = self.chance("size", 1, 4, daily=False) * self.chance("day", 0.8, 1.2) * among
+        shares = weights / weights.sum(axis=0) * self._known(settles_after, elapsed)
+        return np.diff(np.round(shares.cumsum(axis=0) * totals * (self.ages >= 0)), axis=0, prepend=0)
+
+    def _known(self, settles_after: int, elapsed: Array | None) -> Array:
+        """How much of each day's final traffic the vendor states now."""
+        elapsed = np.where(self.ages == 0, 0.5, 1) if elapsed is None else elapsed
+        return elapsed * (1 + 0.05 * self.unsettled(settles_after))
 
     def present(self, settled: Array | bool) -> Array:
         """Where there is traffic: some segments are idle, and a few more vanish once a day has settled."""

@@ -33,6 +33,16 @@ def test_a_good_sync_passes_at_every_hour_until_the_next_daily_one(site, sandbox
         clock.shift(timedelta(hours=3, minutes=50))
 
 
+def test_a_scheduler_that_has_stopped_fails_the_check_after_thirty_hours(site, clock):
+    sync(site.configure("adx", days=2))
+    clock.shift(timedelta(hours=29))
+    check(site, status=0)
+    clock.shift(timedelta(hours=2))
+    assert "nothing has synced it for 31 hours" in check(site, status=1)
+    sync(site)
+    assert check(site, status=0).startswith("Fine:")
+
+
 def test_before_the_first_sync_every_day_is_missing_and_only_check_fails(site):
     site.configure("adx", days=1).cli("status")
     assert "adx.revenue, adx.totals: 2027-01-12 to 2027-01-13" in check(site, status=1)
@@ -84,7 +94,10 @@ def test_held_failed_and_outdated_days_are_told_apart(site, sandbox, world):
     sync(site, days=[ago(2)], fails=True)
     printed = check(site, status=1)
     assert "adx.revenue HX#+" in printed
-    assert f"adx.revenue --from {ago(3)} --to {ago(2)} --account {world.networks[0].code} --accept-empty" in printed
+    assert (
+        f"adx.revenue adx.totals --from {ago(3)} --to {ago(2)} --account {world.networks[0].code} --accept-empty"
+        in printed
+    )
     assert "does not know the service account" in printed
     assert "adx.revenue HX~~" in check(site.change(adx={"time_zone": "AD_EXCHANGE"}), status=1)
 

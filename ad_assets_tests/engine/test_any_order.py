@@ -110,13 +110,13 @@ def test_deliveries_in_any_order_give_each_day_from_the_newest_that_has_it(site,
     site.configure(appsflyer={"source": "bucket"}, days=12)
     newest = {}
     for age, number in sorted(made, key=lambda key: (-key[0], key[1])):
-        newest |= {str(ago(age + offset)): 1000 + 100 * age + number for offset in made[age, number]}
+        newest |= {str(ago(age + offset)): 1000 + 20 * age + number for offset in made[age, number]}
     for age, number in data.draw(st.permutations(sorted(made))):
         deliver(
             site.folder / "bucket",
             ago(age),
             number,
-            [row(ago(age + offset), 1000 + 100 * age + number) for offset in made[age, number]],
+            [row(ago(age + offset), 1000 + 20 * age + number) for offset in made[age, number]],
         )
         site.fetch("appsflyer.cost_geo")
 

@@ -142,7 +142,16 @@ def test_a_month_missing_from_a_file_is_no_pause_and_days_that_the_vendor_has_ar
 def test_a_day_that_has_not_ended_in_its_own_zone_is_partial(site, code, clock):
     clock.move_to(now().replace(hour=2))
     load(site, TABLE, export(site, "a.csv", {ago(2): 5, ago(1): 5}), **FACTS)
-    assert states(site, code, [ago(2), ago(1)]) == [State.STORED, State.PARTIAL]
+    assert [site.statuses(TABLE)[day, code].entry.partial for day in (ago(2), ago(1))] == [False, True]
+
+
+def test_the_vendor_is_still_asked_for_days_that_were_imported_before_the_first_sync(site, sandbox, code):
+    load(site, TABLE, export(site, "a.csv", {ago(4): 870.5, ago(3): 870.5}), **FACTS)
+    assert states(site, code, [ago(4), ago(3)]) == [State.DUE] * 2
+    site.fetch()
+
+    assert states(site, code, [ago(4), ago(3)]) == [State.STORED] * 2
+    site.assert_true(TABLE)
 
 
 def test_our_own_output_comes_back_unchanged(site, code):

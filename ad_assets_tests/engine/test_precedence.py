@@ -5,12 +5,12 @@ from decimal import Decimal
 
 import pytest
 
+from ad_assets.engine.checks.objections import Objection, Rule
 from ad_assets.engine.policy import RollingPolicy
 from ad_assets.engine.precedence import AccountFacts, decide_state
-from ad_assets.engine.states import Doubt, Due, State
+from ad_assets.engine.states import Due, State
 from ad_assets.lake.findings import Finding, Severity
-from ad_assets.lake.ledger import Entry, Hold, Rank, version
-from ad_assets.lake.table import Check
+from ad_assets.lake.ledger import Entry, Hold, Rank, Word, version
 
 NOW = datetime(2027, 3, 20, 12, tzinfo=UTC)
 TODAY = NOW.date()
@@ -44,8 +44,12 @@ def note(severity, age):
 POLICY = Daily("1", "now", retention_days=60, moment=NOW)
 NEWER = version(Rank.VENDOR, NOW + timedelta(minutes=1))
 HOLD = Hold(version=NEWER, origin="", input_hash="now", amount=Decimal(1), reason="It fell.", kept="")
-DOUBT = {"doubts": (Doubt(Check.CONTINUITY, "USD", "It leapt."),)}
-LATE = {"doubts": (Doubt(Check.CONTINUITY, "USD", "It is late.", expected_late=True),)}
+DOUBT = {"doubts": (Objection(Rule.PRICE, "USD", "It leapt."),)}
+EDGE = ago(3).date(), ago(4).date()
+SILENT = {"doubts": (Objection(Rule.SILENCE, "USD", "It is empty.", edge=EDGE, is_awaited=True),)}
+NO_REREADS = {"policy": RollingPolicy("1", "now", moment=NOW)}
+FORGETFUL = {"policy": Daily("1", "now", retention_days=3, moment=NOW)}
+KEPT = Word(NEWER, HOLD.amount, refused=True, kept=entry().version)
 FAILURE = {"failure": note(Severity.FAILED, 1)}
 REFUSED, REFUSED_SINCE = ({"refusal": note(Severity.UNAVAILABLE, age)} for age in (2, 0.5))
 OFF, UNLISTED = {"policy": None}, {"policy": Unlisted("1", "now", moment=NOW)}
@@ -93,8 +97,11 @@ CASES = {
     "outdated beats doubtful": (20, {"entry": entry(input_hash="old")} | DOUBT, State.OUTDATED, Due.GAP),
     "doubtful is asked for daily": (20, {"entry": entry(1)} | DOUBT, State.DOUBTFUL, Due.REREAD),
     "doubtful beats overdue": (6, {"entry": entry(3)} | DOUBT, State.DOUBTFUL, Due.REREAD),
+    "an empty day waits to be confirmed": (3, {"entry": entry()} | SILENT, State.PARTIAL, None),
+    "and is asked for daily": (3, {"entry": entry(1)} | SILENT | NO_REREADS, State.PARTIAL, Due.REREAD),
+    "unless its neighbour has expired": (3, {"entry": entry()} | SILENT | FORGETFUL, State.DOUBTFUL, None),
+    "rows that a person has kept": (20, {"entry": entry(hold=HOLD, word=KEPT)}, State.STORED, None),
     "doubtful beats partial": (0, {"entry": entry(partial=True)} | DOUBT, State.DOUBTFUL, None),
-    "money that always comes late is awaited": (1, {"entry": entry()} | LATE, State.PARTIAL, None),
 }
 
 

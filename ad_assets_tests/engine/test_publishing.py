@@ -24,13 +24,12 @@ def lake(tmp_path):
     return Lake(Folder(tmp_path / "lake"), tmp_path / "home")
 
 
-def costing(account, cost, hour=0, name=b"tea"):
+def costing(account, cost, hour=0, name=b"tea", settings="usual"):
     names = pa.DictionaryArray.from_arrays(pa.array([0], pa.int32()), pa.array([name]).view(pa.string()))
     rows = pa.table({"date": [DAY], "account": [account], "name": names, "currency": ["USD"], "cost": [cost]})
     made_at = now() + timedelta(hours=hour)
-    return answer(
-        COSTS, Manifest(scopes=[Scope(account, [DAY], version(Rank.VENDOR, made_at))], fetched_at=made_at), rows
-    )
+    scope = Scope(account, [DAY], version(Rank.VENDOR, made_at), settings)
+    return answer(COSTS, Manifest(scopes=[scope], fetched_at=made_at), rows)
 
 
 def stored(lake):
@@ -51,15 +50,15 @@ def test_an_answer_that_was_held_in_a_lost_race_never_wins_with_other_rows(lake,
     def put_after_another_run(storage, key, *arguments, **options):
         if key.startswith("tables/"):
             monkeypatch.setattr(Folder, "put", put)
-            load(lake, costing("1", 600, hour=1))
+            load(lake, costing("1", 850, hour=1, settings="other"))
         return put(storage, key, *arguments, **options)
 
     load(lake, costing("1", 1000), costing("2", 5))
     put = Folder.put
     monkeypatch.setattr(Folder, "put", put_after_another_run)
-    run = load(lake, costing("1", 400, hour=2), costing("2", 6, hour=2))
+    run = load(lake, costing("1", 700, hour=2), costing("2", 6, hour=2))
 
     assert "Sync again" in run.findings[0].message
-    assert stored(lake) == {"1": 600, "2": 5}
-    assert not load(lake, costing("1", 400, hour=2), costing("2", 6, hour=2)).findings
-    assert stored(lake) == {"1": 400, "2": 6}
+    assert stored(lake) == {"1": 850, "2": 5}
+    assert not load(lake, costing("1", 700, hour=2), costing("2", 6, hour=2)).findings
+    assert stored(lake) == {"1": 700, "2": 6}

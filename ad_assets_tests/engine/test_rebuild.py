@@ -51,9 +51,11 @@ def rebuild(site, *arguments, status=0):
     return result.stderr
 
 
-def fetch_again(site, day, edit, **options):
+def fetch_again(site, day, edit, fails=False, **word):
     site.sandbox.inject(CAMPAIGNS, edit=edit)
-    site.fetch(CAMPAIGNS, days=[day], **options)
+    site.fetch(CAMPAIGNS, days=[day], fails=fails)
+    if word:
+        site.fetch(CAMPAIGNS, days=[day], **word)
     site.sandbox.faults.clear()
 
 

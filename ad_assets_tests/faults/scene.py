@@ -1,5 +1,6 @@
 """A lake and a Postgres that hold yesterday's figures, vendors that have restated them, and the one check."""
 
+import itertools
 import os
 import re
 from collections import Counter, defaultdict
@@ -10,12 +11,16 @@ import pyarrow.parquet as pq
 from psycopg.rows import dict_row
 
 from ad_assets.days import DAY, between, today
+from ad_assets_tests.models.books import converted, same_cents
 from ad_assets_tests.site import SOURCES, ago, scratch_files
 
 DAYS = 3
 SUMMED = ("impressions", "clicks", "cost", "revenue")
 AMAZON = {"reports": ["sp_campaigns"], "snapshots": ["campaigns"]}
-FEEDS = {"ads.revenue": ["adx.revenue"], "ads.spend": ["appsflyer.cost_channel", "amazon.sp_campaigns"]}
+FEEDS = {
+    "ads.revenue": ("ad_revenue", ["adx.revenue"]),
+    "ads.spend": ("spend", ["appsflyer.cost_channel", "amazon.sp_campaigns"]),
+}
 
 
 class Scene:
@@ -127,13 +132,23 @@ class Scene:
         return past_snapshots | figures
 
     def _assert_models_follow(self):
-        truth = self._truth()
-        for model, feeds in FEEDS.items():
+        """In each vendor's own currency, and in the totals."""
+        totals = defaultdict(Counter)
+        for model, (column, feeds) in FEEDS.items():
             expected = Counter()
-            for (name, day, _), figures in truth.items():
-                expected[day] += figures["impressions"] if name in feeds else 0
+            for name, day in itertools.product({table.name for table in self._tables} & set(feeds), self._days):
+                for each in self.sandbox.truth(name, day).values():
+                    money = "revenue" if "revenue" in each.sums else "cost"
+                    expected[day, "impressions"] += each.sums["impressions"]
+                    expected[day, each.currency] += each.sums[money]
+                    totals[day][column] += converted(self.site, each, money, day)
             for read in (self.rows, self.postgres_rows):
                 found = Counter()
                 for row in read(model):
-                    found[row["date"]] += row["impressions"]
+                    found[row["date"], "impressions"] += row["impressions"]
+                    found[row["date"], row["original_currency"]] += row[f"original_{model.removeprefix('ads.')}"]
                 assert found == expected, model
+        for read in (self.rows, self.postgres_rows):
+            by_day = {row["date"]: row for row in read("ads.daily")}
+            for day, sums in totals.items():
+                assert all(same_cents(by_day[day][column], amount) for column, amount in sums.items()), day

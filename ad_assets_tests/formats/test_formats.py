@@ -7,7 +7,6 @@ from decimal import Decimal
 from pathlib import Path
 
 import pytest
-import time_machine
 
 from ad_assets.engine.states import State
 from ad_assets.lake import dayfile
@@ -16,13 +15,21 @@ from ad_assets_tests.site import ago
 from ad_assets_tests.sources.appsflyer.deliveries import deliver, row
 
 
-@pytest.fixture(params=range(1, dayfile.FORMAT + 1))
-def kept(request, site):
-    with tarfile.open(Path(__file__).with_name(f"format-{request.param}.tar.xz")) as archive:
+def unpack(site, name):
+    with tarfile.open(Path(__file__).with_name(f"{name}.tar.xz")) as archive:
         archive.extraction_filter = getattr(tarfile, "data_filter", None)  # which Python 3.11.4 brought
         archive.extractall(site.folder)
-    with time_machine.travel(MADE_AT):
-        yield site
+
+
+@pytest.fixture
+def moment():
+    return MADE_AT
+
+
+@pytest.fixture(params=range(1, dayfile.FORMAT + 1))
+def kept(request, site):
+    unpack(site, f"format-{request.param}")
+    return site
 
 
 def assert_holds_the_truth(site):
@@ -58,6 +65,26 @@ def test_no_day_of_a_kept_lake_is_in_doubt_and_its_rows_still_guard_it(kept):
     kept.fetch("appsflyer")
     assert kept.days_in("appsflyer.cost_channel", State.HELD) == [ago(2), ago(1)]
     assert_holds_the_truth(kept)
+
+
+@pytest.mark.parametrize("number", range(1, dayfile.FORMAT + 1))
+def test_holds_acceptances_and_doubts_stand_as_their_release_left_them(site, number):
+    def standing():
+        days = site.sql("SELECT date, sum(revenue) AS revenue FROM adx.revenue GROUP BY date")
+        states = {str(day): state for (day, _), state in site.states("adx.revenue").items()}
+        return {row["date"]: row["revenue"] for row in days}, {day: states[day] for day in judged}
+
+    unpack(site, f"format-{number}-troubled")
+    found = json.loads((site.folder / "found.json").read_text())
+    # Re-reads have come due since the lake of format 1 was kept.
+    judged = {day: state for day, state in found["states"].items() if day < str(ago(7)) or number > 1}
+    expected = {row["date"]: Decimal(row["revenue"]) for row in found["days"]}, judged
+    assert "held" in judged.values() and (number == 1 or "doubtful" in judged.values())
+
+    assert standing() == expected
+    shutil.rmtree(site.lake / "tables")
+    site.cli("rebuild")
+    assert standing() == expected
 
 
 @pytest.mark.parametrize("command", [["sync"], ["rebuild"], ["status"], ["sql", "FROM adx.revenue"]])

@@ -25,7 +25,7 @@ from ad_assets_tests.models.books import (
     start,
     write_rates,
 )
-from ad_assets_tests.site import ONE_REPORT, ago
+from ad_assets_tests.site import ONE_REPORT, RESTATED_AT_WILL, ago
 
 (CLOSE,) = [query for query in QUERIES if "closing" in query]
 """Its moment is two hours after these tests start, and its last day is SUNDAY."""
@@ -57,7 +57,7 @@ def test_the_models_follow_a_restatement_and_record_it(site, clock):
         (row,) = site.sql(f"FROM ads.restatements WHERE {where} AND metric IN ('cost', 'spend')")
         return row
 
-    start(site, "adx", "appsflyer", amazon=ONE_REPORT)
+    start(site, "adx", "appsflyer", amazon=ONE_REPORT, checks=RESTATED_AT_WILL)
     assert site.value("SELECT count(*) FROM ads.restatements") == 0
     old_cost, old_spend = cost(), expected(site, FRIDAY)["spend"]
     restate(site, clock)

@@ -75,8 +75,24 @@ def test_appsflyers_copy_of_amazons_cost_is_left_out_only_where_amazon_holds_tha
     site.change(clients={"one": {"appsflyer": ["id1"], "amazon": [profile]}, "two": {"amazon": [advertiser]}})
     assert friday() == (sponsored + 2 * dsp + 10, sponsored)
 
-    deliver_copies(2, AmazonDSP_int=dsp, amazon=3 * sponsored, other=10)
-    assert friday() == (4 * sponsored + 2 * dsp + 10, 0)
+
+@pytest.mark.parametrize("held", [500, 490, 940])
+def test_a_copy_that_is_clearly_larger_waits_for_a_setting(site, tmp_path, world, held):
+    def friday(**appsflyer):
+        catch_up(site.change(appsflyer=appsflyer))
+        return tuple(daily(site)[FRIDAY][name] for name in ("spend", "left_out", "unmatched", "complete"))
+
+    for profile in world.profiles:
+        world.events.play(profile.id, {FRIDAY: (held, 400)} if profile is world.profiles[0] else {})
+    deliver(tmp_path / "deliveries", ago(0), 1, [row(FRIDAY, 1000.0, media_source="amazon")], report="channel")
+    site.configure(days=4, amazon=ONE_REPORT, appsflyer={"source": str(tmp_path / "deliveries")})
+
+    assert friday() == (held, 1000, 1000 - held, False)
+    assert not site.value(f"SELECT bool_or(complete) FROM ads.profit WHERE date = '{FRIDAY}'")
+    assert f"{1000 - held}.00 USD more" in site.cli("status", "--check", "ads", status=1).stdout
+    assert friday(amazon_cost="amazon") == (held, 1000, None, True)
+    assert friday(amazon_cost="appsflyer") == (1000, held, None, True)
+    assert friday(amazon_media_sources=[]) == (1000 + held, 0, None, True)
 
 
 def test_originals_stay_beside_converted_amounts(site):

@@ -81,12 +81,12 @@ def test_held_money_is_told_once_with_both_amounts_and_a_command_that_settles_it
     sandbox.inject("amazon.s?_campaigns", account=profile, edit=times(100, *days))
     site.fetch(days=days)
     (text,) = told_by(dagster, "day_alerts")
-    assert f"Held: {CAMPAIGNS}, amazon.sb_campaigns; account {profile}; {ago(3)} to {ago(2)}." in text
+    assert f"Needs you (held): {CAMPAIGNS}, amazon.sb_campaigns; account {profile}; {ago(3)} to {ago(2)}." in text
     for cost in (sandbox.truth(CAMPAIGNS, day)[profile].sums["cost"] for day in days):
         assert f"{cost:,.2f}" in text and f"{100 * cost:,.2f}" in text
     assert not told_by_sync(site) and not told_by(dagster, "day_alerts")
 
-    (command,) = re.findall(r"`ad-assets (.*)`", text)
+    (command,) = re.findall(r"vendor is right, run `ad-assets (.*)`", text)
     site.cli(*shlex.split(command))
     assert not site.days_in(CAMPAIGNS, "held") and not site.days_in("amazon.sb_campaigns", "held")
 
@@ -97,7 +97,7 @@ def test_sync_tells_of_a_lost_account_once_however_long_it_stays_so(site, sandbo
     gone = sandbox.world.profiles.pop()
     clock.shift(DAY)
     (text,) = told_by_sync(site)
-    assert text.count("Lost") == 1 and gone.id in text
+    assert text.count("Needs you (lost)") == 1 and gone.id in text
     clock.shift(DAY)
     assert not told_by_sync(site) and not told_by(dagster, "day_alerts")
 
@@ -105,7 +105,7 @@ def test_sync_tells_of_a_lost_account_once_however_long_it_stays_so(site, sandbo
 def test_undelivered_days_and_a_missing_rate_are_told(site, sandbox, clock):
     site.configure("adx", "appsflyer", alerts=ALERTS, days=3, currency="XAF", fx_rates=[])
     text = "".join(told_by_sync(site))
-    assert "Undelivered" in text and str(ago(3)) in text and "XAF" in text
+    assert "(undelivered)" in text and str(ago(3)) in text and "XAF" in text
     clock.shift(DAY)
     assert "XAF" not in "".join(told_by_sync(site))
 
@@ -134,7 +134,7 @@ def test_what_does_not_fit_is_told_the_next_time(site, sandbox, monkeypatch):
     site.fetch()
     sandbox.inject(CAMPAIGNS, edit=without(ago(2)))
     site.fetch(days=[ago(2)])
-    monkeypatch.setattr(webhook, "_ROOM", 500)
+    monkeypatch.setattr(webhook, "_ROOM", 600)
     monkeypatch.setattr(webhook, "MOST_MESSAGES", 1)
     (first,), (second,), third = (told_by(dagster, "day_alerts") for _ in range(3))
     assert "1 more will follow" in first and not third
@@ -159,5 +159,5 @@ def test_a_gap_that_is_about_to_expire_is_told_once_if_it_does_not_heal(site, sa
     site.fetch("amazon.profiles")
     assert not told_by(dagster, "day_alerts")
     (text,) = told_by(dagster, "day_alerts")
-    assert "About to expire" in text and f"{ago(90)} to {ago(88)}" in text
+    assert "(about to expire)" in text and f"{ago(90)} to {ago(88)}" in text
     assert not told_by(dagster, "day_alerts")

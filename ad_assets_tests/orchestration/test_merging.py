@@ -87,7 +87,7 @@ def test_users_asset_gets_a_frame_of_its_partitions_and_follows_restatements(sit
         assert rows["cost"].sum() == pytest.approx(float(sum(totals.sums["cost"] for totals in truth)))
 
     cursor = dg.evaluate_automation_conditions(merged, dagster.instance).cursor
-    sandbox.inject("amazon.sp_campaigns", edit=times(2, ago(3)))
+    sandbox.inject("amazon.sp_campaigns", edit=times(1.2, ago(3)))
     site.cli("sync", "amazon.sp_campaigns", "--from", ago(3), "--to", ago(2))
     result = dg.evaluate_automation_conditions(merged, dagster.instance, cursor=cursor)
     assert result.get_requested_partitions(report.key) == {str(ago(3))}

@@ -140,7 +140,8 @@ def test_a_second_sync_starts_no_run_and_a_new_home_asks_for_no_report(site, san
     assert not failures(dagster.tick_all())
     for name in ("adx.revenue", "appsflyer.cost_geo", CAMPAIGNS, "ads.daily"):
         assert dagster.days(name) == {"green": [ago(1), ago(0)]}, name
-    assert dagster.checks("appsflyer.cost_summary", "matches_summary") == {"failed": [ago(1)], "succeeded": [ago(0)]}
+    assert dagster.checks("appsflyer.cost_summary", "matches_summary") == {"failed": [ago(1)]}
+    assert dagster.checks("appsflyer.cost_channel", "matches_summary") == {"succeeded": [ago(1)]}
     listings = {"adx.token", "adx.networks.get", "amazon.token", "amazon.profiles"}
     assert {call.route for call in sandbox.requests[calls:]} <= listings
     assert not dagster.tick_all()
@@ -192,7 +193,7 @@ def test_checks_follow_a_state_that_changes_outside_any_run(site, sandbox):
     run, _ = dagster.tick_and_run("amazon_gaps", "ads_changes")
     assert not recorded_days(run, CAMPAIGNS) and reports_asked(sandbox) == asked
     assert dagster.checks(CAMPAIGNS, "continuity") == {"failed": [ago(2)], "succeeded": [ago(1), ago(0)]}
-    assert f"Held: {CAMPAIGNS}" in dagster.log(run)
+    assert f"Needs you (held): {CAMPAIGNS}" in dagster.log(run)
     assert dagster.checks("ads.daily", "complete") == {"succeeded": [ago(1)], "failed": [ago(2), ago(0)]}
     waiting_for = site.value(f"SELECT waiting_for FROM ads.daily WHERE date = '{ago(2)}'")
     assert "held" in waiting_for and dagster.cause("ads.daily", "complete", ago(2)) == waiting_for
@@ -258,6 +259,7 @@ def test_bad_run_config_is_refused_and_changes_no_days_colour(site, sandbox):
         ([CAMPAIGNS], (), {"first_day": "yesterday"}, "Write them as"),
         ([CAMPAIGNS], (), {"last_day": str(ago(9))}, "not among the partitions"),
         ([CAMPAIGNS], (), {"accept_figures": True}, "needs days"),
+        ([CAMPAIGNS], (), {"keep_stored": True}, "needs days"),
     ]:
         result = dagster.materialize(names, *days, config=amazon_config(**config))
         assert not result.success and said in failures([result])[0]

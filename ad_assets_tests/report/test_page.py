@@ -98,7 +98,7 @@ def test_a_failed_account_and_a_day_under_way_look_incomplete(site, sandbox, sho
         "#waits"
     )
     assert total(page, "spend").endswith("so far")
-    assert page.locator("#coverage").get_by_title("14 Nov 2026: failed").count() == 1
+    assert page.locator("#coverage").get_by_title("14 Nov 2026: Needs you (failed)").count() == 1
     # The other client's Saturday is whole.
     assert drawn(show("--profile", sandbox.world.profiles[1].id), "spend") == (4, 1, 0)
 

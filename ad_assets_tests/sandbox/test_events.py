@@ -84,7 +84,7 @@ def test_a_late_network_and_a_western_app_are_short_in_the_nights_delivery(sandb
 
 def test_an_eventful_world_has_every_kind_of_event_by_its_seed(tmp_path):
     world = World(networks=6, profiles=6, eventful=YEAR)
-    assert {event.kind for event in world.events} == set(get_args(Kind))
+    assert {event.kind for event in world.events} == set(get_args(Kind)) - {"play"}
     assert world.events == World(networks=6, profiles=6, eventful=YEAR).events != World(2, eventful=YEAR).events
     [tiny] = {event.account for event in world.events if event.kind == "tiny"} & {p.id for p in world.profiles}
     with Sandbox(tmp_path, world) as sandbox:
@@ -133,3 +133,22 @@ def test_the_vendors_clock_can_lag_and_a_mistyped_webhook_redirects(sandbox):
         answer = requests.post(sandbox.mistyped_webhook_url, json={"text": "hi"})
     assert parsedate_to_datetime(answer.headers["Date"]).hour == NOW.hour - 9
     assert (answer.history[0].status_code, answer.status_code, sandbox.messages) == (302, 200, [])
+
+
+def test_a_series_is_played_to_the_cent_and_the_click(sandbox, world):
+    series = {DAY - timedelta(days=9): (1234.56, 789), DAY - timedelta(days=8): (0.03, 0)}
+    network, profile, app = world.networks[0].code, world.profiles[0].id, world.apps[0].id
+    for account in (network, profile, f"{app}/applovin_int"):
+        world.events.play(account, series)
+    for day, (amount, clicks) in (series | {DAY - timedelta(days=10): (0, 0)}).items():
+        sandbox.deliver(day + timedelta(days=6), reports=["cost_geo"])
+        by_network = sandbox.breakdown("appsflyer.cost_geo", day, ["app_id", "media_source"])
+        delivered = by_network.get(("USD", app, "applovin_int"))
+        amazon, adx = sandbox.truth("amazon.sp_campaigns", day)[profile], sandbox.truth("adx.revenue", day)[network]
+        assert amazon.sums["cost"] == adx.sums["revenue"] == Decimal(str(amount))
+        assert amazon.sums["clicks"] == clicks
+        assert (
+            (delivered.sums["cost"], delivered.sums["clicks"]) == (Decimal(str(amount)), clicks)
+            if amount
+            else not delivered
+        )

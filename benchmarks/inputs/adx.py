@@ -46,10 +46,11 @@ def pages(days: list[date], rows: int) -> Path:
 
 def totals(days: list[date], rows: int) -> list[dict[str, object]]:
     """The same revenue by date alone, as the sandbox's rows."""
-    sums = _revenue(days, rows).group_by("Dimension.DATE").aggregate([("Column.AD_EXCHANGE_REVENUE", "sum")])
+    names = ("Column.AD_EXCHANGE_REVENUE", "Column.AD_EXCHANGE_IMPRESSIONS")
+    sums = _revenue(days, rows).group_by("Dimension.DATE").aggregate([(name, "sum") for name in names])
     return [
-        {"DATE": int(day.replace("-", "")), "AD_EXCHANGE_REVENUE": micros / 1e6}
-        for day, micros in zip(*sums.to_pydict().values(), strict=True)
+        {"DATE": int(day.replace("-", "")), "AD_EXCHANGE_REVENUE": micros / 1e6, "AD_EXCHANGE_IMPRESSIONS": shown}
+        for day, micros, shown in zip(*sums.to_pydict().values(), strict=True)
     ]
 
 

@@ -25,7 +25,13 @@ def sync(
         bool, typer.Option("--accept-empty", help="The vendor is right that held and doubtful days are empty.")
     ] = False,
     accept_figures: Annotated[
-        bool, typer.Option("--accept-figures", help="Its other figures for the named tables and days are right.")
+        bool, typer.Option("--accept-figures", help="The figures that were shown for these days are right.")
+    ] = False,
+    shown: Annotated[
+        str, typer.Option(metavar="MARK", help="With --accept-figures: accept nothing if the figures have changed.")
+    ] = "",
+    keep_stored: Annotated[
+        bool, typer.Option("--keep-stored", help="The stored rows of these held days are right.")
     ] = False,
     take_over: Annotated[
         bool, typer.Option("--take-over", help="Keep the lake by these settings, in place of those that did so far.")
@@ -34,9 +40,8 @@ def sync(
     """Fetch what is due, or the given days again, and update ads.*."""
     from ad_assets.cli.sync import sync
 
-    raise typer.Exit(
-        sync(names or [], as_day(first), as_day(last), account or [], accept_empty, accept_figures, take_over)
-    )
+    word = {"accept_empty": accept_empty, "accept_figures": accept_figures, "keep_stored": keep_stored, "shown": shown}
+    raise typer.Exit(sync(names or [], as_day(first), as_day(last), account or [], take_over, **word))
 
 
 def ui(

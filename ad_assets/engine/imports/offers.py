@@ -14,7 +14,6 @@ from msgspec.structs import replace
 
 from ad_assets.days import now
 from ad_assets.engine.events import Answer
-from ad_assets.engine.evidence import by_account
 from ad_assets.engine.group import TableGroup
 from ad_assets.engine.imports.archived import IMPORTED, read_split
 from ad_assets.engine.imports.gaps import Gap, gaps
@@ -78,7 +77,8 @@ def offers(source: TableGroup, table: Table, files: Sequence[AccountRows], rank:
 
 def _gaps(source: TableGroup, table: Table, files: Sequence[AccountRows]) -> Iterator[Gap]:
     if table.totals and table in source.tables:  # between two snapshots, nothing is known
-        stored = by_account(source.lake.ledgers(table, damaged={}))
+        ledgers = source.lake.ledgers(table, damaged={})
         for policy in source.policies(table):
             own = [rows for rows in files if rows.account == policy.account]
-            yield from gaps(policy, stored.get(policy.account, {}), own)
+            stored = {day: ledger[policy.account] for day, ledger in ledgers.items() if policy.account in ledger}
+            yield from gaps(policy, stored, own)

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from msgspec.structs import replace
 
-from ad_assets.engine.checks import without_accounts
+from ad_assets.engine.checks.rows import without_accounts
 from ad_assets.engine.removal.days import drop_entries, drop_rows
 from ad_assets.engine.source import Source
 from ad_assets.errors import BadUsage, Problem

@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ad_assets.days import now
-from ad_assets.engine.checks import DayChecker, check, without_accounts
+from ad_assets.engine.checks.rows import DayChecker, check, without_accounts
 from ad_assets.lake.archive import Archive, Manifest, Scope
 from ad_assets.lake.conform import stamp
 from ad_assets.lake.dayfile import DayFile, DayWriter
@@ -60,4 +60,6 @@ def _without(file: DayFile, day: date, owners: Collection[str], writer: DayWrite
         for piece in check(table, [checker.select(stamp(rows, {"date": day}) if table.partitioned else rows)]):
             writer.write([piece.batch])
     ((_, _, new),) = checker.entries()
-    return replace(old, rows=new.rows, digest=new.digest, totals=new.totals, slices=new.slices if old.checked else {})
+    kept = {name: units for name, units in old.traffic.items() if name in new.slices}
+    figures = {"slices": new.slices if old.format > 1 else {}, "traffic": kept, "most": {}, "baseline": {}}
+    return replace(old, rows=new.rows, digest=new.digest, totals=new.totals, **figures)

@@ -21,7 +21,7 @@ def undo_import(run: Run, source: Source, table: Table, imported: ArchivedImport
     def is_anothers(account: str, logged: Change | Review) -> bool:
         if isinstance(logged, Change):
             return logged.origin not in origins
-        return not any(decision and decision.version in versions for decision in (logged.hold, logged.accepted))
+        return not any(decision and decision.version in versions for decision in (logged.hold, logged.word))
 
     source.context.archive.rewrite_logs(table, is_anothers)
     for day in imported.days:

@@ -62,4 +62,5 @@ class _Days(NamedTuple):
         if entry is None or entry.imported or entry.origin not in self.intact:  # an import may be undone
             return False
         is_settled = policy is None or day == CURRENT or policy.settled(day)
-        return is_settled and scope.version < entry.version and manifest.origin != entry.confirmed_by
+        is_needed = manifest.origin == entry.confirmed_by or (entry.word and scope.version == entry.word.kept)
+        return is_settled and scope.version < entry.version and not is_needed

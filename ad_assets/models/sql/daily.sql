@@ -1,7 +1,9 @@
 -- It converts for itself, so that a client's page can have its own accounts in its own currency by the same rules.
 WITH
 originals AS (
-    SELECT date, source, account_id, original_currency, original_spend, original_sales, original_left_out FROM ads.spend
+    SELECT date, source, account_id, original_currency, original_spend, original_sales, original_left_out,
+        original_unmatched
+    FROM ads.spend
     UNION ALL BY NAME
     SELECT date, source, account_id, original_currency, original_revenue FROM ads.revenue
 ),
@@ -16,6 +18,7 @@ totals AS (
         whole_sum(converted(original_sales, rate), original_sales) AS sales,
         whole_sum(converted(original_revenue, rate), original_revenue) AS revenue,
         whole_sum(converted(original_left_out, rate), original_left_out) AS left_out,
+        sum(converted(original_unmatched, rate)) AS excess,
         list_sort(list(DISTINCT coalesce(original_currency, 'an unnamed currency')) FILTER (
             rate IS NULL AND (original_spend <> 0 OR original_sales <> 0 OR original_revenue <> 0)
         )) AS unconverted
@@ -28,7 +31,11 @@ SELECT date,
     if(has_sales, sales, NULL) AS attributed_sales,
     if(has_spend, left_out, NULL) AS left_out,
     $currency AS currency,
-    nullif(concat_ws('; ', waits, 'a rate from ' || array_to_string(unconverted, ', ') || ' to ' || $currency), '')
-        AS waiting_for,
+    -- Two sources are compared only once both have the whole day.
+    if(waits IS NULL, excess, NULL) AS unmatched,
+    nullif(concat_ws(
+        '; ', waits, 'a rate from ' || array_to_string(unconverted, ', ') || ' to ' || $currency,
+        if(unmatched IS NULL, NULL, 'a setting that says which of two sources is right about the same cost')
+    ), '') AS waiting_for,
     waiting_for IS NULL AS complete
 FROM days JOIN totals USING (date)

@@ -56,5 +56,7 @@ totals AS (
     GROUP BY ALL
 )
 SELECT totals.*, revenue - spend AS profit, $currency AS currency,
-    waits IS NULL AND bool_and(revenue - spend IS NOT NULL) OVER (PARTITION BY date) AS complete
+    waits IS NULL AND bool_and(revenue - spend IS NOT NULL) OVER (PARTITION BY date) AND date NOT IN (
+        SELECT date FROM ads.spend WHERE original_unmatched IS NOT NULL AND is_among(source, account_id, $accounts)
+    ) AS complete
 FROM totals JOIN days USING (date)

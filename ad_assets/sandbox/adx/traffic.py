@@ -14,6 +14,7 @@ from ad_assets.sandbox.size import GAMES, nth
 from ad_assets.sandbox.world import Network, World, nth_app
 
 SETTLES_AFTER_DAYS = 7
+_SHOWN_FOR_A_CLICK = 100
 NOT_APPLICABLE = "(Not applicable)"
 _COUNTRIES = {
     "US": "United States",
@@ -107,10 +108,14 @@ class Traffic:
         # Invalid traffic found at the close of a month is taken off from the 2nd of the next.
         closed = np.array([day < (today - timedelta(days=1)).replace(day=1) for day in days])
         dollars = impressions / 1000 * grid.chance("cpm", 2, 9, daily=False) * (1 - 0.004 * closed) * kept
+        revenue = np.floor(dollars * ecb.per_dollar(currency) * MICROS)
+        if played := world.events.played([network.code], days):
+            revenue = grid.spread(played.amounts * MICROS, SETTLES_AFTER_DAYS)
+            impressions = np.maximum(grid.spread(played.clicks * _SHOWN_FOR_A_CLICK, SETTLES_AFTER_DAYS), revenue > 0)
         self._figures = {
             "impressions": impressions,
             "clicks": np.floor(impressions * grid.chance("ctr", 0.004, 0.02)),
-            "revenue": np.floor(dollars * ecb.per_dollar(currency) * MICROS),
+            "revenue": revenue,
             "requests": np.floor(impressions * grid.chance("requests", 1.4, 1.9)),
             "responses": np.floor(impressions * 1.15),
             "viewable": np.floor(impressions * grid.chance("viewable", 0.6, 0.9)),

@@ -60,12 +60,18 @@ class Performance:
         segments = segments_of(profile, product, world.size.search_terms, legacy)
         today = clock.local_date(profile.time_zone, moment)
         self._grid = grid = Grid((world.seed, profile.id, "legacy" if legacy else product), segments, days, today)
-        volume, kept = world.events.factors((profile.id, f"{profile.id}/{product}"), days, today)
+        accounts = profile.id, f"{profile.id}/{product}"
+        volume, kept = world.events.factors(accounts, days, today)
         impressions = grid.traffic(2000, 8000, COST_SETTLES_AFTER_DAYS, volume)
         clicked = grid.chance("clicked") > 0.1
         clicked[:1] = True
         clicks = np.floor(impressions * grid.chance("ctr", 0.006, 0.02)) * clicked
         cost = self._money(clicks * grid.chance("cpc", 0.3, 0.9) * kept)
+        if played := world.events.played(accounts, days):
+            places = decimal_places(profile)
+            cost = grid.spread(played.amounts * 10**places, COST_SETTLES_AFTER_DAYS) * 10 ** (6 - places)
+            clicks = grid.spread(played.clicks, COST_SETTLES_AFTER_DAYS)
+            impressions, volume = 80 * clicks + (cost > 0), played.amounts > 0
         self._base = {"impressions": impressions, "clicks": clicks, "cost": cost, "spend": cost}
         # Orders do not follow the restated clicks, so they only ever grow and a row of them never vanishes.
         lasting = grid.present(settled=True) & clicked

@@ -11,6 +11,7 @@ from ad_assets.engine.policy import RollingPolicy
 class AdxPolicy(RollingPolicy):
     """Ad Manager's fetch policy: daily for a week, and once more when the month is final."""
 
+    has_outlook = True
     retention_days: int = 3 * 365
     delay: timedelta = timedelta(hours=4)
     lookback_days: int = 7

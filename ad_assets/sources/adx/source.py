@@ -18,7 +18,6 @@ from ad_assets.engine.loop import ReportLoop
 from ad_assets.engine.payloads import unzipped
 from ad_assets.engine.policy import FetchPolicy
 from ad_assets.engine.source import Source, WorkItem
-from ad_assets.engine.witnesses import Witness
 from ad_assets.errors import Problem
 from ad_assets.lake.archive import Manifest, Stream
 from ad_assets.lake.ledger import fingerprint
@@ -80,8 +79,8 @@ class Adx(Source):
             zone = self._zone(network.time_zone)
             yield AccountDetails(code, network.display_name or None, None, network.currency_code, zone)
 
-    def witnesses(self, table: Table) -> list[Witness]:
-        return [Witness(other) for other in self._same_money if other is not table and table in self._same_money]
+    def witnesses(self, table: Table) -> list[Table]:
+        return [other for other in self._same_money if other is not table and table in self._same_money]
 
     def discover(self) -> None:
         """Only a network's time zone is needed to plan, so one that is known is not asked."""
@@ -90,7 +89,9 @@ class Adx(Source):
 
     def policies(self, table: Table) -> Iterator[FetchPolicy]:
         networks = self.lake.state(_NETWORKS, Network)
-        input_hash = fingerprint(self._definition(self._reports[table]))
+        report = self._reports[table]
+        metrics = [name for name in report.names("metric") if name not in report.only_for_checks]
+        input_hash = fingerprint(self._definition(report) | {"metrics": metrics})
         for code in self._codes:
             zone = ZoneInfo(self._zone(networks[code].time_zone if code in networks else "UTC"))
             yield AdxPolicy(code, input_hash, zone, lookback_days=self.settings.lookback_days)

@@ -14,6 +14,7 @@ _KINDS = {
     "DATE": ColumnType.DATE,
 }
 _NOT_A_SUM = re.compile("ECPM|CPM|CPC|AVERAGE|_PER_")
+_IMPRESSIONS = "AD_EXCHANGE_IMPRESSIONS"
 _LONGEST_COLUMN_NAME = 63  # Postgres's limit
 
 
@@ -25,6 +26,8 @@ class Report:
     fields: dict[str, ReportField]
     """By column, in the order of a row's values."""
     key_id_lists: dict[str, list[str]] = dataclasses.field(default_factory=dict)
+    only_for_checks: tuple[str, ...] = ()
+    """A day that was stored without these metrics is not outdated."""
 
     def names(self, kind: str) -> list[str]:
         return [field.name for field in self.fields.values() if field.kind == kind]
@@ -44,7 +47,8 @@ def revenue_report() -> Report:
 
 def totals_report() -> Report:
     description = "Ad Exchange revenue by day alone: Google's own total, which `adx.revenue` is checked against."
-    return _report("totals", description, {}, {"revenue": "AD_EXCHANGE_REVENUE"})
+    report = _report("totals", description, {}, {"revenue": "AD_EXCHANGE_REVENUE", "impressions": _IMPRESSIONS})
+    return replace(report, only_for_checks=(_IMPRESSIONS,))
 
 
 def app_report() -> Report:
@@ -85,7 +89,11 @@ def _report(name: str, description: str, dimensions: dict[str, str], metrics: di
         Column("time_zone", ColumnType.TEXT, "The zone in which `date` begins and ends.", required=True),
         EXTRA,
     )
-    return Report(Table(f"adx.{name}", description, columns, account="network_code", totals=totals), fields)
+    # Another kind of revenue is not paid for these impressions.
+    is_exchange = bool(totals) and metrics[totals[0]] == "AD_EXCHANGE_REVENUE"
+    traffic = next((column for column in metrics if metrics[column] == _IMPRESSIONS and is_exchange), "")
+    table = Table(f"adx.{name}", description, columns, account="network_code", totals=totals, traffic=traffic)
+    return Report(table, fields)
 
 
 def _kind(field: ReportField) -> ColumnType:

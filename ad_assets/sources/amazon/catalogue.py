@@ -149,6 +149,8 @@ class ReportType:
             (*columns.values(), *_ADDED),
             account="profile_id",
             totals=tuple(name for name in ("cost", "sales") if name in columns),
+            traffic="clicks" if "clicks" in columns else "",
+            one_day_at_a_time=self.api == "v2",
         )
 
 

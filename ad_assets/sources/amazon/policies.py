@@ -19,6 +19,7 @@ _DAILY_REREAD = 30 * DAY  # with today, one request of 31 days
 class ProfilePolicy(RollingPolicy):
     """What the policies of all of a profile's tables share."""
 
+    has_outlook = True
     delay: timedelta = timedelta(hours=3)
     last_day: date = date.max
     """The fetch policy of a profile that no login lists any more."""

@@ -1,5 +1,6 @@
 """Fetches work in rounds, since one round can leave work to the next."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import date
 from pathlib import Path
@@ -50,10 +51,12 @@ def fetch_in_rounds(source: Source, timetable: Timetable, work: Sequence[WorkIte
 def _as_of_now(source: Source, work: Sequence[WorkItem]) -> list[WorkItem]:
     """One item for each table and account, under the policy that now holds."""
     wanted: dict[Table, dict[str, set[date]]] = {}
+    edges: dict[tuple[Table, str], set[tuple[date, date]]] = defaultdict(set)
     for item in work:
+        edges[item.table, item.account].update(item.edges)
         wanted.setdefault(item.table, {}).setdefault(item.account, set()).update(item.days)
     return [
-        WorkItem(table, policy, days)
+        WorkItem(table, policy, days, edges=sorted(edges[table, policy.account]))
         for table, accounts in wanted.items()
         for policy in source.policies(table)
         if (days := sorted(day for day in accounts.get(policy.account, ()) if not policy.absence(day)))

@@ -8,15 +8,14 @@ import pyarrow as pa
 
 from ad_assets.days import CURRENT
 from ad_assets.engine.events import Answer, Event, Publish
-from ad_assets.engine.evidence import evidence_of
 from ad_assets.engine.feeds import AccountDetails, Feed
 from ad_assets.engine.group import Context
 from ad_assets.engine.imports.file import ImportFile
+from ad_assets.engine.judging.doubts import evidence_of
 from ad_assets.engine.payloads import unzipped
 from ad_assets.engine.planner import SyncRequest, plan
 from ad_assets.engine.policy import FetchPolicy
 from ad_assets.engine.source import Source, WorkItem
-from ad_assets.engine.witnesses import Witness
 from ad_assets.lake.archive import Manifest, Scope, Stream
 from ad_assets.lake.conform import stamp
 from ad_assets.lake.findings import Finding, Severity
@@ -95,10 +94,10 @@ class Amazon(Source):
             return
         yield from self._timetable.policies(table)
 
-    def witnesses(self, table: Table) -> list[Witness]:
+    def witnesses(self, table: Table) -> list[Table]:
         alike = next((names for names in _SAME_COST if table.short_name in names), ())
         others = (report_types()[name].table for name in alike if name != table.short_name)
-        return [Witness(other) for other in others if other in self.tables]
+        return [other for other in others if other in self.tables]
 
     def fetch(self, work: Sequence[WorkItem], scratch: Path) -> Iterator[Event]:
         yield from self._listing(asked=any(item.table is PROFILES for item in work))
@@ -163,7 +162,7 @@ class Amazon(Source):
 
     def _with_rows(self, table: Table) -> set[str]:
         """The profiles that have ever had rows in a table."""
-        stored = evidence_of(self.lake, table, self.witnesses(table), self.context.thresholds).accounts
+        stored = evidence_of(self, table).accounts
         return {profile_id for profile_id, account in stored.items() if account.has_rows}
 
     def _listing(self, asked: bool) -> Iterator[Event]:

@@ -7,6 +7,10 @@ from ad_assets.sources.appsflyer.settings import AppsFlyerSettings
 from ad_assets.sources.appsflyer.tables import GEO, TABLES
 
 _COST = {"account_id": "app_id", "network": "media_source", "spend": "cost"}
+_WHEN_LARGER = (
+    'In [appsflyer], set amazon_cost = "amazon" or "appsflyer" to say whose figure is right. If it is other money, '
+    "take its media source out of amazon_media_sources."
+)
 _DSP = "lower(media_source) LIKE '%dsp%' OR lower(media_source) = 'amazon_int'"  # the integration's older id
 
 
@@ -15,6 +19,8 @@ def appsflyer_feeds(settings: AppsFlyerSettings, by_app: bool) -> Iterator[Feed]
     report = next(table for table in TABLES if table.short_name == settings.spend_report)
     names = ", ".join(sql_text(name.lower()) for name in settings.amazon_media_sources) or "NULL"
     copy_of = f"CASE WHEN lower(media_source) IN ({names}) THEN if({_DSP}, 'Amazon DSP', 'Amazon sponsored ads') END"
-    yield Feed("spend", report, _COST | {"campaign_name": "campaign", "copy_of": copy_of})
+    trust = {None: "NULL", "amazon": "'original'", "appsflyer": "'copy'"}[settings.amazon_cost]
+    columns = _COST | {"campaign_name": "campaign", "copy_of": copy_of, "trust": trust}
+    yield Feed("spend", report, columns, when_larger=_WHEN_LARGER)
     if by_app:
         yield Feed("app_spend", GEO, _COST | {"country": "geo"})

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from xxhash import xxh3_128_hexdigest
 
-from ad_assets.engine.checks import dates_of
+from ad_assets.engine.checks.rows import dates_of
 from ad_assets.lake.archive import Stream
 from ad_assets.lake.conform import Rejected, stamp
 from ad_assets.lake.ledger import fingerprint

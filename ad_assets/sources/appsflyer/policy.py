@@ -41,7 +41,7 @@ class DeliveryPolicy(FetchPolicy):
         return False
 
     def stale(self, day: date, entry: Entry) -> bool:
-        if self._newest[day].version > max((entry.hold or entry).version, entry.newest_empty):
+        if self._newest[day].version > entry.newest_version:
             return True
         best = self._newest_with_rows.get(day)
         if best is None or best.version <= entry.accepted_empty:

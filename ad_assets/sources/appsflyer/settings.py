@@ -25,6 +25,10 @@ class AppsFlyerSettings(SourceSettings):
         ["amazondsp_int", "amazon_int", "amazon", "amazon ads", "amazon_ads"],
         description="Left out of `ads.spend` where [Amazon has it](finance.md#money-is-counted-once). Any letter case.",
     )
+    amazon_cost: Literal["amazon", "appsflyer"] | None = Field(
+        None,
+        description="Whose figure is right where AppsFlyer has clearly more of Amazon's cost than Amazon's tables.",
+    )
 
     @property
     def locations(self) -> list[str]:

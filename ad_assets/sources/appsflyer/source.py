@@ -16,11 +16,10 @@ from ad_assets.engine.feeds import Feed
 from ad_assets.engine.group import Context
 from ad_assets.engine.policy import FetchPolicy
 from ad_assets.engine.source import Source, WorkItem
-from ad_assets.engine.witnesses import Witness
 from ad_assets.errors import Problem
 from ad_assets.lake.archive import Manifest, Scope, Stream
 from ad_assets.lake.findings import Finding, Severity
-from ad_assets.lake.ledger import Entry
+from ad_assets.lake.ledger import FORMAT, Entry
 from ad_assets.lake.storage import Changed, Storage
 from ad_assets.lake.table import Table
 from ad_assets.sources.appsflyer import deliveries, parts
@@ -34,12 +33,8 @@ from ad_assets.sources.appsflyer.tables import CHANNEL, GEO, SUMMARY, TABLES
 _TICK_SECONDS = 20
 _RECENT = 10 * DAY
 _SECONDS_FOR_EACH_OLD_MONTH = 30
-_WITHOUT_GEO_COST = re.compile(r"/ (twitter|x ?ads|x)(_int)? /", re.IGNORECASE)
-_WITNESSES = {
-    CHANNEL: [Witness(SUMMARY, same_delivery=True)],
-    GEO: [Witness(SUMMARY, same_delivery=True, excused=_WITHOUT_GEO_COST)],
-    SUMMARY: [Witness(CHANNEL, same_delivery=True, excused=_WITHOUT_GEO_COST), Witness(GEO, same_delivery=True)],
-}
+_WITHOUT_GEO_COST = re.compile(r"(twitter|x ?ads|x)(_int)?", re.IGNORECASE)
+_SAME_COST = (SUMMARY, CHANNEL, GEO)
 
 
 class AppsFlyer(Source):
@@ -68,8 +63,14 @@ class AppsFlyer(Source):
     def feeds(self) -> Iterable[Feed]:
         return appsflyer_feeds(self.settings, self.context.by_app)
 
-    def witnesses(self, table: Table) -> Sequence[Witness]:
-        return _WITNESSES.get(table, ())
+    def witnesses(self, table: Table) -> Sequence[Table]:
+        return [other for other in _SAME_COST if other is not table and table in _SAME_COST]
+
+    def may_lack(self, table: Table, network: str) -> bool:
+        """A report leaves out a network that lacks its dimension. The summary's is the country, which X lacks."""
+        if table.short_name == self.settings.spend_report:
+            return False
+        return table is not SUMMARY or bool(_WITHOUT_GEO_COST.fullmatch(network))
 
     def discover(self) -> None:
         found = self._look(self._months(self.context.start_date - DAY), math.inf)
@@ -87,13 +88,15 @@ class AppsFlyer(Source):
         yield DeliveryPolicy(own, is_required=table.short_name == self.settings.spend_report)
 
     def fetch(self, work: Sequence[WorkItem], scratch: Path) -> Iterator[Event]:
-        for item in work:
-            yield from self._answers(item.table, item.days)
+        """The report that is counted comes last, so that the others are there to check it."""
+        for item in sorted(work, key=lambda item: item.table.short_name == self.settings.spend_report):
+            stored = self.lake.ledgers(item.table, item.days, damaged={})
+            yield from self._answers(item.table, item.days, {day: ledger[""] for day, ledger in stored.items()})
             yield Publish()
 
     def replay(self, table: Table, days: list[date]) -> Iterator[Event]:
         self.discover_once()
-        return self._answers(table, days)
+        return self._answers(table, days, {})
 
     def decode(self, table: Table, manifest: Manifest, payloads: Iterable[pa.NativeFile]) -> Iterator[Stream]:
         delivery = self._found[manifest.origin]
@@ -128,9 +131,8 @@ class AppsFlyer(Source):
     def _months(self, first: date) -> list[str]:
         return sorted({f"{day:%Y-%m}" for day in between(first, today() + DAY)})
 
-    def _answers(self, table: Table, days: list[date]) -> Iterator[Event]:
+    def _answers(self, table: Table, days: list[date], stored: dict[date, Entry]) -> Iterator[Event]:
         """Every delivery that could win a day. The engine reads an older one only if the newer are unsound."""
-        stored = {day: ledger[""] for day, ledger in self.lake.ledgers(table, days, damaged={}).items()}
         wanted, unmentioned = set(days), set(days)
         for delivery in (each for each in self._found.values() if each.table is table):
             indexed = self._index[delivery.origin]
@@ -147,7 +149,7 @@ class AppsFlyer(Source):
                     fetched_at=delivery.marked_at,
                     origin=delivery.origin,
                     format="parquet" if indexed.days else "",
-                    checked=True,
+                    storage_format=FORMAT,
                 )
                 yield Answer(table, manifest)
 

@@ -84,6 +84,8 @@ def _table(name: str, description: str) -> Table:
         owner="app_id",
         totals=("cost",),
         sliced_by=("app_id", "media_source"),
+        traffic="clicks",
+        is_delivered=True,
     )
 
 

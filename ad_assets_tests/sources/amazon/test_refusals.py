@@ -4,7 +4,7 @@ import pytest
 
 from ad_assets.engine.states import State
 from ad_assets.sandbox import World
-from ad_assets_tests.site import ONE_REPORT, ago
+from ad_assets_tests.site import ONE_REPORT, RESTATED_AT_WILL, ago
 
 SP, SB, BRANDS = "amazon.sp_campaigns", "amazon.sb_campaigns", "SPONSORED_BRANDS"
 TWO_REPORTS = {"reports": ["sp_campaigns", "sb_campaigns"], "snapshots": []}
@@ -96,7 +96,7 @@ def test_a_profile_without_a_time_zone_or_currency_fails_alone_until_it_is_set(s
 
 @pytest.mark.parametrize("world", [World(networks=0, profiles=4, campaigns=1, ad_groups=1)])
 def test_an_unlisted_profile_is_lost_and_one_whose_login_was_removed_has_ended(site, world, first, clock):
-    site.configure(amazon=ONE_REPORT, days=2).fetch()
+    site.configure(amazon=ONE_REPORT, days=2, checks=RESTATED_AT_WILL).fetch()
     world.remove_profile(first.id)
     clock.shift(2 * 86400)
     site.change(amazon={"logins": site.settings["amazon"]["logins"][:1]}).fetch()

@@ -193,10 +193,9 @@ def test_a_network_that_drops_out_is_held_and_the_fix_heals_it(site, deliver):
         "id1 / Facebook Ads is 0.00 USD in a newer answer, where the stored one has 100.00"
         in site.cli("sync", GEO).stderr
     )
-    assert [costs(site)[str(ago(back))] for back in (4, 3)] == [150, 150]
-    assert troubled(site) == dict.fromkeys(map(ago, (6, 5, 4, 3)), State.HELD) | dict.fromkeys(
-        map(ago, (2, 1)), State.DOUBTFUL
-    )
+    assert [costs(site)[str(ago(back))] for back in (5, 4)] == [150, 150]
+    held, doubtful = (map(ago, ages) for ages in ((6, 5, 4), (3, 2, 1)))
+    assert troubled(site) == dict.fromkeys(held, State.HELD) | dict.fromkeys(doubtful, State.DOUBTFUL)
     before = costs(site), troubled(site)
     shutil.rmtree(site.lake / "tables")
     site.cli("rebuild", GEO)
@@ -207,13 +206,78 @@ def test_a_network_that_drops_out_is_held_and_the_fix_heals_it(site, deliver):
     assert (troubled(site), set(costs(site).values())) == ({}, {150})
 
 
-def test_a_held_delivery_can_be_accepted(site, deliver):
+def test_a_held_delivery_is_kept_out_or_accepted_and_each_word_undoes_the_other(site, deliver, clock):
+    def after(**word):
+        clock.shift(1)
+        site.fetch(GEO, days=[day], **word)
+        stands = costs(site)[str(day)], site.states(GEO)[day, ""]
+        shutil.rmtree(site.lake / "tables")
+        site.cli("rebuild", GEO)
+        assert (costs(site)[str(day)], site.states(GEO)[day, ""]) == stands
+        return stands
+
+    day = ago(3)
     deliver(ago(1), 1, week(ago(1)))
     site.fetch()
     deliver(ago(1), 2, week(ago(1), ["net"]))
-    site.fetch(days=[ago(2)], accept_figures=True)
+    assert after() == (150, State.HELD)
+    assert after(keep_stored=True) == (150, State.STORED)
+    deliver(ago(1), 3, week(ago(1), ["net"]))
+    assert after() == (150, State.STORED)
+    assert after(accept_figures=True) == (50, State.STORED)
+    assert after(keep_stored=True) == (150, State.STORED)
 
-    assert (costs(site)[str(ago(2))], ago(2) in troubled(site)) == (50, False)
+
+def test_an_acceptance_that_cannot_be_taken_back_stays_and_says_so(site, deliver, clock):
+    older = deliver(ago(1), 1, week(ago(1)))
+    site.fetch()
+    deliver(ago(1), 2, week(ago(1), ["net"]))
+    site.fetch()
+    site.fetch(GEO, days=[ago(3)], accept_figures=True)
+    shutil.rmtree(older)
+
+    assert "Nothing was changed" in site.fetch(GEO, days=[ago(3)], keep_stored=True, fails=True)
+    site.cli("rebuild", GEO)
+    assert (costs(site)[str(ago(3))], site.states(GEO)[ago(3), ""]) == (50, State.STORED)
+
+
+@pytest.mark.parametrize("is_first_read", [True, False])
+def test_rows_that_come_again_under_other_networks_names_are_not_believed(site, deliver, is_first_read):
+    def send(number, channel):
+        deliver(ago(0), number, week(ago(0)), report="summary")
+        deliver(ago(0), number, channel, report="channel")
+        site.fetch()
+        return site.states("appsflyer.cost_channel")[ago(1), ""]
+
+    assert is_first_read or send(1, week(ago(0))) is State.STORED
+    twins = [each | {"media_source": each["media_source"] + "_int"} for each in week(ago(0))]
+    assert send(2, week(ago(0)) + twins) is (State.DOUBTFUL if is_first_read else State.HELD)
+    assert send(3, week(ago(0))) is State.STORED
+    assert site.value(f"SELECT sum(cost) FROM appsflyer.cost_channel WHERE date = '{ago(1)}'") == 150
+
+
+@pytest.mark.parametrize(("counted", "doubted"), [("cost_channel", 0), ("cost_geo", 6)])
+def test_only_a_report_that_is_not_counted_may_lack_a_network(site, deliver, counted, doubted):
+    for report in ("summary", "channel"):
+        deliver(ago(0), 1, week(ago(0)), report=report)
+    deliver(ago(0), 1, week(ago(0), ["net"]))
+    site.change(appsflyer={"spend_report": counted}).fetch()
+
+    assert len(troubled(site)) == doubted
+    assert not site.days_in("appsflyer.cost_channel", State.DOUBTFUL)
+
+
+def test_a_network_that_stops_waits_for_two_days_and_is_a_notice(site, deliver, clock):
+    last, seen = ago(1), []
+    for _ in range(3):
+        deliver(ago(0), 1, [each for each in week(ago(0)) if each["cost"] == 50 or each["date"] <= str(last)])
+        site.fetch()
+        seen.append(site.states(GEO)[last + DAY, ""])
+        clock.shift(DAY)
+
+    assert (seen, troubled(site)) == ([State.PARTIAL, State.PARTIAL, State.STORED], {})
+    (notice,) = site.change(appsflyer={"spend_report": "cost_geo"}).project.notices()
+    assert "id1 / Facebook Ads is 0.00 USD" in notice.text and "stopped" in notice.text
 
 
 def test_a_network_that_ended_long_ago_casts_no_doubt_on_a_first_load(site, deliver):

@@ -15,8 +15,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ad_assets.days import CURRENT, describe
-from ad_assets.engine.neighbours import CONFIRMED_AFTER
-from ad_assets.engine.sums import keys_of_sums, money_by_slice, slice_name, summed
+from ad_assets.engine.checks.rules import CONFIRMED_AFTER
+from ad_assets.engine.checks.sums import keys_of_sums, money_by_slice, slice_name, summed
 from ad_assets.errors import Problem
 from ad_assets.lake.archive import Manifest, Scope
 from ad_assets.lake.conform import Rejected, conform, convert
@@ -43,6 +43,7 @@ class _Tally:
     hashes: int = 0
     totals: Totals = field(default_factory=dict)
     slices: dict[str, Decimal] = field(default_factory=dict)
+    traffic: dict[str, int] = field(default_factory=dict)
     sample: list[int] = field(default_factory=list)
     """The smallest hashes of the rows that have money. Equal rows are in it together, or not at all."""
 
@@ -128,28 +129,28 @@ class DayChecker:
     def _entry(self, day: date, scope: Scope, repeats: bool) -> Entry:
         manifest, tally = self.manifest, self._tallies.get((day, scope.account), _Tally())
         empty = "" if tally.rows else scope.version
-        can_confirm = min(scope.open_from, made_at(scope.version).date()) - day >= CONFIRMED_AFTER
+        made_on = scope.open_from if scope.open_from < date.max else made_at(scope.version).date()
+        can_confirm = made_on - day >= CONFIRMED_AFTER and not self.table.confirms_alone
         confirmed = sorted(self._with_money[scope.account] - tally.slices.keys()) if can_confirm else []
+        flaw = _REPEATED if repeats and tally.repeated_rows else manifest.flaw
         return Entry(
             version=scope.version,
             origin=manifest.origin,
             input_hash=scope.input_hash,
             fetched_at=manifest.fetched_at,
+            api=manifest.format if manifest.storage_format > 2 else "",
             rows=tally.rows,
             digest=f"{tally.rows}:{tally.hashes % 2**64:016x}" if tally.rows else "",
             totals=tally.totals,
             partial=day >= scope.open_from,
             newest_empty=empty,
             accepted_empty=empty if manifest.accepted else "",
-            checked=manifest.checked,
+            format=manifest.storage_format,
             slices=tally.slices if self.table.sliced_by else {},
+            traffic=tally.traffic if manifest.storage_format > 2 else {},
             confirmed=confirmed,
             confirmed_by=manifest.origin if confirmed else "",
-            flaw=_REPEATED
-            if repeats and manifest.checked and tally.repeated_rows
-            else manifest.flaw
-            if tally.rows
-            else "",
+            flaw=flaw if tally.rows else "",
         )
 
     def _days(self, rows: pa.Table) -> tuple[np.ndarray, list[date]]:
@@ -183,12 +184,14 @@ class DayChecker:
             if amount := group.get(table.money):
                 tally.slices[name := slice_name(table, group)] = amount
                 self._with_money[account].add(name)
+                if units := group.get(table.traffic):
+                    tally.traffic[name] = units
 
     def _note_money(self, rows: pa.Table) -> None:
         """Of rows that are passed over, and so may be as unsound as they like."""
         table = self.table
         with suppress(Rejected):
-            if table.money and table.money in rows.column_names:
+            if table.money in rows.column_names and not table.confirms_alone:
                 names = [name for name in (*keys_of_sums(table), table.money) if name in rows.column_names]
                 found = money_by_slice(table, pa.table({n: convert(table.by_name[n], rows[n]) for n in names}))
                 with self._lock:

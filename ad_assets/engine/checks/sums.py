@@ -5,6 +5,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from ad_assets.engine.checks.figures import SEPARATOR
 from ad_assets.lake.table import Table
 
 
@@ -19,14 +20,15 @@ def keys_of_sums(table: Table) -> list[str]:
 
 
 def summed(table: Table, rows: pa.Table, *more_keys: str) -> pa.Table:
-    """The totals by account, slice and currency, in a form that can be summed again."""
+    """The totals and the traffic by account, slice and currency, in a form that can be summed again."""
     present = set(rows.column_names)
-    keys, money = ([name for name in names if name in present] for names in (keys_of_sums(table), table.totals))
-    groups = rows.select([*more_keys, *keys, *money]).group_by([*more_keys, *keys], use_threads=False)
-    sums = groups.aggregate([(name, "sum") for name in money])
+    keys = [name for name in keys_of_sums(table) if name in present]
+    figures = [name for name in (*table.totals, table.traffic) if name in present]
+    groups = rows.select([*more_keys, *keys, *figures]).group_by([*more_keys, *keys], use_threads=False)
+    sums = groups.aggregate([(name, "sum") for name in figures])
     columns = {name: sums[name] for name in more_keys} | {name: sums[name].cast(pa.string()) for name in keys}
-    return pa.table(columns | {name: sums[f"{name}_sum"] for name in money})
+    return pa.table(columns | {name: sums[f"{name}_sum"] for name in figures})
 
 
 def slice_name(table: Table, group: dict[str, Any]) -> str:
-    return " / ".join(group.get(name) or "" for name in (*table.sliced_by, table.currency))
+    return SEPARATOR.join(group.get(name) or "" for name in (*table.sliced_by, table.currency))

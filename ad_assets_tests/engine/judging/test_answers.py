@@ -1,6 +1,5 @@
 """Answers that are valid and wrong: each ends right, or not complete."""
 
-import shlex
 import shutil
 from datetime import timedelta
 
@@ -24,7 +23,12 @@ def without(*days):
     return lambda rows: [row for row in rows if str(row.get("date") or row["DATE"]) not in spellings]
 
 
-WRONG = {"a tenth": lambda rows: rows[::10], "twice": lambda rows: rows * 2, "a hundredfold": scaled(100)}
+WRONG = {
+    "a tenth": lambda rows: rows[::10],
+    "twice": lambda rows: rows * 2,
+    "tenfold": scaled(10),
+    "a third less": scaled(0.66),
+}
 
 
 @pytest.fixture
@@ -79,26 +83,7 @@ def test_an_implausible_answer_is_held_also_after_a_rebuild_and_a_sound_one_heal
     site.assert_true(table)
 
 
-def test_the_command_that_status_gives_accepts_the_figures_for_good(site, sandbox, clock, table):
-    day, good = ago(3), money(site, table, ago(3))
-    sandbox.inject(table, edit=lambda rows: [scaled(100)([row])[0] if not without(day)([row]) else row for row in rows])
-    site.fetch(days=[day])
-    (command,) = [line for line in site.cli("status").stdout.splitlines() if "--accept-figures" in line]
-
-    site.cli(*shlex.split(command)[1:])
-    assert money(site, table, day) == pytest.approx(good * 100)
-    clock.shift(DAY)
-    site.fetch()
-    assert unsettled(site, table) == {}
-    assert rebuilt(site, table)
-
-
-def test_accepting_figures_needs_a_name_and_days(site):
-    site.configure("adx")
-    assert "needs a source or table, and days" in site.cli("sync", "adx", "--accept-figures", status=2).stderr
-
-
-@pytest.mark.parametrize("edit", [WRONG["twice"], WRONG["a hundredfold"]], ids=["twice", "a hundredfold"])
+@pytest.mark.parametrize("edit", [WRONG["twice"], scaled(10), scaled(0.1)], ids=["twice", "tenfold", "a tenth"])
 def test_a_wrong_first_answer_is_doubtful_and_does_not_hold_back_the_sound_one(site, sandbox, clock, table, edit):
     clock.shift(3 * DAY)
     sandbox.inject(table, edit=edit)
@@ -112,30 +97,99 @@ def test_a_wrong_first_answer_is_doubtful_and_does_not_hold_back_the_sound_one(s
     site.assert_true(table)
 
 
-def test_no_rows_yet_for_yesterday_is_doubtful_until_they_come(site, sandbox, clock, table):
+def test_no_rows_yet_for_yesterday_is_partial_until_they_come(site, sandbox, clock, table):
     clock.shift(2 * DAY)
     sandbox.inject(table, edit=without(ago(1), ago(0)))
     site.fetch()
-    assert unsettled(site, table) == {ago(1): State.DOUBTFUL}
+    assert (unsettled(site, table), site.days_in(table, State.PARTIAL)) == ({}, [ago(1), ago(0)])
 
     sandbox.faults.clear()
     clock.shift(DAY)
     site.fetch()
-    assert unsettled(site, table) == {}
+    assert (unsettled(site, table), site.days_in(table, State.PARTIAL)) == ({}, [ago(0)])
 
 
-def test_a_pause_clears_by_itself(site, world, clock, table):
+def test_a_pause_waits_for_one_day_and_never_needs_attention(site, world, clock, table):
     for account in (world.networks[0].code, world.profiles[0].id):
-        world.events.pause(account, ago(-1), days=30)
+        world.events.pause(account, ago(-1), days=5)
     site.change(**{"adx": {"lookback_days": 1}} if table == ADX else {})
-    doubted = []
+    waiting = []
     for _ in range(8):
         clock.shift(DAY)
         site.fetch()
-        doubted.append(len(unsettled(site, table)))
+        assert unsettled(site, table) == {}
+        waiting.append(len(site.days_in(table, State.PARTIAL)) - 1)
 
-    assert doubted == [0, 1, 1, 1, 1, 0, 0, 0]
+    assert waiting == [0, 1, 0, 0, 0, 0, 0, 0]
     assert rebuilt(site, table)
+
+
+@pytest.mark.parametrize("first", [61, 62, 63])
+def test_a_profile_that_starts_spending_at_the_cut_between_two_requests_is_complete_at_once(site, world, first):
+    world.events.launch(world.profiles[0].id, ago(87 - first))
+    site.configure(days=87, amazon=ONE_REPORT).fetch()
+
+    assert site.days_in(SP, State.STORED) == between(ago(87), ago(1))
+    assert rebuilt(site, SP)
+
+
+def test_a_request_that_comes_back_empty_in_a_backfill_is_not_believed(site, sandbox):
+    sandbox.inject(SP, edit=lambda rows: [] if any(row["date"] == str(ago(40)) for row in rows) else rows)
+    site.configure(days=87, amazon=ONE_REPORT).fetch()
+    assert ago(40) not in site.days_in(SP, State.STORED)
+
+
+def test_an_honest_ramp_up_replaces_the_mornings_partial_answer(site, world, clock):
+    series = {ago(back): (30, 40) for back in range(1, 9)} | {ago(0): (27.86, 40)}
+    world.events.play(world.profiles[0].id, series)
+    site.configure(days=8, amazon=ONE_REPORT).fetch()
+    series[day := ago(0)] = 1691.02, 1500
+    clock.shift(3 * DAY)
+    site.fetch()
+
+    assert (float(money(site, SP, day)), unsettled(site, SP)) == (1691.02, {})
+
+
+def test_falls_add_up(site, sandbox, table):
+    good = money(site, table, ago(8))
+    for factor, state in ((0.85, {}), (0.72, {ago(8): State.HELD})):
+        sandbox.faults.clear()
+        sandbox.inject(table, edit=scaled(factor))
+        site.fetch(days=[ago(8)])
+        assert unsettled(site, table) == state
+    assert float(money(site, table, ago(8))) == pytest.approx(0.85 * float(good))
+
+
+def a_hundredth_of_the_traffic(rows):
+    return [
+        {key: value // 100 if "IMPRESSIONS" in key else value for key, value in row.items()}
+        for row in scaled(0.01)(rows)
+    ]
+
+
+@pytest.mark.parametrize("edit", [scaled(0.01), a_hundredth_of_the_traffic])
+@pytest.mark.parametrize("totals", ["were a tenth low", "are switched on"])
+def test_two_reports_that_go_wrong_together_do_not_vouch_for_each_other(site, sandbox, clock, totals, edit):
+    sandbox.inject("adx.totals", edit=scaled(0.9))
+    site.configure(days=3, adx={"check_totals": totals == "were a tenth low"}).fetch()
+    day, good = ago(2), money(site, ADX, ago(2))
+    sandbox.faults.clear()
+    sandbox.inject("adx.*", edit=edit)
+    site.change(adx={"check_totals": True})
+    for _ in range(3):
+        clock.shift(DAY)
+        site.fetch("adx.totals")
+        site.fetch(ADX)
+        assert (money(site, ADX, day), unsettled(site, ADX)[day]) == (good, State.HELD)
+
+
+def test_a_doubt_outlasts_a_re_read_that_has_nothing_to_compare_with(site, sandbox, clock):
+    sandbox.inject(ADX, edit=scaled(0.85))
+    site.configure("adx", days=3).fetch()
+    for name in (ADX, "adx.totals", ADX):
+        clock.shift(DAY)
+        site.fetch(name, days=[day := site.settings["start_date"]])
+        assert unsettled(site, ADX)[day] is State.DOUBTFUL
 
 
 def test_lapsed_rights_are_doubtful_for_as_long_as_they_last_and_heal_unasked(site, sandbox, world, clock):
@@ -160,9 +214,11 @@ def test_accept_empty_settles_doubtful_empty_days(site, sandbox, world, clock):
     clock.shift(3 * DAY)
     sandbox.inject("adx.*", edit=lambda rows: [])
     site.fetch(days=[ago(2), ago(1)])
-    assert site.days_in(ADX, State.DOUBTFUL) == [ago(2), ago(1)]
+    clock.shift(3 * DAY)
+    site.fetch(days=(days := [ago(5), ago(4)]))
+    assert site.days_in(ADX, State.DOUBTFUL) == days
 
-    site.fetch(days=[ago(2), ago(1)], accept_empty=True)
+    site.fetch(days=days, accept_empty=True)
     assert site.days_in(ADX, State.DOUBTFUL) == []
     assert rebuilt(site, ADX)
 
@@ -208,7 +264,7 @@ def test_small_amounts_are_exempt_in_any_currency(site, sandbox, world):
 
 def test_thresholds_are_settings(site, sandbox):
     site.configure(days=3, adx={"check_totals": False}, checks={"largest_fall": 0.1}).fetch()
-    sandbox.inject(ADX, edit=scaled(0.8))
+    sandbox.inject(ADX, edit=scaled(0.85))
     site.fetch(days=[ago(2)])
 
     assert unsettled(site, ADX) == {ago(2): State.HELD}

@@ -1,0 +1,79 @@
+"""An account's day as the rules see it. A slice's name is its currency, after its app and network if it has any."""
+
+from collections.abc import Mapping
+from datetime import date
+from decimal import Decimal
+
+import msgspec
+
+from ad_assets.days import DAY
+from ad_assets.lake.ledger import Entry
+from ad_assets.lake.table import Table
+
+SEPARATOR = " / "
+_MATURE_AFTER = 3 * DAY
+
+
+class Figures(msgspec.Struct, gc=False):
+    """A ledger's entry with its day, and its money by slice."""
+
+    day: date
+    entry: Entry
+    money: dict[str, float]
+
+    @classmethod
+    def of(cls, table: Table, day: date, entry: Entry) -> "Figures":
+        return cls(day, entry, as_floats(entry.amounts(table.money)))
+
+    @property
+    def most(self) -> dict[str, float]:
+        """The most that the finished day has had, in each slice and in all."""
+        return with_totals(self.money) | self.entry.most
+
+    @property
+    def baseline(self) -> dict[str, float]:
+        """What each slice had when it was first read at the age of three days or more. A younger day has none."""
+        return self.money | self.entry.baseline if self.entry.made_at.date() - self.day >= _MATURE_AFTER else {}
+
+    def has_lost(self, name: str) -> bool:
+        """Whether a newer answer, which is held, lacks this slice."""
+        return self.entry.emptied or (self.entry.hold is not None and name not in self.entry.hold.amounts)
+
+    def succeeding(self, stored: "Figures") -> Entry:
+        """Returns the entry with the stored day's measures, so that small steps add up."""
+        totals = with_totals(self.money)
+        most = {name: amount for name, amount in stored.most.items() if amount > totals.get(name, 0)}
+        baseline = {name: amount for name, amount in stored.baseline.items() if amount != self.money.get(name)}
+        return msgspec.structs.replace(self.entry, most=most, baseline=baseline)
+
+
+def as_floats(amounts: Mapping[str, Decimal]) -> dict[str, float]:
+    return {name: float(amount) for name, amount in amounts.items()}
+
+
+def with_totals(money: Mapping[str, float]) -> dict[str, float]:
+    """Adds the day's total under the name of each currency."""
+    totals: dict[str, float] = {}
+    for name, amount in money.items():
+        totals[currency_of(name)] = totals.get(currency_of(name), 0) + amount
+    return {**money, **totals}
+
+
+def currency_of(name: str) -> str:
+    return name.rpartition(SEPARATOR)[2]
+
+
+def network_of(name: str) -> str:
+    return name.rpartition(SEPARATOR)[0].partition(SEPARATOR)[2]
+
+
+def describe(table: Table, name: str, amount: float) -> str:
+    """Begins a sentence, as in `The cost of id1 / net is 12.00 USD`."""
+    part, _, currency = name.rpartition(SEPARATOR)
+    return f"The {table.money}{f' of {part}' if part else ''} is {amount:,.2f} {currency}".rstrip()
+
+
+def in_words(money: Mapping[str, float]) -> str:
+    """Returns the total in each currency."""
+    totals = sorted((name, amount) for name, amount in with_totals(money).items() if name == currency_of(name))
+    return ", ".join(f"{amount:,.2f} {currency}" for currency, amount in totals) or "nothing"

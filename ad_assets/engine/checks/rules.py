@@ -1,0 +1,159 @@
+"""The four rules that judge a day's money. They read nothing but the case, and none knows of another."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date
+from typing import NamedTuple
+
+from ad_assets.days import DAY
+from ad_assets.engine.checks.figures import Figures, currency_of, describe, network_of, with_totals
+from ad_assets.engine.checks.objections import Objection, Rule
+from ad_assets.engine.checks.thresholds import Thresholds
+from ad_assets.lake.table import Table
+
+WEEK = 7
+FEWEST_DAYS = 3
+"""Fewer days than this say nothing of what is usual."""
+CONFIRMED_AFTER = 2 * DAY
+_DOUBTFUL_AFTER = 3 * DAY
+
+Week = Sequence[tuple[float, int]]
+"""The money and the traffic of the last trusted days, the oldest first."""
+
+
+class Statement(NamedTuple):
+    """What another report of the same money says of the day."""
+
+    table: Table
+    money: Mapping[str, float]
+
+
+@dataclass(slots=True)
+class Case:
+    """An answer for one account's day, and the evidence by which it is judged."""
+
+    table: Table
+    limits: Thresholds
+    candidate: Figures
+    weeks: Mapping[str, Week]
+    """By slice."""
+    witnesses: Iterable[Statement] = ()
+    may_lack: Callable[[Table, str], bool] = lambda table, network: False
+    stored: Figures | None = None
+    """The finished day that the candidate would replace."""
+    previous: Figures | None = None
+    """The account's last day before this one."""
+
+
+def objections(case: Case) -> list[Objection]:
+    found = list(silence(case))
+    if not case.candidate.entry.partial:
+        found += [*tie_out(case), *price(case)]
+    return [*stability(case), *found]
+
+
+def tie_out(case: Case) -> Iterator[Objection]:
+    """Reports of the same money agree. One that agrees clears a slice, since it is then the others that are wrong."""
+    own, limits = Statement(case.table, case.candidate.money), case.limits
+    agreed: set[str] = set()
+    disputed: dict[str, Objection] = {}
+    for other in case.witnesses:
+        for name in (own.money.keys() | other.money.keys()) - agreed:
+            amount, stated = own.money.get(name, 0), other.money.get(name, 0)
+            if not (amount and stated) and _is_excused(case, other if amount else own, name):
+                continue
+            if limits.differ(case.table, name, amount, stated):
+                reason = f"{describe(case.table, name, amount)}, where {other.table.name} has {stated:,.2f}."
+                disputed.setdefault(name, Objection(Rule.TIE_OUT, name, reason, stated=stated))
+            else:
+                agreed.add(name)
+                disputed.pop(name, None)
+        if not disputed and own.money.keys() <= agreed:
+            break
+    yield from (disputed[name] for name in sorted(disputed))
+
+
+def _is_excused(case: Case, report: Statement, name: str) -> bool:
+    """Some reports leave out whole networks."""
+    network = network_of(name)
+    return case.may_lack(report.table, network) and all(network_of(each) != network for each in report.money)
+
+
+def stability(case: Case) -> Iterator[Objection]:
+    """A finished day does not fall far below the most that it has had, nor rise far once it is three days old."""
+    if (stored := case.stored) is None:
+        return
+    money, most = with_totals(case.candidate.money), stored.most
+    # A slice that was empty is no measure, so what it gains is left out of the day's rise.
+    baseline = with_totals(stored.baseline)
+    risen = with_totals({name: case.candidate.money.get(name, 0) for name in stored.baseline})
+    for name in sorted(most, key=lambda name: (name != currency_of(name), name)):
+        amount = money.get(name, 0)
+        if case.limits.has_fallen(name, most[name], amount):
+            measure = most[name]
+        elif name in baseline and case.limits.has_risen(name, baseline[name], risen[name]):
+            measure = baseline[name]
+        else:
+            continue
+        had = with_totals(stored.money).get(name, 0)
+        earlier = f" and an earlier one had {measure:,.2f}" if round(measure - had, 2) else ""
+        reason = f"{describe(case.table, name, amount)} in a newer answer, where the stored one has {had:,.2f}"
+        yield Objection(Rule.STABILITY, name, f"{reason}{earlier}.")
+
+
+def price(case: Case) -> Iterator[Objection]:
+    """Money does not leap or collapse unless its traffic does too."""
+    table, limits = case.table, case.limits
+    for name, amount in case.candidate.money.items():
+        week = case.weeks.get(name, ())
+        if len(week) < FEWEST_DAYS:
+            continue
+        lowest, highest = min(week)[0], max(week)[0]
+        if lowest / limits.price_factor <= amount <= highest * min(limits.price_factor, limits.largest_leap):
+            continue
+        traffic = case.candidate.entry.traffic.get(name, 0)
+        costs = [traffic * money / units for money, units in week if units and traffic]
+        if len(costs) < FEWEST_DAYS:
+            if highest >= limits.small(name) and amount > highest * limits.largest_leap:
+                usual = f"the days before had at most {highest:,.2f}"
+                yield Objection(Rule.PRICE, name, f"{describe(table, name, amount)}, where {usual}.")
+            continue
+        is_dear = amount > max(highest, *costs) * limits.price_factor
+        is_cheap = amount < min(lowest, *costs) / limits.price_factor
+        at_stake = amount - max(costs) if is_dear else min(costs) - amount if is_cheap else None
+        if at_stake is not None and at_stake >= limits.small(name):
+            usual = f"at the prices of the days before they come to between {min(costs):,.2f} and {max(costs):,.2f}"
+            reason = f"{describe(table, name, amount)} for {traffic:,} {table.traffic}, where {usual}."
+            yield Objection(Rule.PRICE, name, reason)
+
+
+def silence(case: Case) -> Iterator[Objection]:
+    """An empty day next to one with money is believed only once a later answer has confirmed it."""
+    previous, candidate = case.previous, case.candidate
+    if previous is None or previous.money.keys() == candidate.money.keys() or candidate.entry.partial:
+        return
+    if candidate.day - previous.day > WEEK * DAY:
+        return
+    for name in sorted(previous.money.keys() ^ candidate.money.keys()):
+        empty, beside = (candidate, previous) if name in previous.money else (previous, candidate)
+        usual = max([beside.money[name], *(money for money, _ in case.weeks.get(name, ()))])
+        if usual < case.limits.small(name) or empty.entry.partial or is_confirmed(case.table, name, empty, beside):
+            continue
+        reason = f"{describe(case.table, name, 0)}, where {beside.day} has {beside.money[name]:,.2f}."
+        is_awaited = empty.entry.fetched_at.date() - _waiting_since(case.table, empty) < _DOUBTFUL_AFTER
+        yield Objection(Rule.SILENCE, name, reason, edge=(empty.day, beside.day), is_awaited=is_awaited)
+
+
+def is_confirmed(table: Table, name: str, empty: Figures, beside: Figures) -> bool:
+    entry = empty.entry
+    if name in entry.confirmed or entry.is_vouched_for(table.money):
+        return True
+    # Where no answer can cover both days, a later one will do, unless it has lost the other day's money too.
+    stands_alone = not entry.imported and (table.confirms_alone or entry.rank != beside.entry.rank)
+    return stands_alone and entry.made_at.date() - empty.day >= CONFIRMED_AFTER and not beside.has_lost(name)
+
+
+def _waiting_since(table: Table, empty: Figures) -> date:
+    """An old day that was fetched only now has its three days too, if asking again can help."""
+    first_stored_at = empty.entry.first_stored_at
+    return empty.day if table.confirms_alone or not first_stored_at else max(empty.day, first_stored_at.date())

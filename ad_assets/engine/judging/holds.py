@@ -1,0 +1,126 @@
+"""Decides whether a new answer may replace a stored day, or is held."""
+
+import threading
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from datetime import date
+from functools import cache, partial
+
+from msgspec.structs import replace
+
+from ad_assets.engine.checks.figures import Figures, in_words
+from ad_assets.engine.checks.objections import Objection, Rule
+from ad_assets.engine.checks.rules import Case, objections
+from ad_assets.engine.checks.sums import money_by_slice
+from ad_assets.engine.group import TableGroup
+from ad_assets.engine.judging.doubts import Evidence, accounts_before
+from ad_assets.engine.judging.statements import Witnesses
+from ad_assets.lake.findings import listed
+from ad_assets.lake.ledger import Entry, Hold
+from ad_assets.lake.table import Table
+
+
+class Judge:
+    """Judges the answers for some days of one table. `evidence` is what stood against them before the run."""
+
+    def __init__(self, group: TableGroup, table: Table, days: Collection[date], evidence: Evidence) -> None:
+        self._group, self._table, self._evidence, self._limits = group, table, evidence, group.context.thresholds
+        self._witnesses = Witnesses(group, table, days, {})
+        self._accounts_before = cache(partial(accounts_before, group, table))
+        self._lock = threading.Lock()
+
+    def admit(self, day: date, account: str, stored: Entry, offered: Entry) -> Entry | Hold:
+        """Returns the entry to store, or the hold. The rules hold nothing against a day that was not over."""
+        table, word = self._table, stored.word
+        if (offered.version, offered.digest) == (stored.version, stored.digest) and stored.format > 1:
+            # A rebuild has offered the same answer again, which is no new evidence.
+            known = {name: getattr(stored, name) for name in ("format", "api", "traffic", "most", "baseline")}
+            return replace(offered, **known)
+        if not table.money or (word and word.accepts(offered.version, offered.total(table.money))):
+            return offered
+        old, new = self._stored_figures(day, account, stored), Figures.of(table, day, offered)
+        doubts = self._evidence.against(day, account, stored)
+        raised, entry = list(self._of_form(old, new, doubts)), offered
+        if not stored.partial or stored.is_vouched_for(table.money):
+            # An answer of a higher rank owes nothing to one of a lower.
+            measure = None if offered.rank > stored.rank else self._measure(old, new, doubts)
+            has_same_basis = self._has_same_basis(stored, offered)
+            limits = self._limits if has_same_basis else self._limits.across_bases()
+            raised += self._of_money(account, old, Case(table, limits, new, {}, stored=measure))
+            entry = new.succeeding(measure) if measure and has_same_basis else offered
+        if not raised:
+            return entry
+        reason = listed((each.reason for each in raised), " ")
+        if not any(each.rule is Rule.STABILITY for each in raised):
+            reason += f" In all, the newer answer has {in_words(new.money)}, and the stored one {in_words(old.money)}."
+        return Hold(
+            version=offered.version,
+            origin=offered.origin,
+            input_hash=offered.input_hash,
+            amount=offered.total(table.money),
+            amounts=offered.amounts(table.money),
+            reason=reason,
+            is_plausible=all(each.rule is Rule.TIE_OUT for each in raised),
+            kept=stored.version,
+        )
+
+    def _has_same_basis(self, stored: Entry, offered: Entry) -> bool:
+        """Another time zone makes it another day, and another API may count more campaigns."""
+        if stored.imported or offered.imported or self._table.is_delivered:
+            return True
+        return stored.input_hash == offered.input_hash and stored.api in ("", offered.api)
+
+    def _of_money(self, account: str, old: Figures, case: Case) -> list[Objection]:
+        """Holding a slice that has not moved would protect nothing. Any doubt about it shows once it is stored."""
+        table, limits, new = self._table, self._limits, case.candidate
+        names = old.money.keys() | new.money.keys()
+        moved = {name for name in names if limits.differ(table, name, old.money.get(name, 0), new.money.get(name, 0))}
+        if not moved:
+            return objections(case)
+        with self._lock:
+            known = self._accounts_before(new.day).get(account)
+            case.weeks, case.may_lack = known.weeks if known else {}, self._group.may_lack
+            case.witnesses = self._witnesses.statements(new.day, account, new.entry)
+            return [each for each in objections(case) if each.rule is Rule.STABILITY or each.slice in moved]
+
+    def _of_form(self, old: Figures, new: Figures, doubts: Sequence[Objection]) -> Iterator[Objection]:
+        stored, offered, money = old.entry, new.entry, self._table.money
+        if offered.flaw and not stored.flaw and offered.digest != stored.digest:
+            yield Objection(Rule.FORM, "", offered.flaw)
+        if offered.version == stored.version and offered.rows < stored.rows and not doubts:
+            left = f"{offered.rows:,} of {stored.rows:,} are left"
+            yield Objection(Rule.FORM, "", f"{offered.origin} has lost rows since it was read: {left}.")
+        if (word := stored.word) and word.refused and word.kept == stored.version:
+            amount = offered.total(money)
+            if word.covers(amount) and abs(amount - word.amount) < abs(amount - stored.total(money)):
+                yield Objection(Rule.FORM, "", "The stored rows were kept against an answer like this.")
+
+    def _measure(self, old: Figures, new: Figures, doubts: Sequence[Objection]) -> Figures:
+        """A doubtful slice is no measure for an answer that ends the doubt."""
+        limits, names = self._limits, old.money.keys() | new.money.keys()
+
+        def is_answered(doubt: Objection, name: str) -> bool:
+            """The other rules are put to the new answer itself. A witness may have changed along with it."""
+            amount, stated = new.money.get(name, 0), doubt.stated
+            return stated is None or not (
+                limits.has_fallen(name, stated, amount) or limits.has_risen(name, stated, amount)
+            )
+
+        verdicts = {
+            name: [is_answered(each, name) for each in doubts if each.slice in ("", name) and not each.edge]
+            for name in (names if doubts else ())
+        }
+        if not (cured := {name for name, answered in verdicts.items() if answered and all(answered)}):
+            return old
+        money = {name: (new if name in cured else old).money.get(name, 0) for name in names}
+        return Figures(old.day, replace(old.entry, most={}, baseline={}), {n: a for n, a in money.items() if a})
+
+    def _stored_figures(self, day: date, account: str, stored: Entry) -> Figures:
+        """Format 1 kept no slices, so they are summed from its rows."""
+        table = self._table
+        if stored.format > 1 or not table.sliced_by:
+            return Figures.of(table, day, stored)
+        file, sums = self._group.lake.open(table, day), Counter[str]()
+        for rows in file.batches([account], [*table.sliced_by, table.currency, table.money]) if file else ():
+            sums.update({name: amount for (_, name), amount in money_by_slice(table, rows).items()})
+        return Figures(day, stored, {name: float(amount) for name, amount in sums.items()})
