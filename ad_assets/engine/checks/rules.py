@@ -111,6 +111,8 @@ def price(case: Case) -> Iterator[Objection]:
         lowest, highest = min(week)[0], max(week)[0]
         if lowest / limits.price_factor <= amount <= highest * min(limits.price_factor, limits.largest_leap):
             continue
+        if sum(money for money, _ in week) < limits.small(name):  # A few stray clicks have no usual price.
+            continue
         traffic = case.candidate.entry.traffic.get(name, 0)
         costs = [traffic * money / units for money, units in week if units and traffic]
         if len(costs) < FEWEST_DAYS:
