@@ -2,8 +2,8 @@
 
 import uuid
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from datetime import date
 from difflib import get_close_matches
 from functools import cache, cached_property, partial
@@ -20,20 +20,22 @@ from ad_assets.engine.run import Observer, Run
 from ad_assets.engine.source import Source
 from ad_assets.engine.sync import sync
 from ad_assets.errors import BadUsage
+from ad_assets.lake.forgotten import Forgotten, forgotten
 from ad_assets.lake.lake import Lake
 from ad_assets.lake.scratch import scratch_folder
-from ad_assets.lake.storage import Folder, Storage
+from ad_assets.lake.storage import Folder, Storage, StorageDown
 from ad_assets.lake.table import Table
 from ad_assets.models.claim import Claim
 from ad_assets.models.group import Models
 from ad_assets.models.notices import notices
-from ad_assets.models.retired import RetiredSource, remember_sections
+from ad_assets.models.retired import remember_sections
 from ad_assets.models.update import rebuild_models, sync_models
 from ad_assets.sections import S3Settings
 from ad_assets.settings import Settings
 from ad_assets.sources.registry import installed, open_source, validate_section
 
 if TYPE_CHECKING:
+    from ad_assets.forgetting import Forgetting
     from ad_assets.postgres.replica import Postgres
 
 AwsClients = Callable[..., Any]
@@ -65,6 +67,10 @@ def open_context(settings: Settings, credentials: Credentials, aws: AwsClients) 
     return Context(
         settings.start_date, lake, credentials, storage, settings.checks or Thresholds(), bool(settings.apps)
     )
+
+
+def open_sources(settings: Settings, context: Context) -> list[Source]:
+    return [open_source(name, section, context) for name, section in settings.sections.items()]
 
 
 def open_postgres(settings: Settings, context: Context) -> "Postgres | None":
@@ -100,8 +106,7 @@ class Project:
         settings = settings or Settings.load()
         _check_source_names(settings)
         context = open_context(settings, credentials or open_credentials(settings, aws), aws)
-        sources = [open_source(name, section, context) for name, section in settings.sections.items()]
-        return cls(settings, context, sources, open_postgres(settings, context))
+        return cls(settings, context, open_sources(settings, context), open_postgres(settings, context))
 
     @property
     def lake(self) -> Lake:
@@ -119,15 +124,40 @@ class Project:
         return {group.name: group for group in (*self.sources, self.models)}
 
     @property
-    def stored_sources(self) -> list[Source]:
-        """Also those that have left the settings and have stored days."""
-        retired = (each.source for each in self.models.inputs.sources if isinstance(each, RetiredSource))
-        return [*self.sources, *retired]
+    def holdings(self) -> dict[Source, Sequence[Table]]:
+        """Each source with its tables, also those that have left the settings and are still in the lake."""
+        retired = {each.source: each.declared_tables() for each in self.models.retired}
+        return {source: source.declared_tables() for source in self.sources} | retired
 
     @property
     def tables(self) -> dict[str, Table]:
-        """All that can be read, also those that are switched off."""
-        return {table.name: table for group in self.groups.values() for table in group.declared_tables()}
+        """All that can be read, also those that are switched off or have left the settings."""
+        groups = (*self.groups.values(), *self.models.retired)
+        return {table.name: table for group in groups for table in group.declared_tables()}
+
+    def afresh(self, forgotten: Forgotten | None = None) -> Self:
+        """Returns the same project before it had read anything. `forgotten` stands in for the lake's own list."""
+        context = replace(self.context)
+        if forgotten is not None:
+            context.forgotten = forgotten
+        return replace(self, context=context, sources=open_sources(self.settings, context))
+
+    def forgetting(self, accounts: Forgotten, client: str | None = None) -> "Forgetting":
+        from ad_assets.forgetting import Forgetting  # It needs DuckDB, which is slow to import.
+
+        listed = forgotten(self.lake.storage)
+        project = self.afresh(listed | {source: ids | listed.get(source, set()) for source, ids in accounts.items()})
+        holdings = {source: tables for source, tables in project.holdings.items() if source.name in accounts}
+        return Forgetting(accounts, holdings, project.models, self.postgres, client)
+
+    def forgotten_meanwhile(self) -> Forgotten:
+        """Returns the accounts that were forgotten after this project had read the list."""
+        known = self.context.forgotten
+        return {
+            source: new
+            for source, ids in forgotten(self.lake.storage).items()
+            if (new := ids - known.get(source, set()))
+        }
 
     def notices(self) -> list[Notice]:
         is_wanted = self.settings.alerts is None or self.settings.alerts.notices
@@ -152,10 +182,22 @@ class Project:
 
     @contextmanager
     def run(self, group: TableGroup, observer: Observer | None = None, name: str = "") -> Iterator[Run]:
-        """With a scratch folder of this name, which is removed afterwards."""
+        """With a scratch folder of this name, which is removed afterwards.
+
+        `forget` lists its accounts before it removes their rows, and a run looks at that list after it has written.
+        So one of the two always sees the other, and no row comes back.
+        """
         self._claim.check()
+        self.context.forgotten  # noqa: B018
         with scratch_folder(self.lake.scratch, name or uuid.uuid4().hex) as scratch:
-            yield Run(group, scratch, self.postgres, observer or Observer())
+            run = Run(group, scratch, self.postgres, observer or Observer())
+            try:
+                yield run
+            finally:
+                with suppress(StorageDown):  # The run has failed of that already, or the next one will.
+                    if accounts := self.forgotten_meanwhile():
+                        self.forgetting(accounts).clear(scratch, run.findings)
+                        self.lake.clear_leftovers()
 
     def claim_lake(self, take_over: bool = False) -> None:
         """Has the lake remember these settings. Raises if others keep it, unless it is to be taken from them."""
@@ -178,7 +220,7 @@ class Project:
 
     @property
     def _claim(self) -> Claim:
-        return Claim(self.lake, self.settings.file, self.settings, self.settings.sections, self.sources)
+        return Claim(self.lake, self.settings.file, self.settings.currency)
 
     def _unknown(self, name: str, known: list[str]) -> BadUsage:
         similar = " or ".join(get_close_matches(name, known)) or ", ".join(self.groups)

@@ -5,6 +5,8 @@ from datetime import date
 from decimal import Decimal
 from pathlib import Path
 
+import pyarrow as pa
+
 from ad_assets.cli.output import print_table, say
 from ad_assets.close import workbooks
 from ad_assets.close.cents import rounded
@@ -21,8 +23,14 @@ _CHANGES_SHOWN = 20
 def close(first: date, client: str | None, output: Path | None, allow_incomplete: bool, again: bool) -> int:
     _check_output(output)
     project = Project.open()
+    _look_at_sources(project)
     _update_models(project)
-    Month(project, first, client).close(allow_incomplete, again)
+    month = Month(project, first, client)
+    before = month.frozen() if again else None
+    with project.run(project.models):
+        month.close(allow_incomplete, again)
+    if before:
+        say(_difference(month, _totals(before), _totals(month.frozen())), "close", "bold cyan")
     failed = _update_models(project)
     try:
         reprint(first, client, output)
@@ -37,8 +45,9 @@ def reprint(first: date, client: str | None, output: Path | None) -> None:
     closed = month.closed()
     output = output or Path("-".join(["close", month.name, *filter(None, [client])]) + ".xlsx")
     _write(output, workbooks.of_close(month.project.lake, f"Close of {_title(month)}", closed))
-    totals = {name: rounded(sum(amounts)) for name in MEASURES if (amounts := closed[name].drop_null().to_pylist())}
-    _print({**MEASURES, "currency": "Currency"}, [totals | {"currency": closed["currency"][0].as_py()}])
+    _print({**MEASURES, "currency": "Currency"}, [_totals(closed)])
+    if moved := month.moved_accounts():
+        say(f"These accounts have joined or left {client} since the close, with their rows: {', '.join(moved)}.")
     say(f"{month} is closed. Its workbook is {output}.", "close", "bold cyan")
 
 
@@ -65,6 +74,31 @@ def diff(first: date, client: str | None, output: Path | None) -> None:
         say(f"The workbook of all changes is {output}.", "close", "bold cyan")
     if waits:
         say(f"The latest figures are incomplete:\n{waits}", "warning", "bold yellow")
+
+
+def _totals(closed: pa.Table) -> Line:
+    totals = {name: rounded(sum(amounts)) for name in MEASURES if (amounts := closed[name].drop_null().to_pylist())}
+    return totals | {"currency": closed["currency"][0].as_py()}
+
+
+def _difference(month: Month, before: Line, after: Line) -> str:
+    def of(measure: str) -> str:
+        old, new = (totals.get(measure, Decimal()) for totals in (before, after))
+        change = f" ({new - old:+z,.2f})" if before["currency"] == after["currency"] else ""
+        return (
+            f"{MEASURES[measure]} was {old:,.2f} {before['currency']}, and is {new:,.2f} {after['currency']}{change}."
+        )
+
+    return " ".join([f"{month} is closed again.", *(of(each) for each in MEASURES if each in before | after)])
+
+
+def _look_at_sources(project: Project) -> None:
+    """As `status` does, so that a day whose sheet was edited since the last sync is not frozen as complete."""
+    for source in project.sources:
+        try:
+            source.discover_recent()
+        except Problem as problem:
+            say(f"{source.name}: {problem}", "warning", "bold yellow")
 
 
 def _update_models(project: Project) -> int:

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
-from functools import partial
 
 import dagster as dg
 
@@ -13,21 +12,21 @@ from ad_assets.cli.summary import Summary
 from ad_assets.cli.sync import update_models
 from ad_assets.days import describe
 from ad_assets.engine.imports.archived import list_imports
-from ad_assets.engine.removal import accounts as removal
-from ad_assets.engine.removal.imports import remove_import, undo_import
-from ad_assets.engine.run import Run
-from ad_assets.engine.source import Source
-from ad_assets.engine.stages import run_stages
+from ad_assets.engine.removal.accounts import stored_rows
+from ad_assets.engine.removal.imports import Undoing
+from ad_assets.engine.removal.proof import check_sound
+from ad_assets.engine.removal.tables import remove_tables, stored_tables
 from ad_assets.errors import BadUsage, Problem
-from ad_assets.lake.findings import Severity
-from ad_assets.lake.forgotten import change_forgotten
+from ad_assets.lake.findings import Severity, listed
+from ad_assets.lake.forgotten import Forgotten, change_forgotten
 from ad_assets.models import closes
+from ad_assets.models.retired import forget_sections
 from ad_assets.orchestration.commands import load_and_record
 from ad_assets.orchestration.instance import erase_history, keys_under_way, open_instance
 from ad_assets.project import Project
 
-AccountIds = dict[str, set[str]]
-"""Ids, by source."""
+Rows = dict[tuple[str, str], Counter[str]]
+"""By source and account, this is how many rows each table has."""
 
 _OUT_OF_REACH = [
     "backups of the lake and of Postgres, older versions in a versioned bucket, and Postgres's log and replicas",
@@ -38,51 +37,72 @@ _OUT_OF_REACH = [
 
 def forget_accounts(client: str | None, account: str | None, dry_run: bool, yes: bool) -> int:
     project, summary = Project.open(), Summary()
-    stored = {source: removal.stored_rows(source) for source in project.stored_sources}
+    stored = _stored_rows(project)
     accounts = _of_client(project, client) if client else _find(project, str(account), stored)
+    _check_declared(project, accounts)
     pairs = [(source, each) for source, ids in accounts.items() for each in sorted(ids)]
-    lines = [
-        (source.name, each, len(tables := by_account.get(each, Counter())), f"{tables.total():,}")
-        for source, by_account in stored.items()
-        for each in sorted(accounts.get(source.name, ()))
-    ]
+    lines = [(*pair, len(tables := stored.get(pair, Counter())), f"{tables.total():,}") for pair in pairs]
     print_table(("source", "account", "tables", "rows"), lines, numeric=("tables", "rows"))
-    say("These rows go from the tables, their history, the archive, the closes, Postgres and Dagster's home.")
-    if dry_run:
-        say("A dry run: nothing was changed.")
+    say("These rows go from the tables, their history, the archive, Postgres and Dagster's home.")
+    say("A closed month keeps its total, with one line without names for each account.")
+    forgetting = project.forgetting(accounts, client)
+    with project.run(project.models) as run:
+        forgetting.check(run.scratch)
+    if not _is_agreed("Delete them for good?", dry_run, yes):
         return 0
-    confirm("Delete them for good?", yes)
-    receipt = Counter[str]()
     with _alone(project) as instance:
         # The ids come first: from here on, neither a sync nor a rebuild stores their rows.
-        for name, ids in accounts.items():
-            change_forgotten(project.lake.storage, name, ids.union)
-        project = Project.open(project.settings)
-        sources = [source for source in project.stored_sources if source.name in accounts]
-        for source in sources:
-            with project.run(source, summary) as run:
-                receipt += removal.forget_accounts(source, run.scratch)
-                receipt.update(_forget_in_postgres(run, source, client))
-            summary.findings += run.findings
-        receipt["rows of closed months"] += sum(closes.forget(project.lake, pairs, client).values())
-        is_ours = erase_history(instance)
-        update_models(instance, project, summary)
-        project.lake.clear_leftovers()
-    if failed := summary.print():
-        say("Not all is gone yet. Mend the cause, and run the command again.")
-        return failed
-    out_of_reach = [place for source in sources for place in source.out_of_reach()] + _OUT_OF_REACH
-    _print_receipt(pairs, +receipt, out_of_reach + ["the Dagster instance, which is not ours alone"] * (not is_ours))
-    return 0
+        change_forgotten(project.lake.storage, accounts, set.union)
+        project = project.afresh()
+        with project.run(project.models) as run:
+            receipt = project.forgetting(accounts, client).clear(run.scratch, summary.findings)
+        places = _finish(instance, project, summary)
+    places = [place for source in forgetting.holdings for place in source.out_of_reach()] + places
+    heading = f"Forgotten: {', '.join(map(':'.join, pairs))}. Only these ids are kept, so that no run fetches them."
+    return _report(summary, heading, receipt, places)
 
 
 def allow_again(client: str | None, account: str | None) -> int:
     project = Project.open()
     accounts = _of_client(project, client) if client else _find(project, str(account), {})
-    for name, ids in accounts.items():
-        change_forgotten(project.lake.storage, name, lambda known, ids=ids: known - ids)  # type: ignore[misc]
+    change_forgotten(project.lake.storage, accounts, set.difference)
     say("The next sync fetches what the vendor still has. For deliveries that were read before, run `rebuild`.")
     return 0
+
+
+def forget_table(name: str, dry_run: bool, yes: bool) -> int:
+    project, summary = Project.open(), Summary()
+    lake, source = project.lake, name.partition(".")[0]
+    switched_on = [table.name for group in project.groups.values() for table in group.tables]
+    if on := [each for each in switched_on if name in (each, each.partition(".")[0])]:
+        cure = "It is computed from the others" if source == "ads" else "Take it out of the settings first"
+        raise BadUsage(f"{listed(on, ', ')} is switched on, and the next sync would bring it back. {cure}.")
+    files = stored_tables(lake, source) if source.isidentifier() else {}
+    known = sorted(
+        {*files, *(project.postgres.stored_tables(source) if project.postgres and source != "ad_assets" else ())}
+    )
+    if not (names := [each for each in known if name in (each, source)]):
+        raise BadUsage(f"The lake has nothing of {name}.{_near(name, known)}")
+    print_table(("table", "files"), [(each, f"{len(files.get(each, ())):,}") for each in names], numeric=("files",))
+    say("They go from the lake, the archive and Postgres, and their money from ads.*. Closed months stay as they are.")
+    models = [table for table in project.models.tables if not table.sql]
+    with project.run(project.models):
+        check_sound(lake, models)
+    if not _is_agreed("Delete them for good?", dry_run, yes):
+        return 0
+    with _alone(project) as instance:
+        receipt = Counter({"files deleted": remove_tables(lake, source, names)})
+        forget_sections(lake, names)
+        lake.clear_state(
+            names, [*(f"notes/{each}.json" for each in names), *(f"{each.replace('.', '/')}.json" for each in names)]
+        )
+        if name == source:
+            lake.clear_state([], [f"{source}/", f"jobs/{source}/"])
+        update_models(instance, project, summary)  # so that no view of ours rests on them
+        if project.postgres:
+            receipt.update(f"in Postgres: {line}" for line in project.postgres.forget_tables(names))
+        places = _finish(instance, project, summary)
+    return _report(summary, f"Forgotten: {listed(names, ', ')}.", receipt, places)
 
 
 def forget_import(import_id: str, dry_run: bool, yes: bool) -> int:
@@ -90,70 +110,102 @@ def forget_import(import_id: str, dry_run: bool, yes: bool) -> int:
     imported = next((each for each in list_imports(project.context.archive) if each.id == import_id), None)
     if imported is None:
         raise BadUsage(f"No import has the id {import_id}. `ad-assets import --list` shows them.")
-    owners = {table.name: (source, table) for source in project.stored_sources for table in source.declared_tables()}
+    owners = {table.name: (source, table) for source, tables in project.holdings.items() for table in tables}
     if imported.table not in owners:
         raise BadUsage(f"The settings no longer declare {imported.table}. Put its section back, and run this again.")
     source, table = owners[imported.table]
     what = f"{imported.file}: {table.name}, account {', '.join(imported.accounts)}, {describe(imported.days)}"
     say(f"{what}. Its days will be as they were without it.")
-    if dry_run:
-        say("A dry run: nothing was changed.")
+    undoing = Undoing(source, table, imported)
+    with project.run(source) as run:
+        undoing.check(run.scratch)
+    if project.postgres:
+        project.postgres.diagnose()
+    if not _is_agreed("Delete this import for good?", dry_run, yes):
         return 0
-    confirm("Delete this import for good?", yes)
     with _alone(project) as instance:
-        erase_history(instance)
-        undo = partial(undo_import, source=source, table=table, imported=imported)
-        load_and_record(instance, project, source, summary, undo)
-        update_models(instance, project, summary)
+        load_and_record(instance, project, source, summary, undoing.undo)
         if any(finding.severity is Severity.FAILED for finding in summary.findings):
             say("The import is still listed. Mend the cause, and run the command again.")
         else:
-            remove_import(source, table, imported)
-            update_models(instance, project, summary)
+            undoing.finish()
             print(plain(f"Forgotten: {what}."))
+            if project.postgres:
+                project.postgres.drop_absent_days([table])
+        _finish(instance, project, summary)
     return summary.print()
+
+
+def _is_agreed(question: str, dry_run: bool, yes: bool) -> bool:
+    if dry_run:
+        say("A dry run: nothing was changed.")
+    else:
+        confirm(question, yes)
+    return not dry_run
 
 
 @contextmanager
 def _alone(project: Project) -> Iterator[dg.DagsterInstance]:
-    """A run that began earlier would write the rows back."""
+    """Dagster's history cannot be erased under a run that is writing it."""
     with open_instance(project) as instance:
         if any(keys_under_way(instance, group) for group in project.groups.values()):
-            raise Problem("A run is under way, and nothing was changed. Stop the daemon, or let the run end.")
+            raise Problem("A run is under way, and nothing was changed. Run the command again when it has ended.")
         yield instance
 
 
-def _forget_in_postgres(run: Run, source: Source, client: str | None) -> list[str]:
-    tables = [table for table in source.declared_tables() if source.lake.files(table)]
-    lines = run.postgres.forget(tables, source.forgotten, [client] if client else []) if run.postgres else []
-    run_stages(run, tables, ())
-    return [f"in Postgres: {line}" for line in lines]
+def _finish(instance: dg.DagsterInstance, project: Project, summary: Summary) -> list[str]:
+    """Brings all that is derived level with the lake. Returns the places that are out of reach."""
+    is_ours = erase_history(instance)
+    update_models(instance, project, summary)
+    for key in (key for table in project.models.tables for key in project.context.archive.displaced(table)):
+        project.lake.storage.delete(key)  # Earlier releases kept the damaged files of `ads.*`.
+    if project.postgres:
+        project.postgres.refresh_statistics()
+    project.lake.clear_leftovers()
+    return _OUT_OF_REACH if is_ours else [*_OUT_OF_REACH, "the Dagster instance, which is not ours alone"]
 
 
-def _of_client(project: Project, name: str) -> AccountIds:
+def _report(summary: Summary, heading: str, done: Counter[str], out_of_reach: list[str]) -> int:
+    if failed := summary.print():
+        say("Not all is gone yet. Mend the cause, and run the command again.")
+        return failed
+    lines = [f"  {what}" if what.startswith("in Postgres") else f"  {count:,} {what}" for what, count in done.items()]
+    print(plain("\n".join([heading, *lines, "Out of this command's reach:", *(f"  {each}" for each in out_of_reach)])))
+    return 0
+
+
+def _stored_rows(project: Project) -> Rows:
+    found: Rows = {key: Counter() for key in closes.accounts(project.lake)}
+    for source, tables in project.holdings.items():
+        for account, rows in stored_rows(source, tables).items():
+            found.setdefault((source.name, account), Counter()).update(rows)
+    return found
+
+
+def _check_declared(project: Project, accounts: Forgotten) -> None:
+    """Only a table's declaration tells whose its rows are."""
+    declared = {table.name for tables in project.holdings.values() for table in tables}
+    for name in (name for source in accounts for name in stored_tables(project.lake, source) if name not in declared):
+        raise BadUsage(
+            f"Nothing was changed: the lake holds {name}, which the settings do not declare. Put its section back, "
+            f"or remove it whole with `ad-assets forget --table {name}`."
+        )
+
+
+def _of_client(project: Project, name: str) -> Forgotten:
     if name not in project.settings.clients:
         raise BadUsage(f"{name} is not in [clients].{_near(name, list(project.settings.clients))}")
-    accounts: AccountIds = {}
-    for owner, account in project.settings.clients[name].ids:
-        accounts.setdefault(owner, set()).add(account)
-    for source in project.stored_sources:
-        if source.name in accounts:
-            removal.check_can_forget(source)
+    accounts: Forgotten = {}
+    for source, account in project.settings.clients[name].ids:
+        accounts.setdefault(source, set()).add(account)
     return accounts
 
 
-def _find(project: Project, wanted: str, stored: dict[Source, dict[str, Counter[str]]]) -> AccountIds:
-    known = {
-        (source, account)
-        for source in project.stored_sources
-        for account in (*stored.get(source, ()), *source.forgotten, *source.account_ids(source.tables))
-        if account
-    }
-    found = sorted((s.name, account) for s, account in known if wanted in (account, f"{s.name}:{account}"))
+def _find(project: Project, wanted: str, stored: Rows) -> Forgotten:
+    known = {*stored, *((source, each) for source, ids in project.context.forgotten.items() for each in ids)}
+    known |= {(source.name, each) for source in project.sources for each in source.account_ids(source.tables)}
+    found = sorted(key for key in known if key[1] and wanted in (key[1], ":".join(key)))
     if not found:
-        for source in project.stored_sources:
-            if wanted.startswith(f"{source.name}:") or wanted in (table.short_name for table in source.tables):
-                removal.check_can_forget(source)
         raise BadUsage(f"The lake has no account {wanted}.{_near(wanted, sorted(account for _, account in known))}")
     if len(found) > 1:
         raise BadUsage(f"Several sources have the account {wanted}. Write {' or '.join(map(':'.join, found))}.")
@@ -163,10 +215,3 @@ def _find(project: Project, wanted: str, stored: dict[Source, dict[str, Counter[
 def _near(name: str, known: list[str]) -> str:
     similar = get_close_matches(name, known, n=1)
     return f" Did you mean {similar[0]}?" if similar else " Check the settings, or `FROM ads.accounts`."
-
-
-def _print_receipt(pairs: list[tuple[str, str]], done: Counter[str], out_of_reach: list[str]) -> None:
-    lines = [f"Forgotten: {', '.join(map(':'.join, pairs))}. Only these ids are kept, so that no run fetches them."]
-    lines += [f"  {what}" if what.startswith("in Postgres") else f"  {count:,} {what}" for what, count in done.items()]
-    lines += ["Out of this command's reach:", *(f"  {place}" for place in out_of_reach)]
-    print(plain("\n".join(lines)))

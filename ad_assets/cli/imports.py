@@ -120,7 +120,7 @@ def _warnings(preview: Preview) -> Iterator[str]:
         yield f"Account {account} is {state} for {days}. {_cause_and_cure(preview.table, statuses)}"
     start = preview.source.context.start_date
     if (first := min((each.day for each in preview.days), default=start)) < start:
-        yield f"Dagster and ads.* show no day before start_date. Move it back to {first}."
+        yield f"Days before start_date count in ads.*, but not in Dagster, status or close. Move it back to {first}."
 
 
 def _missing_rates(project: Project, preview: Preview) -> list[str]:

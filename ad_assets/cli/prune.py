@@ -9,7 +9,10 @@ from ad_assets.project import Project
 
 def prune(unsettled: bool, dry_run: bool, yes: bool) -> None:
     project = Project.open()
-    found = {source: pruning.prunable(source, unsettled) for source in project.stored_sources}
+    with project.run(project.models) as run:
+        found = {
+            each: pruning.prunable(each, tables, unsettled, run.scratch) for each, tables in project.holdings.items()
+        }
     going = Counter(answer.table.name for each in found.values() for answer in each.answers)
     if not going and not any(each.payloads for each in found.values()):
         say("Nothing to prune: every archived answer is in use, or has days that have not settled.")

@@ -49,7 +49,9 @@ class _Row:
         recent = today() - DAY
         older = set().union(*(states for day, states in self.states.items() if day < recent))
         newer = set().union(*(states for day, states in self.states.items() if day >= recent))
-        words = {state.standing for state in older} | ({state.standing for state in newer} - {Standing.WAITING})
+        words = {state.standing for state in older - {State.PENDING}} | (
+            {state.standing for state in newer} - {Standing.WAITING}
+        )
         return next(
             (word for word in Standing if word in words), Standing.WAITING if newer else Standing.NOT_APPLICABLE
         )
@@ -145,7 +147,11 @@ def _label(names: Sequence[str]) -> str:
 
 
 def _print_strips(rows: list[_Row], days: list[date]) -> None:
-    width, used, terminal = max(len(Standing.NOT_APPLICABLE) + 1, *(len(_label(row.names)) for row in rows)), set(), console()
+    width, used, terminal = (
+        max(len(Standing.NOT_APPLICABLE) + 1, *(len(_label(row.names)) for row in rows)),
+        set(),
+        console(),
+    )
     heading = f"{days[0]} to {days[-1]}" if days else ""
     length = max(len(days), len(heading))
     columns = f"  {heading:{length}}  days stored"

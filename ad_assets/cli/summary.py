@@ -1,7 +1,7 @@
 """Progress while work is under way, and what it came to."""
 
 import time
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
@@ -12,10 +12,12 @@ from ad_assets.cli.output import print_table, say
 from ad_assets.days import CURRENT
 from ad_assets.engine.outcomes import Outcome
 from ad_assets.engine.states import DayStatus, Standing, State
+from ad_assets.lake.dayfile import DayFile
 from ad_assets.lake.findings import Severity, summarize
 from ad_assets.lake.ledger import Totals
 from ad_assets.lake.table import Table
-from ad_assets.models.inputs import MONEY
+from ad_assets.models.inputs import MONEY, AccountKey
+from ad_assets.models.tables import REVENUE, SPEND
 from ad_assets.orchestration.step import Listener
 from ad_assets.project import Project
 
@@ -30,8 +32,6 @@ class _Line:
     days: set[date] = field(default_factory=set)
     tables: set[str] = field(default_factory=set)
     rows: int = 0
-    money: Counter[str] = field(default_factory=Counter)
-    """By currency, of the tables that count it once."""
     troubled: dict[State, set[date]] = field(default_factory=lambda: defaultdict(set))
 
 
@@ -52,8 +52,6 @@ class Summary(Listener):
         self.outcomes += days
 
     def print_accounts(self, project: Project) -> None:
-        feeds = [feed for source in project.sources for feed in source.feeds() if feed.kind in MONEY]
-        counted = {feed.table.name for feed in feeds}
         names = {(s.name, each.account_id): each.account_name for s in project.sources for each in s.account_details()}
         lines: dict[tuple[str, str], _Line] = defaultdict(_Line)
         for table, status in self._statuses():
@@ -66,9 +64,7 @@ class Summary(Listener):
                 line.days |= {status.day} - {CURRENT}
                 line.tables.add(table.name)
                 line.rows += status.entry.rows
-                sums = status.entry.totals.items() if table.name in counted else ()
-                line.money.update({code: amounts.get(table.totals[0]) or 0 for code, amounts in sums})
-        kinds = {feed.source: feed.kind for feed in feeds}
+        totals = _totals(project, {key: line.days for key, line in lines.items()})
         rows = [
             (
                 source,
@@ -76,7 +72,7 @@ class Summary(Listener):
                 len(line.days),
                 len(line.tables),
                 f"{line.rows:,}",
-                _amounts(kinds.get(source, ""), dict(line.money)),
+                "; ".join(_amounts(*each) for each in sorted(totals[source, account].items(), reverse=True)),
                 ", ".join(f"{len(days)} {state}" for state, days in line.troubled.items()),
             )
             for (source, account), line in sorted(lines.items())
@@ -107,6 +103,27 @@ class Summary(Listener):
 
     def _statuses(self) -> Iterator[tuple[Table, DayStatus]]:
         return ((outcome.table, status) for outcome in self.outcomes for status in outcome.statuses)
+
+
+def _totals(project: Project, days: Mapping[AccountKey, set[date]]) -> dict[AccountKey, dict[str, dict[str, Decimal]]]:
+    """Returns what `ads.*` counts on these days, by kind and currency. The account "" stands for its whole source."""
+    found: dict[AccountKey, dict[str, dict[str, Decimal]]] = defaultdict(
+        lambda: defaultdict(lambda: defaultdict(Decimal))
+    )
+    all_days = set().union(*days.values())
+    for kind, table in zip(MONEY, (SPEND, REVENUE), strict=True):
+        keys, amount = ["source", "account_id", "original_currency"], f"original_{kind}"
+
+        def sums(file: DayFile, keys: list[str] = keys, amount: str = amount) -> list[dict]:
+            batches = file.batches(columns=[*keys, amount])
+            return [row for rows in batches for row in rows.group_by(keys).aggregate([(amount, "sum")]).to_pylist()]
+
+        for day, rows in project.lake.of_files(table, all_days, sums, damaged={}).items():
+            for row in rows:
+                for key in ((row["source"], row["account_id"]), (row["source"], "")):
+                    if day in days.get(key, ()):
+                        found[key][kind][row["original_currency"] or ""] += row[f"{amount}_sum"] or 0
+    return found
 
 
 def money(table: Table, totals: Totals) -> str:

@@ -12,6 +12,7 @@ from ad_assets.cli.summary import Summary
 from ad_assets.days import between, today
 from ad_assets.engine.group import TableGroup
 from ad_assets.engine.planner import SyncRequest
+from ad_assets.engine.source import Source
 from ad_assets.errors import BadUsage
 from ad_assets.lake.table import Table
 from ad_assets.orchestration import commands
@@ -51,28 +52,45 @@ def sync(
         update_models(instance, project, summary)
     if not summary.outcomes and not summary.findings:
         say("Nothing is due: the tables are up to date.")
-    summary.print_accounts(Project.open(project.settings))
+    summary.print_accounts(project.afresh())
     return summary.print()
 
 
 def rebuild(names: Sequence[str], first: date | None, last: date | None) -> int:
     project, summary = Project.open(), Summary()
     first, last = _ordered(first or date.min, last or date.max)
-    selected = project.select(names, switched_off_too=True)
+    retired = _retired(project, names)
+    gone = {name for tables in retired.values() for each in tables for name in (each.name, each.source)}
+    others = [name for name in names if name in project.groups or name not in gone]
+    selected = project.select(others, switched_off_too=True) if others or not names else {}
     with open_instance(project) as instance:
+        for source, tables in retired.items():  # Dagster no longer knows them.
+            with project.run(source, summary) as run:
+                project.rebuild(run, tables, first, last)
+            summary.findings += run.findings
         # The models follow whatever comes back.
-        for source, tables in (selected | {project.models: list(project.models.tables)}).items():
+        for group, tables in (selected | {project.models: list(project.models.tables)}).items():
             work = partial(project.rebuild, tables=tables, first=first, last=last)
-            commands.load_and_record(instance, project, source, summary, work)
-    summary.print_accounts(Project.open(project.settings))
+            commands.load_and_record(instance, project, group, summary, work)
+    summary.print_accounts(project.afresh())
     return summary.print()
 
 
 def update_models(instance: dg.DagsterInstance, project: Project, summary: Summary) -> None:
     """Also after a source has failed, wherever their inputs have changed."""
     if not summary.misused:
-        afresh = Project.open(project.settings)
+        afresh = project.afresh()
         commands.sync(instance, afresh, afresh.models, SyncRequest(afresh.models.tables), summary)
+
+
+def _retired(project: Project, names: Sequence[str]) -> dict[Source, list[Table]]:
+    """Returns the tables that have left the settings. A vendor's bucket is read for them only if they are named."""
+
+    def is_wanted(table: Table) -> bool:
+        return table.name in names or table.source in names or not (names or table.is_delivered)
+
+    found = {each.source: list(filter(is_wanted, each.declared_tables())) for each in project.models.retired}
+    return {source: tables for source, tables in found.items() if tables}
 
 
 def _of_accounts(

@@ -1,6 +1,6 @@
 """A close's rows as finance reads them: summed by campaign, account, client or day, and in whole cents."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from importlib.resources import files
 from itertools import groupby
 from typing import Any
@@ -22,9 +22,9 @@ def query_text(name: str) -> str:
     return files(__package__).joinpath("queries", f"{name}.sql").read_text("utf-8")
 
 
-def query(lake: Lake, name: str, client: str | None = None, **frames: pa.Table) -> pa.Table:
+def query(lake: Lake, name: str, parameters: Mapping[str, object] | None = None, **frames: pa.Table) -> pa.Table:
     """Over rows in memory."""
-    return sql(lake, macros() + query_text(name), {}, {"client": client}, frames)
+    return sql(lake, macros() + query_text(name), {}, parameters, frames)
 
 
 def in_cents(rows: pa.Table, levels: Sequence[str] = ()) -> list[Line]:

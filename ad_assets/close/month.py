@@ -1,7 +1,7 @@
 """Freezes a month, for everybody or for one client, and reads it back."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from datetime import date
 
@@ -11,8 +11,9 @@ import pyarrow.compute as pc
 from ad_assets.close.lines import query, query_text
 from ad_assets.days import describe, now, today
 from ad_assets.errors import Problem
-from ad_assets.models import closes
+from ad_assets.models import closes, conversion
 from ad_assets.models.closes import CLOSES, Close
+from ad_assets.models.tables import FX_RATES
 from ad_assets.project import Project
 from ad_assets.report.selection import Selection
 
@@ -39,8 +40,8 @@ class Month:
     def close(self, allow_incomplete: bool, again: bool) -> None:
         """An account's month is frozen once. So a close for everybody leaves the closed clients as they are."""
         lake, settings = self.project.lake, self.project.settings
-        before, selection = closes.read(lake, self.name), self._selection(settings.currency)
-        kept = self._rows_to_keep(before, selection, again)
+        before = closes.read(lake, self.name, may_be_gone=again and not self.client)
+        selection, kept = self._selection(settings.currency), self._rows_to_keep(before, again)
         if others := set(kept["currency"].unique().to_pylist()) - {settings.currency}:
             raise Problem(
                 f"Part of {self.name} was closed in {others.pop()}, and the settings now say {settings.currency}. "
@@ -61,19 +62,26 @@ class Month:
             lake, self.name, Close(pa.concat_tables([kept, rows]), before.whole or not self.client, before.tag)
         )
 
+    def frozen(self) -> pa.Table:
+        """Returns the rows that are frozen so far, if any. A client's are those of the accounts that it has today."""
+        rows = closes.read(self.project.lake, self.name, may_be_gone=True).rows
+        return self._in_client_currency(rows.filter(self._is_own), rows) if self.client else rows
+
     def closed(self) -> pa.Table:
-        """The frozen rows. A client's are in the currency that it had at the close."""
         close = closes.read(self.project.lake, self.name)
-        rows = (
-            query(self.project.lake, "in_client_currency", self.client, closed=close.rows)
-            if self.client
-            else close.rows
-        )
-        if rows.num_rows and (self.client or close.whole):
+        if self._is_closed(close) and (rows := self.frozen()).num_rows:
             return rows
+        if self._is_closed(close):
+            raise Problem(f"The close of {self.name} has none of the accounts that {self.client} has today.")
         clients = sorted(pc.drop_null(close.rows["client"]).unique().to_pylist())
         others = f" It has closes for these values of --client: {', '.join(clients)}." if clients else ""
         raise Problem(f"{self} has not been closed.{others} Leave out --diff and --reprint to close it.")
+
+    def moved_accounts(self) -> list[str]:
+        """Returns the accounts that have joined or left the client since the close."""
+        rows = closes.read(self.project.lake, self.name).rows
+        then = closes.accounts_in(rows.filter(pc.field("client").isin([self.client or ""])))
+        return sorted(map(" ".join, then ^ closes.accounts_in(rows.filter(self._is_own)))) if self.client else []
 
     def latest(self, currency: str) -> tuple[pa.Table, str]:
         """The rows that a close would freeze now, and what its incomplete days wait for."""
@@ -98,18 +106,47 @@ class Month:
             raise Problem(f"{self.name} is not between start_date, {self.project.settings.start_date}, and today.")
         return replace(Selection.of(self.project, days, self.client), currency=currency)
 
-    def _rows_to_keep(self, before: Close, selection: Selection, again: bool) -> pa.Table:
-        if selection.accounts is None:
-            closed_already, others = before.whole, before.rows.slice(0, 0)
-        else:
-            others = closes.without(before.rows, selection.accounts, self.client)
-            closed_already = others.num_rows < before.rows.num_rows
-        if closed_already and not again:
+    @property
+    def _is_own(self) -> pc.Expression:
+        """Of a client that has left the settings, only the close itself knows the accounts."""
+        was_own = pc.field("client").isin([self.client or ""])
+        if (client := self.project.settings.clients.get(self.client or "")) is None:
+            return was_own
+        return closes.of_accounts(client.ids) | (was_own & pc.field("account_id").is_null())
+
+    def _is_closed(self, close: Close) -> bool:
+        if close.whole or not self.client:
+            return close.whole
+        client = self.project.settings.clients.get(self.client)
+        has_all = client is not None and bool(client.ids) and closes.accounts_in(close.rows).issuperset(client.ids)
+        return has_all or self.client in close.rows["client"].unique().to_pylist()
+
+    def _rows_to_keep(self, before: Close, again: bool) -> pa.Table:
+        if again:
+            return before.rows.filter(~self._is_own) if self.client else before.rows.slice(0, 0)
+        if self._is_closed(before):
             raise Problem(
                 f"{self} is closed already. --diff shows what has changed since, --reprint writes its workbook, "
                 "and --again replaces the close with the latest figures."
             )
-        return others if again else before.rows
+        return before.rows
+
+    def _in_client_currency(self, own: pa.Table, rows: pa.Table) -> pa.Table:
+        """That is the currency which the client had at its last close, or else today's."""
+        if not own.num_rows:
+            return own
+        project, named = self.project, rows.filter(pc.field("client").isin([self.client]))
+        if named.num_rows:
+            currency = named.sort_by("closed_at")["client_currency"][-1].as_py()
+        else:
+            currency = project.settings.clients[str(self.client)].currency or own["currency"][0].as_py()
+        unrated = own.filter((pc.field("client_currency") != currency) & (pc.field("currency") != currency))
+        wanted = {(row["date"], row["original_currency"]) for row in unrated.to_pylist() if row["original_currency"]}
+        inputs = replace(project.models.inputs, currency=currency)
+        rates = conversion.route(inputs, sorted(wanted)) if wanted else FX_RATES.schema.empty_table()
+        self._refuse_gaps((row["base"], currency, [row["date"]]) for row in rates.to_pylist() if row["rate"] is None)
+        parameters = {"client": self.client, "currency": currency}
+        return query(project.lake, "in_client_currency", parameters, closed=own, rates=rates)
 
     def _rows(self, selection: Selection, currencies: Mapping[str, str], frozen: pa.Table) -> pa.Table:
         """Of the accounts that are not frozen yet. `currencies` are the clients' own."""
@@ -123,12 +160,17 @@ class Month:
                 [selection.rates, *(replace(selection, currency=code).rates for code in others)]
             ),
         )
-        accounts = set(zip(*frozen.select(["source", "account_id"]).to_pydict().values(), strict=True))
-        return closes.without(rows.select(CLOSES.schema.names).cast(CLOSES.schema), accounts, None)
+        return (
+            rows.select(CLOSES.schema.names).cast(CLOSES.schema).filter(~closes.of_accounts(closes.accounts_in(frozen)))
+        )
 
     def _require_rates(self, rows: pa.Table) -> None:
-        for gap in query(self.project.lake, "missing_rates", closed=rows).to_pylist():
+        gaps = query(self.project.lake, "missing_rates", closed=rows).to_pylist()
+        self._refuse_gaps((gap["base"], gap["quote"], gap["days"]) for gap in gaps)
+
+    def _refuse_gaps(self, gaps: Iterable[tuple[str | None, str, list[date]]]) -> None:
+        for base, quote, days in gaps:
             raise Problem(
-                f"{self} has no total: there is no rate from {gap['base'] or 'an unnamed currency'} to {gap['quote']} "
-                f"on {describe(gap['days'])}. Add a CSV file with date,base,quote,rate to `fx_rates`."
+                f"{self} has no total: there is no rate from {base or 'an unnamed currency'} to {quote} "
+                f"on {describe(days)}. Add a CSV file with date,base,quote,rate to `fx_rates`."
             )

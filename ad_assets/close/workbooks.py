@@ -64,5 +64,7 @@ def of_changes(title: str, closed: pa.Table, changes: Changes) -> bytes:
 def _circumstances(closed: pa.Table) -> Iterable[str]:
     moments = ", ".join(f"{moment:%Y-%m-%d %H:%M}" for moment in sorted(closed["closed_at"].unique().to_pylist()))
     yield f"Closed on {moments} UTC. Amounts are in {closed['currency'][0]}."
+    if closed["account_id"].null_count:
+        yield "Accounts that were forgotten since still count in the totals, without their names."
     if incomplete := closed.filter(~pc.field("complete"))["date"].unique().to_pylist():
         yield f"Incomplete at the close: {describe(incomplete)}."

@@ -71,7 +71,7 @@ class Feed:
     note: str = ""
     """What a reader of the report should know of these figures."""
     when_larger: str = ""
-    """What a person should do where this feed's copy is clearly larger than the original, and has no `trust`."""
+    """The trouble of a copy that is clearly larger and has no `trust`. It may name the `{amount}` and `{days}`."""
 
     def __post_init__(self) -> None:
         known, subject = FEED_COLUMNS.get(self.kind, {}), f"The {self.kind} feed of {self.table.name}"

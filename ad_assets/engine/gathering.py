@@ -72,6 +72,9 @@ class Gatherer:
         self._in_memory.pop(table, None)
         return [self._pending.pop(key) for key in list(self._pending) if key[0] is table]
 
+    def put_back(self, pending: PendingDay) -> None:
+        self._pending[pending.table, pending.day] = pending
+
     def _wait(self, until_left: int) -> None:
         while len(self._reading) > until_left:
             self._reading.popleft().result()

@@ -11,7 +11,7 @@ from ad_assets.days import between, today
 from ad_assets.engine.checks.thresholds import Thresholds
 from ad_assets.engine.policy import FetchPolicy
 from ad_assets.lake.archive import Archive
-from ad_assets.lake.forgotten import forgotten
+from ad_assets.lake.forgotten import Forgotten, forgotten
 from ad_assets.lake.lake import Lake
 from ad_assets.lake.storage import Storage
 from ad_assets.lake.table import Table
@@ -31,6 +31,11 @@ class Context:
     thresholds: Thresholds = field(default_factory=Thresholds)
     by_app: bool = False
     """The settings map apps, so money is wanted by app and country too."""
+
+    @cached_property
+    def forgotten(self) -> Forgotten:
+        """It is read once, so that all of a run goes by the same list."""
+        return forgotten(self.lake.storage)
 
     @property
     def archive(self) -> Archive:
@@ -53,14 +58,18 @@ class TableGroup(ABC):
         self.context, self.lake = context, context.lake
         self._discovered = False
 
-    @cached_property
+    @property
     def forgotten(self) -> set[str]:
         """The accounts that `forget` has removed. They are not planned, and their rows are not stored."""
-        return forgotten(self.lake.storage).get(self.name, set())
+        return self.context.forgotten.get(self.name, set())
 
     @abstractmethod
     def policies(self, table: Table) -> Iterable[FetchPolicy]:
         """One for each account. It asks no vendor, so that `status` works offline."""
+
+    def policies_in_force(self, table: Table) -> Iterable[FetchPolicy]:
+        """A table that is switched off has none, so its days survey as `ended`."""
+        return self.policies(table) if table in self.tables else ()
 
     def days(self) -> list[date]:
         """Those that are kept up to date."""

@@ -17,7 +17,7 @@ from ad_assets.engine.merge import Published
 from ad_assets.engine.pending import Repair
 from ad_assets.engine.policy import FetchPolicy
 from ad_assets.engine.precedence import AccountFacts, decide_state
-from ad_assets.engine.run import Observer, Run
+from ad_assets.engine.run import Run, Trial
 from ad_assets.engine.source import Source
 from ad_assets.engine.stages import run_stages
 from ad_assets.engine.states import DayStatus
@@ -166,14 +166,14 @@ class Preview:
             if (each.day, each.account) in in_doubt:
                 kept = each.after.version if each.after.is_held else ""
                 answer = each.before if each.before and not each.is_loaded and not kept else each.offered
-                word = Word(answer.version, each.offered.total(self.table.money), kept=kept, at=now())
+                word = Word.on(answer.version, each.offered.amounts(self.table.money), kept, now())
                 self._acceptances.setdefault(each.day, {})[each.account] = Review(word=word)
         if in_doubt:
             self._try_out()
 
     def _try_out(self) -> dict[ImportFile, str]:
         """Finds the days, and returns the files that cannot be loaded."""
-        run = Run(self.source, self.scratch, observer=(seen := _Seen()), dry_run=True)
+        run = Run(self.source, self.scratch, observer=(seen := Trial()), dry_run=True)
         self._run_stages(run, (offer.answer(self.table, dry_run=True) for offer in self._offers))
         self.days, problems = [], {}
         for offer in self._offers:
@@ -209,11 +209,3 @@ class Preview:
         named = problem if problem.startswith(file.name) else f"{file.name}: {problem.rstrip('.')}."
         self.problems.append(f"{named} Nothing of this file was loaded.")
         self._rows = [rows for rows in self._rows if rows.file is not file]
-
-
-class _Seen(Observer):
-    def __init__(self) -> None:
-        self.days: dict[tuple[date, str], Published] = {}
-
-    def published(self, table: Table, days: dict[date, Published]) -> None:
-        self.days |= {(day, account): each for day, each in days.items() for account in each.offers}

@@ -92,7 +92,9 @@ def _reviewed(entry: Entry, review: Review) -> Entry:
 
 
 def _restored(offer: Entry, history: list[Change], money: str) -> Entry:
-    """With the table gone, the history alone can tell that a delivery has lost a part since it was read."""
+    """With the table gone, the history alone knows the day's measures, or that a delivery has lost a part."""
+    if history and history[-1].totals == offer.totals:
+        return replace(offer, most=history[-1].most, baseline={} if offer.slices else history[-1].baseline)
     if not history or history[-1].origin != offer.origin:
         return offer
     had, has = total_of(history[-1].totals, money), offer.total(money)
@@ -102,7 +104,8 @@ def _restored(offer: Entry, history: list[Change], money: str) -> Entry:
 def _dated(old: Entry | None, new: Entry, history: list[Change], moment: datetime) -> tuple[Entry, Change | None]:
     """Sets the entry's times. It adds a step to the history if the totals have changed or the day has ended."""
     has_ended = bool(history) and history[-1].partial and not new.partial
-    change = Change(moment, new.origin, new.totals, new.partial)
+    most, baseline = ({code: of[code] for code in new.totals if code in of} for of in (new.most, new.baseline))
+    change = Change(moment, new.origin, new.totals, new.partial, most, baseline)
     if old and old.digest == new.digest:
         entry = replace(new, first_stored_at=old.first_stored_at, changed_at=old.changed_at)
         return entry, change if has_ended else None

@@ -120,6 +120,8 @@ class PendingDay:
         opened = self.lake.storage.open(self.lake.key(self.table, self.day))
         if opened is None:
             return ABSENT
+        if self.table.inputs:  # It is computed again, so its remains are of no use to anyone.
+            return opened.tag
         path = self._new_path()
         with path.open("wb") as copy:
             shutil.copyfileobj(opened.file, copy, 8 << 20)

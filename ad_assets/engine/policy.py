@@ -22,6 +22,8 @@ class FetchPolicy:
     """A hash of the settings that an answer depends on. A day stored under another is outdated."""
     placeholder: bool = field(default=False, kw_only=True)
     """It stands for accounts that are not known yet, so that no day passes for complete without them."""
+    why_lost: str = field(default="", kw_only=True)
+    """For a policy whose days are absent as `lost`, this says why, and what to do."""
     when_outdated: ClassVar[State] = State.OUTDATED
 
     @property
@@ -30,7 +32,7 @@ class FetchPolicy:
         return datetime.min.replace(tzinfo=UTC)
 
     def absence(self, day: date) -> State | None:
-        """Why the day cannot be fetched, if so: pending, expired, undelivered, unavailable or ended."""
+        """Why the day cannot be fetched, if so: pending, expired, undelivered, unavailable, ended or lost."""
         return None
 
     def ripe(self, day: date) -> bool:

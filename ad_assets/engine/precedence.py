@@ -4,11 +4,11 @@ from datetime import date
 from decimal import Decimal
 from typing import NamedTuple
 
-from ad_assets.engine.checks.objections import Objection, Rule
+from ad_assets.engine.checks.objections import Objection, Rule, in_sentences
 from ad_assets.engine.checks.rules import CONFIRMED_AFTER
 from ad_assets.engine.policy import EXPIRING_WITHIN, GRACE, FetchPolicy
 from ad_assets.engine.states import DayStatus, Due, State
-from ad_assets.lake.findings import Finding, listed
+from ad_assets.lake.findings import Finding
 from ad_assets.lake.ledger import Entry, Rank, rank_of
 
 
@@ -38,7 +38,9 @@ def decide_state(
     policy, refusal = account.policy, account.refusal
     absence = policy.absence(day) if policy else State.ENDED
     stored = _judge(day, today, account, entry, doubts) if entry else None
-    if policy is None or absence is State.ENDED:
+    if policy and absence is State.LOST and entry and entry.rows:
+        return DayStatus(day, account.id, State.LOST, entry, reason=policy.why_lost)
+    if policy is None or absence in (State.ENDED, State.LOST):
         # Switching off ends the wait. It does not vouch for rows that are in doubt.
         if stored and entry and (stored.state is State.STORED or (stored.state is State.DOUBTFUL and entry.rows)):
             return stored._replace(settled=stored.state.complete)
@@ -115,7 +117,7 @@ def _judge(day: date, today: date, account: AccountFacts, entry: Entry, doubts: 
         state = State.DOUBTFUL
     else:
         state = State.PARTIAL if entry.partial or doubts else State.STORED
-    reason = listed([doubt.reason for doubt in doubts], " ")
+    reason = in_sentences(doubts)
     if doubts and state is State.PARTIAL:
         reason += " A later answer has yet to confirm that."
     return DayStatus(day, account.id, state, entry, reason=reason, doubts=doubts)

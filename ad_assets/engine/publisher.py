@@ -45,6 +45,8 @@ class Publisher:
         self._waiting_since: dict[Table, float] = {}
         self._newest_sound: dict[Table, Versions] = defaultdict(dict)
         self._newest_with_rows: dict[Table, Versions] = defaultdict(dict)
+        self._published: set[Table] = set()
+        self._unwitnessed: set[Table] = set()
         self._evidence: dict[Table, Evidence] = {}
         self._writers = ThreadPoolExecutor(self._lake.requests_at_once, "publish")
 
@@ -88,35 +90,51 @@ class Publisher:
     def check(self, table: Table, manifest: Manifest, streams: Iterable[Stream]) -> None:
         """The days that pass wait to be published. The others are reported."""
         if self._meets_another(table, manifest):
-            self.publish([table], keep_tickets=True)
+            self._wait_for_archive()
+            self._publish_table(table, may_wait=False)
         self._under_way[table].append(checker := DayChecker(table, manifest, self._run.group.forgotten))
         self._gatherer.read(checker, streams)
 
     def overdue(self) -> list[Table]:
         return [table for table, at in self._waiting_since.items() if at <= time.monotonic() - PUBLISH_EVERY_SECONDS]
 
-    def publish(self, tables: Collection[Table] | None = None, keep_tickets: bool = False) -> None:
-        """These tables, or all."""
-        archiving, self._archiving = self._archiving, []
-        for archived in archiving:
-            archived.result()
+    def publish(self, tables: Collection[Table] | None = None) -> None:
+        """Publishes these tables, or all."""
+        self._wait_for_archive()
         for table in list(self._waiting_since | self._run.repairs) if tables is None else tables:
-            self._publish_table(table)
-            if not keep_tickets:
-                list(self._writers.map(self._lake.storage.delete, self._tickets.pop(table, ())))
-                self._waiting_since.pop(table, None)
+            self._publish_table(table, may_wait=self._published.isdisjoint(self._run.group.witnesses(table)))
+            self._published.add(table)
+            list(self._writers.map(self._lake.storage.delete, self._tickets.pop(table, ())))
+            self._waiting_since.pop(table, None)
+        for table in list(self._unwitnessed):
+            if tables is None or not self._published.isdisjoint(self._run.group.witnesses(table)):
+                self._publish_table(table, may_wait=False)
         if tables is None:
             self._newest_sound.clear()
             self._newest_with_rows.clear()
 
-    def _publish_table(self, table: Table) -> None:
+    def _wait_for_archive(self) -> None:
+        archiving, self._archiving = self._archiving, []
+        for archived in archiving:
+            archived.result()
+
+    def _publish_table(self, table: Table, may_wait: bool) -> None:
+        """With `may_wait`, a day whose money has moved waits for a witness, by which it could still be held."""
         repair = self._repair(table)
         self._offer(table)
         for day in repair.reviews:  # an acceptance needs no new answer
             self._gatherer.day(table, day)
+        self._unwitnessed.discard(table)
         if not (days := self._gatherer.take(table)):
             return
         judge = Judge(self._run.group, table, [pending.day for pending in days], self._evidence_before(table))
+        if may_wait and self._run.group.witnesses(table):
+            stored = self._lake.ledgers(table, [pending.day for pending in days], damaged={})
+            for pending in list(days):
+                if any(judge.has_moved(stored.get(pending.day, {}).get(a), each) for a, each in pending.offers.items()):
+                    days.remove(pending)
+                    self._gatherer.put_back(pending)
+                    self._unwitnessed.add(table)
         results = self._writers.map(lambda pending: self._publish_day(pending, judge, repair), days)
         published = {pending.day: result for pending, result in zip(days, results, strict=True) if result}
         self._run.note_published(table, published)
@@ -134,9 +152,10 @@ class Publisher:
             return Evidence({}, [])
         if unknown := [each for each in (table, *group.witnesses(table)) if each not in self._evidence]:
             with self._lake.reading_once(unknown):
-                self._evidence |= {each: evidence_of(group, each) for each in unknown}
-            if group.witnesses(table) and not self._run.dry_run:
-                note_disputed(group, {each: self._evidence[each].disputed for each in unknown})
+                for each in unknown:
+                    self._evidence[each] = found = evidence_of(group, each)
+                    if group.witnesses(each) and not self._run.dry_run:
+                        note_disputed(group, each, found.disputed, found.compared)
         return self._evidence[table]
 
     def _publish_day(self, pending: PendingDay, judge: Judge, repair: Repair) -> Published | None:

@@ -7,8 +7,9 @@ from datetime import date
 from typing import NamedTuple
 
 from ad_assets.days import CURRENT, describe, spans
+from ad_assets.engine.checks.figures import as_floats
 from ad_assets.engine.states import DayStatus, State
-from ad_assets.lake.ledger import fingerprint
+from ad_assets.lake.ledger import fingerprint, is_import
 from ad_assets.lake.table import Table
 
 _DAYS_NAMED, _LONGEST_REASON = 3, 400
@@ -23,14 +24,14 @@ class Question(NamedTuple):
 
     @property
     def reasons(self) -> list[str]:
-        """A line for each of the first few days, with the amounts of the first table that is in question then."""
+        """A line for each of the first few days, with the amounts of one table. Held days come first."""
         by_day: dict[date, TableStatus] = {}
-        for table, status in self.covers:
+        for table, status in sorted(self.covers, key=lambda each: (each[1].state is not State.HELD, each[1].day)):
             by_day.setdefault(status.day, (table, status))
         has_one_table = len({table for table, _ in self.covers}) == 1
         lines = [
             f"{describe([day])}{'' if has_one_table else f' in {table.name}'}: {brief(status.reason)}"
-            for day, (table, status) in sorted(by_day.items())
+            for day, (table, status) in by_day.items()
         ]
         if (more := len(lines) - _DAYS_NAMED) > 0:
             return [*lines[:_DAYS_NAMED], f"And {more} more. `ads.coverage` has each day's reason."]
@@ -41,7 +42,9 @@ class Question(NamedTuple):
         """The commands, by when each is the right one."""
         is_empty = all(status.entry and status.entry.is_newest_empty for _, status in self.covers)
         flag = "--accept-empty" if is_empty else f"--accept-figures --shown {mark_of(self.covers)}"
-        answers = {"If the vendor is right": self.command(flag)}
+        holds = (status.entry.hold for _, status in self.covers if status.entry)
+        whose = "imported file" if all(hold and is_import(hold.origin) for hold in holds) else "vendor"
+        answers = {f"If the {whose} is right": self.command(flag)}
         if any(status.state is State.HELD for _, status in self.covers):
             answers["If the stored rows are right"] = self.command("--keep-stored")
         return answers
@@ -76,7 +79,7 @@ def questions(statuses: Iterable[TableStatus]) -> Iterator[Question]:
 def mark_of(statuses: Iterable[TableStatus]) -> str:
     """It changes with the figures in question, so that a command which carries it accepts no others."""
     figures = [
-        (table.name, status.day, status.account, float(status.entry.newest_total(table.money)))
+        (table.name, status.day, status.account, sorted(as_floats(status.entry.newest_amounts(table.money)).items()))
         for table, status in statuses
         if status.entry
     ]
@@ -84,4 +87,8 @@ def mark_of(statuses: Iterable[TableStatus]) -> str:
 
 
 def brief(reason: str) -> str:
-    return reason if len(reason) <= _LONGEST_REASON else f"{reason[:_LONGEST_REASON]}…"
+    """Cuts a long one at the end of a sentence, if it has any."""
+    if len(reason) <= _LONGEST_REASON:
+        return reason
+    sentences, stop, _ = reason[:_LONGEST_REASON].rpartition(". ")
+    return f"{sentences}. …" if stop else f"{reason[:_LONGEST_REASON]}…"

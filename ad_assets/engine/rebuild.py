@@ -17,7 +17,6 @@ from ad_assets.lake.archive import Manifest, Reviews
 from ad_assets.lake.dayfile import Damaged, DayFile
 from ad_assets.lake.findings import Finding, Severity
 from ad_assets.lake.lake import Lake
-from ad_assets.lake.ledger import Review
 from ad_assets.lake.table import Table
 
 
@@ -37,15 +36,13 @@ def rebuild(run: Run, source: Source, tables: Sequence[Table], first: date, last
 
 
 def archived_answers(
-    run: Run, source: Source, table: Table, first: date, last: date, given: Reviews | None = None
+    run: Run, source: Source, table: Table, first: date, last: date, reviews: Reviews | None = None
 ) -> Iterator[Event]:
-    """Newest first, so that an answer which can no longer win is not even read. `given` joins the archived reviews."""
+    """Newest first, so that an answer which can no longer win is not even read. `reviews` replace the archived ones."""
     archive, days = source.context.archive, [day for day in source.context.days() if first <= day <= last]
     first, last = (first, last) if table.partitioned else (CURRENT, CURRENT)
-    reviews = {day: of_day for day, of_day in archive.reviews(table).items() if first <= day <= last}
-    for day, account, review in ((d, *each) for d, of_day in (given or {}).items() for each in of_day.items()):
-        of_day = reviews.setdefault(day, {})
-        of_day[account] = of_day.get(account, Review()).merged(review)
+    reviews = archive.reviews(table) if reviews is None else reviews
+    reviews = {day: of_day for day, of_day in reviews.items() if first <= day <= last}
     repair = run.repairs[table] = Repair(
         archive.changes(table), reviews, damaged_files(source.lake, table, first, last)
     )

@@ -33,6 +33,16 @@ class Observer:
         """A table is whole in the lake and in Postgres while others are awaited. This is called on another thread."""
 
 
+class Trial(Observer):
+    """Keeps what a dry run would publish, by day and account."""
+
+    def __init__(self) -> None:
+        self.days: dict[tuple[date, str], Published] = {}
+
+    def published(self, table: Table, days: dict[date, Published]) -> None:
+        self.days |= {(day, account): each for day, each in days.items() for account in each.offers}
+
+
 @dataclass
 class Run:
     """One run of a source or of the models, and what it has found."""

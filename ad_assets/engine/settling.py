@@ -1,6 +1,7 @@
 """Gives effect to a person's word on held and doubtful days."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache
 
 from msgspec.structs import replace
 
@@ -25,9 +26,12 @@ def settle_figures(run: Run, source: Source, request: SyncRequest) -> Iterator[E
     """Carries out `accept_figures` and `keep_stored`."""
     if not (request.accept_figures or request.keep_stored):
         return
-    check_shown(source, request)
-    decided = _kept if request.keep_stored else _accepted
-    reviews = [(each, review) for each in _stored(source, request) if (review := decided(*each))]
+    if request.keep_stored:
+        archived = cache(source.context.archive.reviews)
+        decided = [(each, _kept(*each, archived)) for each in _stored(source, request)]
+    else:
+        decided = [(each, _accepted(*each)) for each in shown(source, request)]
+    reviews = [(each, review) for each, review in decided if review]
     if not reviews:
         subject = "held or was accepted" if request.keep_stored else "held or doubtful"
         yield Finding.of(Severity.WARNING, f"Nothing was settled in {source.name}: none of these days is {subject}.")
@@ -45,12 +49,17 @@ def accept_empty(run: Run, source: Source, request: SyncRequest) -> Iterator[Eve
     yield from _settled(run, source, reviews)
 
 
-def check_shown(group: TableGroup, request: SyncRequest) -> None:
-    """Refuses to accept other figures than those that the person saw."""
-    in_question = [each for each in _stored(group, request) if each[1].is_in_question] if request.shown else []
-    if in_question and request.shown != mark_of(in_question):
-        lines = [line for question in questions(in_question) for line in (*question.reasons, question.cure)]
-        raise BadUsage("\n".join(["The figures have changed since they were shown, so none was accepted.", *lines]))
+def shown(group: TableGroup, request: SyncRequest) -> list[TableStatus]:
+    """Returns the days that are to be accepted. It refuses other figures than those that the person saw."""
+    open_to_a_word = [each for each in _stored(group, request) if _accepted(*each)]
+    if not request.shown or not open_to_a_word:
+        return open_to_a_word
+    in_question = [each for each in open_to_a_word if each[1].is_in_question]
+    for statuses in (in_question, open_to_a_word):
+        if request.shown == mark_of(statuses):
+            return statuses
+    lines = [line for question in questions(in_question) for line in (*question.reasons, question.cure)]
+    raise BadUsage("\n".join(["The figures have changed since they were shown, so none was accepted.", *lines]))
 
 
 def _stored(group: TableGroup, request: SyncRequest) -> list[TableStatus]:
@@ -71,14 +80,17 @@ def _accepted(table: Table, status: DayStatus) -> Review | None:
     return Review(word=_word_on(table, entry, kept=entry.version if entry.is_held else ""))
 
 
-def _kept(table: Table, status: DayStatus) -> Review | None:
+def _kept(table: Table, status: DayStatus, archived: Callable[[Table], Reviews]) -> Review | None:
     """The stored rows are right. Without a hold, that withdraws an acceptance and brings back what it displaced."""
     entry = status.entry
     if entry and entry.is_held:
         return Review(word=replace(_word_on(table, entry, kept=entry.version), refused=True))
     if entry is None or entry.word is None or entry.word.refused or not entry.is_vouched_for(table.money):
         return None
-    word = replace(_word_on(table, entry, kept=entry.word.kept), refused=True)
+    # An acceptance of format 2 does not say what it displaced, but the hold that it ended does.
+    ended = archived(table).get(status.day, {}).get(status.account, Review()).hold
+    kept = entry.word.kept or (ended.kept if ended and ended.version == entry.word.version else "")
+    word = replace(_word_on(table, entry, kept), refused=True)
     if not (word.kept and entry.rows):
         return Review(word=word)
     hold = Hold(
@@ -95,7 +107,7 @@ def _kept(table: Table, status: DayStatus) -> Review | None:
 
 def _word_on(table: Table, entry: Entry, kept: str) -> Word:
     version = entry.newest_version if entry.is_held else entry.version
-    return Word(version, entry.newest_total(table.money), empty=entry.is_newest_empty, kept=kept, at=now())
+    return Word.on(version, entry.newest_amounts(table.money), kept, now(), entry.is_newest_empty)
 
 
 def _settled(run: Run, source: Source, reviews: list[tuple[TableStatus, Review]]) -> Iterator[Event]:
@@ -104,7 +116,11 @@ def _settled(run: Run, source: Source, reviews: list[tuple[TableStatus, Review]]
     for (table, status), review in reviews:
         by_table.setdefault(table, {}).setdefault(status.day, {})[status.account] = review
     for table, given in by_table.items():
-        yield from archived_answers(run, source, table, min(given), max(given), given)
+        merged = source.context.archive.reviews(table)
+        for day, of_day in given.items():
+            known = merged.setdefault(day, {})
+            known |= {account: known.get(account, Review()).merged(review) for account, review in of_day.items()}
+        yield from archived_answers(run, source, table, min(given), max(given), merged)
         ledgers = source.lake.ledgers(table, given, damaged={})
         unsettled = set()
         for day, of_day in given.items():

@@ -1,7 +1,7 @@
 """What a source supplies: answers, and the decoding of their payloads. The engine does the rest."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from pathlib import Path
@@ -57,6 +57,11 @@ class WorkItem:
 class Source(TableGroup):
     """A vendor, or any other place that figures come from. It is made from its settings and a `Context`."""
 
+    asks_when_removed = False
+    """A table that leaves the settings may only have been renamed. Its days are incomplete until the user says."""
+    switched_off: Collection[str] = ()
+    """The names of such tables whose history the settings say counts."""
+
     def __init__(self, settings: Any, context: Context) -> None:
         super().__init__(context)
         self.settings = settings
@@ -92,9 +97,6 @@ class Source(TableGroup):
         Only a source whose payloads hold several accounts needs it. The engine removes their scopes.
         """
         return None
-
-    def forget_state(self) -> None:
-        """Removes from the working state whatever says more of the `forgotten` accounts than their ids."""
 
     def out_of_reach(self) -> list[str]:
         """Where its data stays after `forget`, for the receipt."""

@@ -51,9 +51,8 @@ class Survey:
         with self._lake.reading_once([table, *group.witnesses(table)]):
             self._files, self._notes = self._lake.files(table), notes(self._lake, table)
             self._evidence = evidence_of(group, table)
-            switched_on = group.policies(table) if table in group.tables else ()
             self.policies: dict[str, FetchPolicy] = {
-                policy.account: policy for policy in switched_on if policy.account not in group.forgotten
+                each.account: each for each in group.policies_in_force(table) if each.account not in group.forgotten
             }
         self._accounts = [self._account(name) for name in self.policies | self._evidence.accounts]
 

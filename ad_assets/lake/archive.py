@@ -27,6 +27,7 @@ _MANIFEST = ".manifest.json"
 _ANSWER = re.compile(r"/(?P<first>[\d-]{10})_(?P<last>[\d-]{10})_\w+[^/]*$")
 Journal = dict[date, dict[str, list[Change]]]
 Reviews = dict[date, dict[str, Review]]
+_LOGS = {"changes": Journal, "reviews": Reviews}
 
 
 class Scope(msgspec.Struct, omit_defaults=True):
@@ -111,6 +112,13 @@ class Archive:
             self.storage.put(payload_key, payload)
         self.storage.put(key, msgspec.json.encode(manifest))
 
+    def overwrite(self, answer: Archived, manifest: Manifest, payloads: Sequence[Path | bytes] | None) -> None:
+        """Without `payloads`, the answer keeps those that it has."""
+        if payloads is None:
+            self.storage.put(answer.key, msgspec.json.encode(manifest))
+        else:
+            self.keep(answer.key, manifest, payloads)
+
     def open(self, key: str) -> pa.NativeFile:
         opened = self.storage.open(key)
         if opened is None:
@@ -164,34 +172,44 @@ class Archive:
     def keep_reviews(self, table: Table, reviews: Reviews) -> None:
         self._append(table, "reviews", reviews)
 
-    def reviews(self, table: Table) -> Reviews:
+    def reviews(self, table: Table, change: Callable[[Review], Review] = lambda review: review) -> Reviews:
+        """Returns the newest hold and word of each day, of those that `change` leaves."""
         merged: Reviews = {}
         for day, account, review in self._appended(table, "reviews", Reviews):
             of_day = merged.setdefault(day, {})
-            of_day[account] = of_day.get(account, Review()).merged(review)
+            of_day[account] = of_day.get(account, Review()).merged(change(review))
         return merged
 
-    def rewrite_logs(self, table: Table, keep: Callable[[str, Change | Review], bool]) -> None:
-        """Leaves only the changes and reviews that pass. `keep` is given the account too."""
+    def rewrite_changes(self, table: Table, change: Callable[[str, list[Change]], list[Change]]) -> None:
+        """`change` is given each account with its logged steps, and returns those that stay."""
+        self._rewrite(table, "changes", lambda _, account, steps: change(account, steps), nothing=[])
 
-        def kept(account: str, logged: list[Change] | Review) -> list[Change] | Review | None:
-            if isinstance(logged, Review):
-                return logged if keep(account, logged) else None
-            return [change for change in logged if keep(account, change)]
+    def rewrite_reviews(self, table: Table, change: Callable[[date, str, Review], Review]) -> None:
+        self._rewrite(table, "reviews", change, nothing=Review())
 
-        for log, of_type in (("changes", Journal), ("reviews", Reviews)):
-            keys = [listed.key for listed in self.storage.list(f"raw/{folder(table)}/{log}/")]
-            for key, before in zip(keys, self._read(keys, of_type), strict=True):
-                if isinstance(before, Problem):
-                    raise before
-                after = {
-                    day: {a: k for a, each in of_day.items() if (k := kept(a, each))} for day, of_day in before.items()
-                }
-                if after != before:
-                    self.storage.put(key, msgspec.json.encode(after))
+    def check_logs(self, table: Table) -> None:
+        for log in _LOGS:
+            self._log(table, log)
 
     def displaced(self, table: Table) -> list[str]:
         return [listed.key for listed in self.storage.list(f"raw/{folder(table)}/displaced/")]
+
+    def _log(self, table: Table, log: str) -> dict[str, Any]:
+        """Returns each file's content by its key, and raises if one is damaged."""
+        keys = [listed.key for listed in self.storage.list(f"raw/{folder(table)}/{log}/")]
+        contents = dict(zip(keys, self._read(keys, _LOGS[log]), strict=True))
+        for problem in (each for each in contents.values() if isinstance(each, Problem)):
+            raise problem
+        return contents
+
+    def _rewrite(self, table: Table, log: str, change: Callable[[date, str, Any], Any], nothing: object) -> None:
+        for key, before in self._log(table, log).items():
+            after = {
+                day: {a: kept for a, each in of_day.items() if (kept := change(day, a, each)) != nothing}
+                for day, of_day in before.items()
+            }
+            if after != before:
+                self.storage.put(key, msgspec.json.encode(after))
 
     def _append(self, table: Table, log: str, content: Journal | Reviews) -> None:
         key = f"raw/{folder(table)}/{log}/{now():%Y-%m-%dT%H%M%S}_{uuid.uuid4().hex[:8]}.json"

@@ -18,10 +18,11 @@ def forgotten(storage: Storage) -> Forgotten:
 
 
 @retry_on_change
-def change_forgotten(storage: Storage, source: str, change: Callable[[set[str]], set[str]]) -> None:
+def change_forgotten(storage: Storage, accounts: Forgotten, change: Callable[[set[str], set[str]], set[str]]) -> None:
+    """`change` is given each source's listed ids and these, and returns the new list."""
     known, tag = _read(storage)
-    content = msgspec.json.encode(known | {source: change(known.get(source, set()))}, order="deterministic")
-    storage.put(_KEY, content, expect=tag)
+    known |= {source: change(known.get(source, set()), ids) for source, ids in accounts.items()}
+    storage.put(_KEY, msgspec.json.encode(known, order="deterministic"), expect=tag)
 
 
 @retry_on_change

@@ -20,6 +20,8 @@ from ad_assets.lake.table import Table
 from ad_assets.threads import REQUESTS_AT_ONCE, WORKERS, side_by_side
 
 T = TypeVar("T")
+ARCHIVED = "raw/state/"
+"""A document of the working state whose name begins so lies in the archive, since it could not be learnt again."""
 _FILE_KEY = re.compile(r"tables/\w+/\w+/(?:date=(\d{4}-\d\d-\d\d)/)?data\.parquet")
 
 retry_on_change = retry(
@@ -165,11 +167,23 @@ class Lake:
         return f"{subject} {self.storage.url}/{table.name}"
 
     def clear_leftovers(self) -> None:
-        """This machine's cache, and the files that killed runs were about to rename. No run may be under way."""
+        """Removes this machine's cache, and the files that killed runs were about to rename."""
         self._cache.clear()
-        for listed in self.storage.list(".locks/"):
-            if not listed.key.endswith(".lock"):
+        self.storage.clear_leftovers()
+
+    def clear_state(self, words: Collection[str], prefixes: Sequence[str]) -> None:
+        """Drops the documents whose names begin so, and each item elsewhere that has one of the words."""
+        pattern = re.compile("|".join(rf"(?<![\w.-]){re.escape(word)}(?![\w-]|\.\w)" for word in words) or "(?!)")
+
+        def without(items: dict[str, Any]) -> dict[str, Any]:
+            return {key: item for key, item in items.items() if not pattern.search(f"{key} {item}")}
+
+        for listed in (*self.storage.list("state/"), *self.storage.list(ARCHIVED)):
+            name = listed.key.removeprefix("state/")
+            if name.startswith(tuple(prefixes)):
                 self.storage.delete(listed.key)
+            elif not name.startswith("jobs/"):
+                self.update_state(name.removesuffix(".json"), object, without)
 
     def state(self, name: str, of_type: type[T]) -> dict[str, T]:
         """A document of the working state: a mapping that is never the only copy of a figure."""
@@ -181,7 +195,7 @@ class Lake:
         content, tag = self._document(name)
         before = _decoded(content, of_type)
         if (after := change(dict(before))) != before and not self.read_only:
-            self.storage.put(f"state/{name}.json", msgspec.json.encode(after), expect=tag)
+            self.storage.put(_state_key(name), msgspec.json.encode(after), expect=tag)
 
     def once(self, read: Callable[..., T], *arguments: Hashable) -> T:
         """Within `reading_once`, the same call gives its first result again."""
@@ -199,8 +213,12 @@ class Lake:
 
     @retry_on_change
     def _document(self, name: str) -> tuple[bytes, str]:
-        opened = self.storage.open(f"state/{name}.json")
+        opened = self.storage.open(_state_key(name))
         return (opened.file.read(), opened.tag) if opened else (b"{}", ABSENT)
+
+
+def _state_key(name: str) -> str:
+    return f"{name}.json" if name.startswith(ARCHIVED) else f"state/{name}.json"
 
 
 def _tags(files: Mapping[date, Listed], days: Collection[date] | None) -> dict[date, str]:

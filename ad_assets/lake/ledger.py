@@ -1,6 +1,8 @@
 """What a day's file says about itself in its footer, and the rule for which answer wins."""
 
 import hashlib
+from collections import defaultdict
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from decimal import Decimal
 from enum import IntEnum
@@ -33,6 +35,10 @@ def version(rank: Rank, generated_at: datetime, *tie_breakers: datetime | int) -
         for part in (generated_at, *tie_breakers)
     )
     return "/".join((str(rank.value), *parts))
+
+
+def is_import(origin: str) -> bool:
+    return ".import" in origin
 
 
 def rank_of(version: str) -> Rank:
@@ -68,6 +74,8 @@ class Word(msgspec.Struct, gc=False, omit_defaults=True):
 
     version: str
     amount: Decimal
+    amounts: dict[str, Decimal] = {}
+    """The same by slice. Format 2 kept only the total."""
     refused: bool = False
     """The answer is wrong, and the stored rows are right. Otherwise the answer is right."""
     empty: bool = False
@@ -76,12 +84,28 @@ class Word(msgspec.Struct, gc=False, omit_defaults=True):
     """The version whose rows were stored in its place. It is empty if the answer itself was stored."""
     at: datetime = datetime.min.replace(tzinfo=UTC)
 
-    def covers(self, amount: Decimal) -> bool:
-        """A word outlasts re-reads for as long as they bring about the same money."""
-        return abs(amount - self.amount) <= abs(self.amount) / 10
+    def covers(self, amounts: Mapping[str, Decimal], share: Decimal = Decimal("0.1")) -> bool:
+        """A word outlasts re-reads for as long as each slice has about the same money."""
+        if not self.amounts:
+            return abs(sum(amounts.values()) - self.amount) <= abs(self.amount) * share
+        totals: dict[str, Decimal] = defaultdict(Decimal)
+        for name, amount in self.amounts.items():
+            totals[name[-3:]] += abs(amount)
+        # A slice that is under a hundredth of the day may move as far as one of that size.
+        return all(
+            abs(amounts.get(name, 0) - said) <= max(abs(said), totals[name[-3:]] / 100) * share
+            for name in amounts.keys() | self.amounts.keys()
+            for said in [self.amounts.get(name, Decimal())]
+        )
 
-    def accepts(self, version: str, amount: Decimal) -> bool:
-        return not self.refused and version == self.version and self.covers(amount)
+    def accepts(self, version: str, amounts: Mapping[str, Decimal]) -> bool:
+        return not self.refused and version == self.version and self.covers(amounts)
+
+    @classmethod
+    def on(cls, version: str, amounts: Mapping[str, Decimal], kept: str, at: datetime, empty: bool = False) -> "Word":
+        """Returns the acceptance of an answer."""
+        named = {name: amount for name, amount in amounts.items() if name}
+        return cls(version, sum(amounts.values(), Decimal()), named, empty=empty, kept=kept, at=at)
 
     @property
     def emptied_up_to(self) -> str:
@@ -170,7 +194,7 @@ class Entry(msgspec.Struct, omit_defaults=True, gc=False, kw_only=True):
 
     @property
     def imported(self) -> bool:
-        return ".import" in self.origin
+        return is_import(self.origin)
 
     @property
     def emptied(self) -> bool:
@@ -197,20 +221,23 @@ class Entry(msgspec.Struct, omit_defaults=True, gc=False, kw_only=True):
     def total(self, column: str) -> Decimal:
         return total_of(self.totals, column)
 
-    def newest_total(self, column: str) -> Decimal:
-        return Decimal() if self.emptied else self.hold.amount if self.hold else self.total(column)
+    def newest_amounts(self, column: str) -> dict[str, Decimal]:
+        """A hold of format 2 has no slices, so its total stands under no name."""
+        if self.hold is None or self.emptied:
+            return {} if self.emptied else self.amounts(column)
+        return self.hold.amounts or {"": self.hold.amount}
 
     def is_kept(self, column: str) -> bool:
         """A person has kept these rows against the held answer, or against one like it."""
         word = self.word
-        return bool(word and word.refused and word.kept == self.version and word.covers(self.newest_total(column)))
+        return bool(word and word.refused and word.kept == self.version and word.covers(self.newest_amounts(column)))
 
     def is_vouched_for(self, column: str) -> bool:
         """A person has said that these rows are right, or that there are none."""
         if not self.rows and self.accepted_empty:
             return True
         word = self.word
-        return word is not None and (word.kept == self.version if word.refused else word.covers(self.total(column)))
+        return word is not None and (word.kept == self.version if word.refused else word.covers(self.amounts(column)))
 
 
 def total_of(totals: Totals, column: str) -> Decimal:
@@ -229,6 +256,9 @@ class Change(msgspec.Struct, omit_defaults=True, gc=False):
     origin: str
     totals: Totals
     partial: bool = False
+    most: dict[str, float] = {}
+    baseline: dict[str, float] = {}
+    """These two are the entry's for each currency, so that a table which is restored is measured as before."""
 
 
 History = dict[str, list[Change]]

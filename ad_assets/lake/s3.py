@@ -2,6 +2,7 @@
 
 import io
 import threading
+import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
@@ -113,16 +114,33 @@ class Bucket:
 
     def put(self, key: str, content: Path | bytes, expect: str | None = None) -> str:
         condition = {} if expect is None else {"IfNoneMatch": "*"} if expect == ABSENT else {"IfMatch": expect}
+        mark = uuid.uuid4().hex
         # One PutObject: a multipart upload does not honour the condition everywhere.
-        with (
-            self._explained(key, "PutObject"),
-            io.BytesIO(content) if isinstance(content, bytes) else content.open("rb") as body,
-        ):
-            return self._client.put_object(**self._address(key), Body=body, **condition)["ETag"]
+        try:
+            with (
+                self._explained(key, "PutObject"),
+                io.BytesIO(content) if isinstance(content, bytes) else content.open("rb") as body,
+            ):
+                return self._client.put_object(**self._address(key), Body=body, Metadata={"put": mark}, **condition)[
+                    "ETag"
+                ]
+        except Changed:
+            # If the reply to a put is lost, boto3 repeats it, and it then fails its own condition.
+            with self._explained(key, "GetObject"):
+                found = self._download(key, Range="bytes=0-0")[1]
+            if found["Metadata"].get("put") != mark:
+                raise
+            return found["ETag"]
 
     def delete(self, key: str) -> None:
         with self._explained(key, "DeleteObject"):
             self._client.delete_object(**self._address(key))
+
+    def remove_folder(self, folder: str) -> None:
+        """A bucket has no folders apart from its files."""
+
+    def clear_leftovers(self) -> None:
+        """A put is one request, which leaves nothing behind."""
 
     @retry(
         retry=retry_if_exception_type(_BrokenDownload),

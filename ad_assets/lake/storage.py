@@ -75,6 +75,12 @@ class Storage(Protocol):
 
     def delete(self, key: str) -> None: ...
 
+    def remove_folder(self, folder: str) -> None:
+        """Removes what is left of a folder whose files were deleted."""
+
+    def clear_leftovers(self) -> None:
+        """Removes what killed writers were about to store."""
+
 
 class RandomAccess(io.RawIOBase):
     """A file with a position of its own, over a function that reads from a start to an end."""
@@ -168,6 +174,15 @@ class Folder:
     def delete(self, key: str) -> None:
         with self._explained():
             (self.root / key).unlink(missing_ok=True)
+
+    def remove_folder(self, folder: str) -> None:
+        shutil.rmtree(self.root / folder, ignore_errors=True)
+
+    def clear_leftovers(self) -> None:
+        with self._explained():
+            for lock in (self.root / ".locks").glob("*.lock"):
+                with FileLock(lock):
+                    lock.with_suffix("").unlink(missing_ok=True)
 
     def _walk(self, folder: str, prefix: str, deep: bool) -> Iterator[Listed]:
         try:

@@ -2,10 +2,9 @@
 
 import re
 from calendar import monthrange
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
-from pathlib import PurePosixPath
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -16,6 +15,7 @@ from ad_assets.errors import Problem
 from ad_assets.lake.lake import Lake, retry_on_change
 from ad_assets.lake.storage import ABSENT
 from ad_assets.lake.table import Column, ColumnType, Table
+from ad_assets.models.queries import macros, query
 
 CLOSES = Table(
     "ads.closes",
@@ -25,7 +25,7 @@ CLOSES = Table(
         Column("month", ColumnType.TEXT, "Such as `2027-01`."),
         Column("client", ColumnType.TEXT, "The account's client at the close."),
         Column("source", ColumnType.TEXT, "As in `ads.accounts`."),
-        Column("account_id", ColumnType.TEXT, "As in `ads.accounts`."),
+        Column("account_id", ColumnType.TEXT, "As in `ads.accounts`. Null in the one line of a forgotten account."),
         Column("account_name", ColumnType.TEXT, "At the close."),
         Column("network", ColumnType.TEXT, "As in `ads.spend`."),
         Column("campaign_id", ColumnType.TEXT, "As in `ads.spend`."),
@@ -92,14 +92,14 @@ def rows(lake: Lake, days: Sequence[date]) -> pa.Table:
     return found.filter(pc.field("date").isin(pa.array(days, pa.date32())))
 
 
-def read(lake: Lake, month: str) -> Close:
+def read(lake: Lake, month: str, may_be_gone: bool = False) -> Close:
     """A month that is not closed has no rows."""
     if close := _read(lake, _key(month)):
         return close
-    if _published(lake, [day for day in lake.files(CLOSES) if month_of(day) == month]):
+    if not may_be_gone and _published(lake, [day for day in lake.files(CLOSES) if month_of(day) == month]):
         raise Problem(
-            f"{lake.storage.url}/{_key(month)} is gone, though {month} was closed. Restore it from a backup. "
-            f"To give the close up, delete the month's days in {lake.storage.url}/tables/ads/closes/ too."
+            f"{lake.storage.url}/{_key(month)} is gone, though {month} was closed. Restore it from a backup, or "
+            f"close the month afresh with `ad-assets close {month} --again`."
         )
     return Close(CLOSES.schema.empty_table())
 
@@ -114,32 +114,61 @@ def keep_replaced(lake: Lake, month: str, close: Close) -> None:
     _write(lake, _key(f"replaced/{month}_{now():%Y-%m-%dT%H%M%S.%f}"), Close(close.rows, close.whole))
 
 
-@retry_on_change
-def forget(
-    lake: Lake, accounts: Collection[tuple[str, str]], client: str | None = None, dry_run: bool = False
-) -> dict[str, int]:
-    """Removes the rows of these sources' accounts, and all that were closed for the client.
+def check_sound(lake: Lake) -> None:
+    accounts(lake)
 
-    Returns how many go from each archived close. `ads.closes` follows when the models are next updated.
+
+def accounts(lake: Lake) -> set[tuple[str, str]]:
+    """Returns the accounts that any close has rows of."""
+    closed = filter(None, (_read(lake, listed.key) for listed in lake.storage.list(_FOLDER)))
+    return {key for close in closed for key in accounts_in(close.rows)}
+
+
+def accounts_in(rows: pa.Table) -> set[tuple[str, str]]:
+    keys = rows.group_by(["source", "account_id"]).aggregate([]).to_pylist()
+    return {(key["source"], key["account_id"]) for key in keys if key["account_id"] is not None}
+
+
+@retry_on_change
+def forget(lake: Lake, clients: Mapping[tuple[str, str], str | None], client: str | None = None) -> int:
+    """Puts one line without names in the place of each of these accounts' rows, so that every total stays.
+
+    `clients` has each account's client of today, and `client` is one whose name goes too. Returns how many rows went.
     """
-    removed = {}
+    owners = pa.table(
+        [*zip(*clients, strict=True), [None if name == client else name for name in clients.values()]]
+        if clients
+        else [[]] * 3,
+        schema=pa.schema(dict.fromkeys(("source", "account_id", "client"), pa.string())),
+    )
+    removed = 0
     for listed in lake.storage.list(_FOLDER):
         if close := _read(lake, listed.key):
-            kept = without(close.rows, accounts, client)
+            kept = close.rows.filter(~of_accounts(clients))
             if count := close.rows.num_rows - kept.num_rows:
-                removed[PurePosixPath(listed.key).stem] = count
-                if not dry_run:
-                    _write(lake, listed.key, Close(kept, close.whole, close.tag))
+                kept = pa.concat_tables([kept, _forgotten_lines(lake, close.rows, owners)], promote_options="default")
+            names = pc.if_else(pc.is_in(kept["client"], pa.array([client], pa.string())), None, kept["client"])
+            kept = kept.set_column(kept.schema.get_field_index("client"), "client", names)
+            if not kept.equals(close.rows):
+                _write(lake, listed.key, Close(kept, close.whole, close.tag))
+            removed += count
     return removed
 
 
-def without(rows: pa.Table, accounts: Collection[tuple[str, str]], client: str | None) -> pa.Table:
-    """The rows that are neither these accounts' nor the client's."""
-    unwanted = pc.field("client").isin(pa.array([client] if client else [], pa.string()))
+def of_accounts(accounts: Collection[tuple[str, str]]) -> pc.Expression:
+    """Is true for these accounts' rows."""
+    wanted = pc.scalar(False)
     for source in {source for source, _ in accounts}:
         ids = [account for owner, account in accounts if owner == source]
-        unwanted |= pc.field("source").isin([source]) & pc.field("account_id").isin(ids)
-    return rows.filter(~unwanted)
+        wanted |= pc.field("source").isin([source]) & pc.field("account_id").isin(ids)
+    return wanted
+
+
+def _forgotten_lines(lake: Lake, rows: pa.Table, owners: pa.Table) -> pa.Table:
+    from ad_assets.lake.query import sql  # DuckDB is slow to import.
+
+    lines = sql(lake, macros() + query("forgotten_lines"), {}, frames={"closed": rows, "owners": owners})
+    return lines.cast(pa.schema(map(CLOSES.schema.field, lines.column_names)))
 
 
 def _published(lake: Lake, days: Collection[date]) -> list[date]:

@@ -26,9 +26,4 @@ def unmatched_copies(inputs: Inputs) -> Iterator[str]:
 
     tags = {day: summary.digest for day, summary in lake.summaries(DAILY).items()}
     if days := {day: amount for day, amount in lake.derived(DAILY, "unmatched", Decimal, tags, read).items() if amount}:
-        label = inputs.owners[feeds[0].table].label
-        yield (
-            f"{label} has {sum(days.values()):,.2f} {inputs.currency} more of another source's cost than that "
-            f"source's own tables, for {describe(days)}. It is left out, and those days are not complete. "
-            f"{feeds[0].when_larger}"
-        )
+        yield feeds[0].when_larger.format(amount=f"{sum(days.values()):,.2f} {inputs.currency}", days=describe(days))

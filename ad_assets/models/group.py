@@ -14,7 +14,6 @@ from ad_assets.engine.policy import FetchPolicy
 from ad_assets.engine.source import Source
 from ad_assets.engine.states import State
 from ad_assets.errors import Problem
-from ad_assets.lake.forgotten import forgotten
 from ad_assets.lake.ledger import Entry
 from ad_assets.lake.table import Table
 from ad_assets.lake.views import CLIENT_COLUMN, ViewSchema
@@ -25,7 +24,7 @@ from ad_assets.models.inputs import MONEY, AccountKey, Inputs
 from ad_assets.models.queries import breakdown
 from ad_assets.models.rates import Rates
 from ad_assets.models.recipe import BLANK, Recipe
-from ad_assets.models.retired import OpenSource, retired_sources
+from ad_assets.models.retired import OpenSource, RetiredSource, retired_sources
 from ad_assets.models.settings import ModelSettings
 from ad_assets.models.tables import DAILY
 
@@ -63,7 +62,7 @@ class Models(TableGroup):
         self, context: Context, sources: Sequence[Source], settings: ModelSettings, open_source: OpenSource
     ) -> None:
         super().__init__(context)
-        self._sources, self._open_source = sources, open_source
+        self.sources, self._open_source = sources, open_source
         rates = Rates(context, settings.fx_rates, settings.ecb_url)
         self._live = live = Inputs(self.lake, sources, settings, rates, context.thresholds, settings.currency)
         self.bank_problem = ""
@@ -81,8 +80,11 @@ class Models(TableGroup):
     @cached_property
     def inputs(self) -> Inputs:
         """With the sources that have left the settings."""
-        retired = retired_sources(self.lake, self._sources, self._open_source)
-        return replace(self._live, sources=[*self._sources, *retired])
+        return replace(self._live, sources=[*self.sources, *self.retired])
+
+    @cached_property
+    def retired(self) -> list[RetiredSource]:
+        return retired_sources(self.lake, self.sources, self._open_source)
 
     @property
     def feeds(self) -> list[Feed]:
@@ -137,7 +139,15 @@ class Models(TableGroup):
     discover_recent = discover
 
     def troubles(self) -> list[str]:
-        return [*conversion.stored_gaps(self.inputs), *unmatched_copies(self.inputs)]
+        return [*conversion.stored_gaps(self.inputs), *unmatched_copies(self.inputs), *self._troubles_of_retired()]
+
+    def _troubles_of_retired(self) -> list[str]:
+        return [trouble for source in self.retired for trouble in source.troubles()]
+
+    def _diagnose_retired(self) -> str:
+        if troubles := self._troubles_of_retired():
+            raise Problem(" ".join(troubles))
+        return f"the stored days of {', '.join(each.label for each in self.retired)} still count"
 
     def missing_rates(self, currencies: Iterable[str] = ()) -> list[str]:
         """For today, in these currencies and those of the known accounts. It asks the bank, and stores nothing."""
@@ -151,7 +161,7 @@ class Models(TableGroup):
 
     def view_schemas(self) -> Sequence[ViewSchema]:
         views = {table.short_name: table for table in self.tables if CLIENT_COLUMN in table.by_name}
-        gone = {(source, each) for source, ids in forgotten(self.lake.storage).items() for each in ids}
+        gone = {(source, each) for source, ids in self.context.forgotten.items() for each in ids}
         clients = self._live.settings.clients
         kept = (name for name, client in clients.items() if not client.ids or not gone.issuperset(client.ids))
         return [ViewSchema("client", views, clients=tuple(kept))]
@@ -160,6 +170,8 @@ class Models(TableGroup):
         settings = self._live.settings
         yield from self._live.rates.diagnose()
         yield "Currencies", partial(diagnosis.check_rates, self.missing_rates)
+        if self.retired:
+            yield "Removed sections", self._diagnose_retired
         if settings.clients:
             yield "Clients", lambda: diagnosis.check_clients(self.inputs)
         if settings.apps:

@@ -66,15 +66,7 @@ class Inputs:
 
     @cached_property
     def _feeds(self) -> list[Feed]:
-        """A table that was renamed holds the same money as before, so only the newest section's counts."""
-        newest: dict[tuple[str, str, str], object] = {}
-        kept = (
-            feed
-            for source in self.sources
-            for feed in source.feeds()
-            if not feed.holds or newest.setdefault((feed.source, feed.kind, feed.holds), source) is source
-        )
-        return sorted(kept, key=lambda feed: feed.table.name)
+        return sorted((feed for source in self.sources for feed in source.feeds()), key=lambda feed: feed.table.name)
 
 
 def table_of(rows: Iterable[tuple], schema: pa.Schema) -> pa.Table:

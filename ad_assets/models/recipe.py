@@ -67,8 +67,10 @@ class Recipe:
                 asked = days if frame in self._frames else sorted(parts)
                 for day, part in frame.fingerprints(asked).items() if asked else ():
                     parts[day].append((frame.name, part))
+        used = {key: value for key, value in self._parameters.items() if f"${key}" in self._sql}
+        # Any day's dictionaries may hold the text of other days, so all are written again once an account is forgotten.
         recipe = fingerprint(
-            self._sql, {key: value for key, value in self._parameters.items() if f"${key}" in self._sql}
+            self._sql, used, {each.name: each.forgotten for each in self._inputs.sources if each.forgotten}
         )
         return {day: fingerprint(recipe, parts[day]) if day in parts else BLANK for day in days}
 

@@ -44,6 +44,11 @@ def sync_models(run: Run, models: Models, request: SyncRequest) -> None:
             yield from (Finding.of(Severity.WARNING, warning) for warning in warnings)
 
     run_stages(run, request.tables, answers())
+    if run.postgres and (retired := [table for source in models.retired for table in source.declared_tables()]):
+        try:
+            run.postgres.drop_absent_days(retired)
+        except Problem as problem:
+            run.report(Severity.FAILED, problem)
 
 
 def rebuild_models(run: Run, models: Models, tables: Sequence[Table], first: date, last: date) -> None:

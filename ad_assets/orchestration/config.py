@@ -9,7 +9,7 @@ from pydantic import Field
 
 from ad_assets.engine.group import TableGroup
 from ad_assets.engine.planner import SyncRequest, check_accounts
-from ad_assets.engine.settling import check_shown
+from ad_assets.engine.settling import shown
 from ad_assets.errors import BadUsage, Problem
 from ad_assets.lake.table import Table
 from ad_assets.orchestration.names import ONLY_DUE_TAG
@@ -58,7 +58,8 @@ class SyncConfig(dg.Config):
             raise BadUsage(f"{key} needs days. Choose partitions, or give first_day and last_day.")
         word = self.model_dump(include={"accept_empty", "accept_figures", "keep_stored", "shown"})
         request = SyncRequest(tables, days, [*self.accounts, *self.profiles], **word)
-        check_shown(group, request)
+        if request.shown:
+            shown(group, request)
         if request.accounts and _has_discovered(group):
             check_accounts(group, request)
         return request

@@ -53,6 +53,8 @@ def open_instance(project: Project) -> Iterator[dg.DagsterInstance]:
         with instance:
             tidy(instance, project)
             yield instance
+            if project.forgotten_meanwhile():  # The logs of these runs were written after `forget` had erased the rest.
+                erase_history(instance)
     except (OperationalError, sqlite3.OperationalError) as error:
         cause = scrub(getattr(error, "orig", error)).strip()
         raise Problem(

@@ -20,12 +20,13 @@ from ad_assets.lake.lake import Lake, retry_on_change
 from ad_assets.lake.ledger import LedgerSummary, digests
 from ad_assets.lake.table import Table
 from ad_assets.lake.views import ViewSchema
+from ad_assets.postgres import removal
 from ad_assets.postgres.catalog import NameTaken, name_of, our_relation
 from ad_assets.postgres.connection import connect, transaction
 from ad_assets.postgres.copy_text import NUL_SIGN
 from ad_assets.postgres.owner import check_owner, hand_over, take_ownership
 from ad_assets.postgres.rows import DaysToCopy, write_differences
-from ad_assets.postgres.schemas import create_schemas, forget_schemas
+from ad_assets.postgres.schemas import CLIENT, create_schemas, forget_schemas
 from ad_assets.postgres.tables import (
     create_bookkeeping,
     create_table,
@@ -46,16 +47,14 @@ class Postgres:
         self._url, self._lake = url, lake
 
     def diagnose(self, tables: Sequence[Table] = ()) -> str:
-        with self._open() as connection:
-            check_owner(connection, read_id(self._lake.storage))
+        with self._owned() as connection:
             for table in tables:
                 (is_view_behind if table.sql else try_writing)(connection, table)  # raises if its name is taken
             info = connection.info
             return f"database {info.dbname}, version {info.parameter_status('server_version')}"
 
     def behind(self, tables: Sequence[Table]) -> list[Table]:
-        with self._open() as connection:
-            check_owner(connection, read_id(self._lake.storage))
+        with self._owned() as connection:
             return [table for table in tables if self._is_behind(connection, table)]
 
     def replicate(
@@ -78,6 +77,7 @@ class Postgres:
                     refusals.append(Finding.of(Severity.FAILED, refusal))
                     continue
                 if not table.sql:
+                    removal.drop_absent_days(connection, self._lake, table)
                     work += self._work(connection, table, recount)
             warnings |= create_schemas(connection, schemas)
         warnings |= self._replace_days(work, lake_id, cancelled or Event())
@@ -87,27 +87,52 @@ class Postgres:
         """Makes the database this lake's. With `clear`, the rows that were copied so far go."""
         with self._open() as connection, transaction(connection):
             hand_over(connection, ensure_id(self._lake.storage), self._lake.storage.url)
+            connection.execute("DELETE FROM ad_assets.mirrored")
             if clear:
                 for (name,) in set(connection.execute("DELETE FROM ad_assets.days RETURNING table_name")):
                     if our_relation(connection, name):
                         connection.execute(SQL("DELETE FROM {}").format(Identifier(*name.split("."))))
 
-    def forget(
-        self, tables: Sequence[Table], accounts: Collection[str], clients: Collection[str] = (), dry_run: bool = False
-    ) -> list[str]:
-        """Removes these accounts from the tables that have an account column, and the accounts' and clients' schemas.
+    def forget(self, tables: Sequence[Table], accounts: Collection[str], prefixes: Collection[str] = ()) -> list[str]:
+        """Removes these accounts' rows, and their schemas of these prefixes. Returns a line for each thing."""
+        with self._owned() as connection:
+            rows = {
+                table.name: removal.delete_accounts(connection, table, list(accounts))
+                for table in tables
+                if (table.account or table.owner) and our_relation(connection, table.name)
+            }
+            owners = {f"{prefix} {account}" for prefix in prefixes for account in accounts if account}
+            lines = [f"{count:,} rows of {name}" for name, count in rows.items() if count]
+            return [*lines, *forget_schemas(connection, owners.__contains__)]
 
-        Returns a line for each thing that goes, or that has to stay.
-        """
+    def forget_client(self, client: str) -> list[str]:
+        with self._owned() as connection:
+            return list(forget_schemas(connection, lambda owner: owner.partition(" ")[2] == CLIENT + client))
+
+    def forget_tables(self, names: Collection[str]) -> list[str]:
+        """Empties these tables, and drops those on which nothing but our own schemas rests."""
+        with self._owned() as connection:
+            return list(removal.drop_tables(connection, names))
+
+    def stored_tables(self, source: str) -> list[str]:
+        with self._owned() as connection:
+            return [name for name in removal.our_tables(connection) if name.partition(".")[0] == source]
+
+    def refresh_statistics(self) -> None:
+        """Postgres keeps the commonest values of each column, also of rows that are gone."""
+        with self._owned() as connection:
+            removal.refresh_statistics(connection)
+
+    def drop_absent_days(self, tables: Sequence[Table]) -> None:
+        with self._owned() as connection:
+            for table in tables:
+                removal.drop_absent_days(connection, self._lake, table)
+
+    @contextmanager
+    def _owned(self) -> Iterator[psycopg.Connection]:
         with self._open() as connection:
             check_owner(connection, read_id(self._lake.storage))
-            rows = {
-                table.name: _delete_accounts(connection, table, list(accounts), dry_run)
-                for table in tables
-                if table.account and not table.sql and our_relation(connection, table.name)
-            }
-            lines = [f"{count:,} rows of {name}" for name, count in rows.items() if count]
-            return [*lines, *forget_schemas(connection, accounts, clients, dry_run)]
+            yield connection
 
     @contextmanager
     def _open(self) -> Iterator[psycopg.Connection]:
@@ -136,7 +161,8 @@ class Postgres:
         with transaction(connection):
             known = connection.execute("SELECT date, digest FROM ad_assets.days WHERE table_name = %s", [table.name])
             copied: dict[date, str] = dict(known.fetchall())
-        return [day for day, summary in self._lake.summaries(table).items() if copied.get(day) != summary.digest]
+        differing = [day for day, summary in self._lake.summaries(table).items() if copied.get(day) != summary.digest]
+        return differing + sorted(copied.keys() - self._lake.files(table).keys())
 
     def _forget_miscounted(self, connection: psycopg.Connection, table: Table) -> None:
         ledgers = self._lake.ledgers(table, damaged={})
@@ -212,16 +238,3 @@ def _inputs_first(tables: Sequence[Table]) -> list[Table]:
     by_name = {table.name: table for table in tables}
     order = TopologicalSorter({table.name: table.inputs if table.sql else () for table in tables}).static_order()
     return [by_name[name] for name in order if name in by_name]
-
-
-def _delete_accounts(connection: psycopg.Connection, table: Table, accounts: list[str], dry_run: bool) -> int:
-    theirs = SQL("FROM {} WHERE {} = ANY({})").format(name_of(table), Identifier(str(table.account)), accounts)
-    with transaction(connection):
-        if dry_run:
-            return next(connection.execute(SQL("SELECT count(*) ") + theirs))[0]
-        connection.execute(
-            "UPDATE ad_assets.days SET accounts = accounts - %(accounts)s::text[], digest = '' "
-            "WHERE table_name = %(table)s AND accounts ?| %(accounts)s::text[]",
-            {"table": table.name, "accounts": accounts},
-        )
-        return connection.execute(SQL("DELETE ") + theirs).rowcount

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import psycopg
@@ -16,7 +16,7 @@ from ad_assets.postgres.catalog import LONGEST_NAME, NameTaken, name_of, our_rel
 from ad_assets.postgres.connection import defining, transaction
 from ad_assets.postgres.views import NO_ROWS, ViewDefinition, define_views
 
-_CLIENT = "client:"  # keeps a client's name apart from an account's id
+CLIENT = "client:"  # keeps a client's name apart from an account's id
 
 
 class _Schema(NamedTuple):
@@ -35,7 +35,7 @@ def create_schemas(connection: psycopg.Connection, declared: Sequence[ViewSchema
         return set()
     schemas = [schema for each in declared for schema in _expand(each)]
     names = _register(connection, schemas)
-    families = tuple(f"{each.prefix} {_CLIENT}" for each in declared if each.clients is not None)
+    families = tuple(f"{each.prefix} {CLIENT}" for each in declared if each.clients is not None)
     for owner in sorted(names.keys() - {schema.owner for schema in schemas}):
         if owner.startswith(families):
             _empty(connection, names[owner])
@@ -47,22 +47,17 @@ def create_schemas(connection: psycopg.Connection, declared: Sequence[ViewSchema
     }
 
 
-def forget_schemas(
-    connection: psycopg.Connection, accounts: Collection[str], clients: Collection[str], dry_run: bool
-) -> Iterator[str]:
-    """Drops our views, and each schema in which nothing else lies. Yields what goes, and what has to stay."""
-    subjects = {*accounts, *(_CLIENT + client for client in clients)} - {""}
-    for owner, name in sorted(_names(connection).items()):
-        if owner.partition(" ")[2] not in subjects:
+def forget_schemas(connection: psycopg.Connection, is_gone: Callable[[str], bool]) -> Iterator[str]:
+    """Drops our views for these owners, and each schema in which nothing else lies. Yields what goes and what stays."""
+    for owner, name in sorted(schema_names(connection).items()):
+        if not is_gone(owner):
             continue
         yield f"the schema {name}"
-        if dry_run:
-            continue
         _empty(connection, name)
         with defining(connection):
             for view in our_views(connection, name):
-                _drop(connection, SQL("DROP VIEW {}").format(Identifier(name, view.name)))
-            dropped = _drop(connection, SQL("DROP SCHEMA IF EXISTS {}").format(Identifier(name)))
+                try_dropping(connection, SQL("DROP VIEW {}").format(Identifier(name, view.name)))
+            dropped = try_dropping(connection, SQL("DROP SCHEMA IF EXISTS {}").format(Identifier(name)))
             connection.execute("DELETE FROM ad_assets.schemas WHERE owner = %s", [owner])
         if not dropped:
             yield f"but {name} itself stays, without our rows, since something of yours lies in it or rests on it"
@@ -75,7 +70,7 @@ def _expand(schema: ViewSchema) -> Iterator[_Schema]:
         name = f"{schema.prefix}__{client}"
         if len(name.encode()) > LONGEST_NAME:  # Postgres would cut it, and two clients could share a schema
             raise Problem(f"The schema name {name} is over Postgres's {LONGEST_NAME} bytes. Shorten the client's key.")
-        yield _Schema(f"{schema.prefix} {_CLIENT}{client}", name, schema.views, CLIENT_COLUMN, client)
+        yield _Schema(f"{schema.prefix} {CLIENT}{client}", name, schema.views, CLIENT_COLUMN, client)
 
 
 def _name(schema: ViewSchema) -> str:
@@ -95,10 +90,10 @@ def _register(connection: psycopg.Connection, schemas: Sequence[_Schema]) -> dic
             "ORDER BY 1 ON CONFLICT DO NOTHING",
             [[schema.owner for schema in schemas], [schema.first_name for schema in schemas]],
         )
-    return _names(connection)
+    return schema_names(connection)
 
 
-def _names(connection: psycopg.Connection) -> dict[str, str]:
+def schema_names(connection: psycopg.Connection) -> dict[str, str]:
     with transaction(connection):
         return dict(connection.execute("TABLE ad_assets.schemas").fetchall())
 
@@ -137,7 +132,7 @@ def _empty(connection: psycopg.Connection, schema: str) -> None:
             define_views(connection, schema, dict.fromkeys(showing, NO_ROWS))
 
 
-def _drop(connection: psycopg.Connection, statement: Composed) -> bool:
+def try_dropping(connection: psycopg.Connection, statement: Composed) -> bool:
     try:
         with connection.transaction():
             connection.execute(statement)

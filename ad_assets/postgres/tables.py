@@ -14,6 +14,7 @@ ROUNDED = "_rounded"
 """Ends the name of a column that was a count when a view was built on it, and has been widened since."""
 ROW_HASH = "row_hash"
 _BOOKKEEPING = {
+    "mirrored": "table_name text PRIMARY KEY",
     "days": "table_name text, date date, digest text NOT NULL, accounts jsonb NOT NULL, PRIMARY KEY (table_name, date)",
     "schemas": "owner text PRIMARY KEY, schema_name text NOT NULL UNIQUE",
     "lake": "single boolean PRIMARY KEY DEFAULT true CHECK (single), id text NOT NULL, location text NOT NULL",

@@ -26,12 +26,11 @@ def lake(site, any_lake):
 def test_forgetting_reaches_replaced_closes_and_can_be_run_again(lake):
     before = closes.fingerprints(lake, [DAY, date(2026, 11, 1)])
     assert list(before) == [DAY]
-    assert list(closes.forget(lake, [("amazon", "2")], dry_run=True).values()) == [1, 1]
-    assert closes.fingerprints(lake, [DAY]) == before
-    assert list(closes.forget(lake, [("amazon", "2")]).values()) == [1, 1]
-    assert list(closes.forget(lake, [("amazon", "2")], "acme").values()) == [2, 2]
-    assert closes.forget(lake, [("amazon", "2")], "acme") == {}
-    assert closes.rows(lake, [DAY])["account_id"].to_pylist() == ["3"]
+    assert closes.forget(lake, {("amazon", "2"): "bolt"}) == 2
+    assert closes.forget(lake, {("amazon", "2"): "bolt", ("amazon", "1"): "acme"}, "acme") == 2
+    assert closes.forget(lake, {("amazon", "2"): "bolt"}, "acme") == 0
+    rows = closes.rows(lake, [DAY]).select(["client", "account_id"]).to_pylist()
+    assert [tuple(row.values()) for row in rows] == [(None, "2"), (None, "3"), ("bolt", None), (None, None)]
     assert closes.fingerprints(lake, [DAY]) != before and closes.read(lake, "2026-10").whole
 
 

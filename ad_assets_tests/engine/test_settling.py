@@ -73,6 +73,8 @@ def test_an_acceptance_covers_the_answer_that_was_shown_and_no_later_one(site, d
     assert "changed since they were shown" in said and f"{100 * good:,.2f}" in said
     assert standing(site, day) == (pytest.approx(0.4 * good), {day: State.HELD})
     assert rebuilt(site, ADX)
+    site.fetch(days=[day], keep_stored=True)
+    site.cli(*accept, status=2)
 
 
 def test_kept_rows_stand_only_while_the_vendor_repeats_that_answer(site, day):
@@ -99,6 +101,11 @@ def test_rows_that_were_kept_against_a_failed_tie_out_stay_when_there_is_nothing
     site.fetch(ADX, days=[day])
 
     assert standing(site, day) == (good, {})
+
+    sandbox.faults.clear()
+    sandbox.inject("adx.*", edit=scaled(0.9))
+    site.fetch(days=[day])
+    assert standing(site, day) == (pytest.approx(0.9 * good), {})
 
 
 def test_one_accepted_day_is_the_measure_for_those_that_follow_it_and_can_be_withdrawn(site, sandbox, clock, day):

@@ -77,7 +77,7 @@ def _keep(site, name, *more):
 
 
 def _ownerless(member):
-    if member.name == "lake/state/settings.json":  # It names this machine.
+    if member.name == "lake/state/keeper.json":  # It names this machine.
         return None
     member.uid, member.gid, member.uname, member.gname = 0, 0, "", ""
     return member

@@ -87,6 +87,15 @@ def test_holds_acceptances_and_doubts_stand_as_their_release_left_them(site, num
     assert standing() == expected
 
 
+def test_an_acceptance_of_format_2_can_be_taken_back(site):
+    unpack(site, "format-2-troubled")
+    day = ago(6)
+    query = f"SELECT sum(revenue) FROM adx.revenue WHERE date = '{day}'"
+    accepted = site.value(query)
+    site.fetch("adx", days=[day], keep_stored=True, fails=True)  # The lake's own vendor is gone.
+    assert site.value(query) == pytest.approx(accepted / Decimal("0.3"))
+
+
 @pytest.mark.parametrize("command", [["sync"], ["rebuild"], ["status"], ["sql", "FROM adx.revenue"]])
 def test_a_newer_format_is_refused_untouched(site, monkeypatch, command):
     def tables():

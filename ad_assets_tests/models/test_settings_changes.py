@@ -46,21 +46,39 @@ def test_history_keeps_counting_in_one_currency_when_sources_go_and_start_date_m
     assert contents(site.lake) == before
 
     for source in ("appsflyer", "amazon"):
-        shutil.rmtree(site.lake / "tables" / source)
-    site.fetch("ads")
+        site.cli("forget", "--table", source, "--yes")
     assert site.value("SELECT count(*) FROM ads.spend") == 0
+    assert [path for source in ("appsflyer", "amazon") for path in site.lake.glob(f"*/{source}/*")] == []
 
 
-def test_a_renamed_file_table_counts_once_and_a_removed_one_still_counts(site):
+@pytest.mark.parametrize(("was", "spend"), [("renamed", 5), ("removed", 10)])
+def test_a_file_table_that_leaves_the_settings_waits_until_the_user_says_why(site, was, spend):
     start(site, files=keep_in_a_file(site, f"{FRIDAY},5,USD"))
-    site.settings["files"] = keep_in_a_file(site, f"{FRIDAY},5,USD", name="renamed")
+    site.settings["files"] = {"other": site.settings["files"]["fees"] | {"path": "./fees.csv"}}
     catch_up(site.change())
-    assert daily(site)[FRIDAY]["spend"] == 5
+    assert [daily(site)[day]["complete"] for day in (FRIDAY, SATURDAY)] == [False, True]
+    for command in (["status", "--check"], ["doctor"]):
+        assert "forget --table files.fees" in " ".join(site.cli(*command, status=1).stdout.split())
 
-    (site.folder / "other.csv").write_text(f"Day,Fee,Currency\n{FRIDAY},100,USD")
-    site.settings["files"] = {"other": site.settings["files"]["renamed"] | {"path": "other.csv"}}
-    catch_up(site.change())
-    assert daily(site)[FRIDAY]["spend"] == 105
+    if was == "renamed":
+        site.cli("forget", "--table", "files.fees", "--yes")
+    else:
+        catch_up(site.change(files={"fees": {"enabled": False}}))
+    shutil.rmtree(site.lake / "tables")
+    site.cli("rebuild")
+    assert (daily(site)[FRIDAY]["spend"], daily(site)[FRIDAY]["complete"]) == (spend, True)
+    site.cli("status", "--check")
+
+
+def test_a_table_that_is_switched_on_is_not_forgotten(site):
+    start(site, "adx")
+    for name, cause in (
+        ("adx.revenue", "Take it out"),
+        ("ads", "computed"),
+        ("amazon", "nothing of"),
+        ("../x", "nothing"),
+    ):
+        assert cause in site.cli("forget", "--table", name, "--yes", status=2).stderr
 
 
 class TestTwoSettingsFiles:
@@ -74,10 +92,9 @@ class TestTwoSettingsFiles:
         os.environ["AD_ASSETS_CONFIG"] = str(site.settings_file)
         return site.change(**changes).project
 
-    @pytest.mark.parametrize("change", [{"currency": "EUR"}, {"adx": {"network_codes": ["1"]}}])
-    def test_a_rival_is_refused_before_anything_is_written(self, site, first, change):
+    def test_a_rival_is_refused_before_anything_is_written(self, site, first):
         before = contents(site.lake)
-        self.use(site, "second.toml", **change)
+        self.use(site, "second.toml", currency="EUR")
         said = site.cli("sync", status=2).stderr
         assert first.name in said and "--take-over" in said
         site.cli("rebuild", status=2)
@@ -97,15 +114,10 @@ class TestTwoSettingsFiles:
         self.use(site, "laptop.toml", adx={"credentials": "file:key.json", "poll_seconds": 9}).claim_lake()
         self.use(site, "release.toml", clients={"acme": {"adx": ["1"]}}).claim_lake()
         del site.settings["clients"]
-        with pytest.raises(BadUsage, match=r"release\.toml"):
-            self.use(site, "moved.toml").claim_lake()
+        assert self.use(site, "moved.toml").claim_lake() is None
 
-    def test_new_machines_may_redeploy_and_roll_back_but_not_take_turns(self, site, first, monkeypatch):
-        def deploy(host, currency):
-            monkeypatch.setattr(socket, "gethostname", lambda: host)
-            self.use(site, first.name, currency=currency).claim_lake()
-
-        for host, currency in enumerate(["EUR", "EUR", "USD", "EUR"]):
-            deploy(f"pod-{host}", currency)
-        with pytest.raises(BadUsage, match="pod-3"):
-            deploy("pod-4", "USD")
+    def test_no_redeploy_or_rollback_is_refused(self, site, first, monkeypatch):
+        for host, currency in enumerate(["EUR", "USD"] * 3):
+            monkeypatch.setattr(socket, "gethostname", lambda host=host: f"pod-{host}")
+            self.use(site, f"release-{host}.toml", currency=currency).claim_lake()
+            assert f"pod-{host}" in (site.lake / "state/keeper.json").read_text()

@@ -156,18 +156,22 @@ def test_forget_leaves_no_trace_of_an_account_or_client_and_all_of_the_others(
     publish(lake, FIRST, "7654321", name=["gone"], cost=[Decimal(1)])
     schemas = [schema_of("1", "Max"), schema_of("7654321", "Gone"), *clients("acme", "gone")]
     postgres.replicate([SALES, TOTALS], schemas)
-    before = postgres_server.dump(database)
-    expected = ["1 rows of shop.sales", "the schema amazon_advertising__gone_7654321", "the schema client__gone"]
-    assert postgres.forget([SALES, TOTALS], ["7654321"], ["gone"], dry_run=True) == expected
-    assert postgres_server.dump(database) == before
-    assert postgres.forget([SALES, TOTALS], ["7654321"], ["gone"]) == expected
+    query(database, "ANALYZE")
+    assert postgres.forget([], ["7654321"], ["another_source"]) == []
+    expected = ["1 rows of shop.sales", "the schema amazon_advertising__gone_7654321"]
+    assert postgres.forget([SALES], ["7654321"], ["amazon_advertising"]) == expected
+    assert postgres.forget_client("gone") == ["the schema client__gone"]
+    postgres.refresh_statistics()
+    assert "gone" not in str(
+        query(database, "SELECT s::text FROM pg_stats s WHERE schemaname IN ('shop', 'ad_assets')")
+    )
     assert not [line for line in postgres_server.dump(database).splitlines() if "gone" in line or "7654321" in line]
     assert query(database, "SELECT count(*) FROM client__acme.totals, amazon_advertising__max_1.sales") == [(2 * 4,)]
-    assert postgres.forget([SALES, TOTALS], ["7654321"], ["gone"]) == []
+    assert postgres.forget([SALES], ["7654321"], ["amazon_advertising"]) == []
 
 
 def test_forget_empties_a_view_that_one_of_the_users_rests_on(postgres, database, sold):
     postgres.replicate([SALES, TOTALS], clients("acme"))
     query(database, "CREATE VIEW own AS TABLE client__acme.totals")
-    assert "client__acme itself stays" in postgres.forget([], [], ["acme"])[-1]
+    assert "client__acme itself stays" in postgres.forget_client("acme")[-1]
     assert query(database, "TABLE own") == []

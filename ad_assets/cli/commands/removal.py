@@ -12,18 +12,23 @@ def forget(
     client: Annotated[str | None, typer.Option(metavar="NAME", help="All accounts of this client.")] = None,
     account: Annotated[str | None, typer.Option(metavar="ID", help="One account, as ID or SOURCE:ID.")] = None,
     imported: Annotated[str | None, typer.Option("--import", metavar="ID", help="One of `import --list`.")] = None,
+    table: Annotated[
+        str | None, typer.Option(metavar="NAME", help="A table or a source that the settings no longer switch on.")
+    ] = None,
     allow_again: Annotated[
         bool, typer.Option("--allow-again", help="Delete nothing: let `sync` fetch forgotten accounts again.")
     ] = False,
     dry_run: DryRun = False,
     yes: Yes = False,
 ) -> None:
-    """Delete a client's, an account's or an import's data everywhere."""
+    """Delete a client's, an account's, an import's or a table's data everywhere."""
     from ad_assets.cli import forget
     from ad_assets.errors import BadUsage
 
-    if [client, account, imported].count(None) != 2 or (imported and allow_again):
-        raise BadUsage("Give one of --client, --account and --import. --allow-again goes with the first two.")
+    if [client, account, imported, table].count(None) != 3 or ((imported or table) and allow_again):
+        raise BadUsage("Give one of --client, --account, --import and --table. --allow-again goes with the first two.")
+    if table:
+        raise typer.Exit(forget.forget_table(table, dry_run, yes))
     if imported:
         raise typer.Exit(forget.forget_import(imported, dry_run, yes))
     if allow_again:

@@ -1,9 +1,11 @@
 """What the rules can have against an answer."""
 
+from collections.abc import Iterable
 from datetime import date
 from enum import StrEnum
 from typing import NamedTuple
 
+from ad_assets.lake.findings import listed
 from ad_assets.lake.table import Check
 
 
@@ -29,9 +31,17 @@ class Objection(NamedTuple):
     slice: str
     """The part of the money that it concerns. It is empty if it concerns all."""
     reason: str
-    stated: float | None = None
-    """In a tie-out, this is the other report's amount."""
+    plausible: tuple[float, float] | None = None
+    """A later answer between these two amounts answers it."""
     edge: tuple[date, date] | None = None
     """In a silence, these are the empty day and the day with money next to it. An answer for both can confirm it."""
     is_awaited: bool = False
     """The confirmation is not late yet."""
+
+
+def in_sentences(objections: Iterable[Objection]) -> str:
+    """Gives one reason for each slice, since the others would say much the same."""
+    reasons: dict[str, str] = {}
+    for each in objections:
+        reasons.setdefault(each.slice, each.reason)
+    return listed(reasons.values(), " ")

@@ -281,7 +281,8 @@ def without_accounts(table: Table, rows: pa.Table, accounts: Collection[str]) ->
     column = table.account or table.owner
     if not accounts or column is None or column not in rows.column_names:
         return rows
-    owners = convert(table.by_name[column], rows[column])
+    # As in `ads.*`, a row that names no account belongs to the one that has the table's name.
+    owners = convert(table.by_name[column], rows[column]).cast(pa.string()).fill_null(table.short_name)
     return _compacted(rows.filter(pc.invert(pc.is_in(owners, pa.array(list(accounts), pa.string())))))
 
 

@@ -64,7 +64,7 @@ def tie_out(case: Case) -> Iterator[Objection]:
                 continue
             if limits.differ(case.table, name, amount, stated):
                 reason = f"{describe(case.table, name, amount)}, where {other.table.name} has {stated:,.2f}."
-                disputed.setdefault(name, Objection(Rule.TIE_OUT, name, reason, stated=stated))
+                disputed.setdefault(name, Objection(Rule.TIE_OUT, name, reason, limits.stable_range(name, stated)))
             else:
                 agreed.add(name)
                 disputed.pop(name, None)
@@ -83,15 +83,12 @@ def stability(case: Case) -> Iterator[Objection]:
     """A finished day does not fall far below the most that it has had, nor rise far once it is three days old."""
     if (stored := case.stored) is None:
         return
-    money, most = with_totals(case.candidate.money), stored.most
-    # A slice that was empty is no measure, so what it gains is left out of the day's rise.
-    baseline = with_totals(stored.baseline)
-    risen = with_totals({name: case.candidate.money.get(name, 0) for name in stored.baseline})
+    money, most, baseline = with_totals(case.candidate.money), stored.most, with_totals(stored.baseline)
     for name in sorted(most, key=lambda name: (name != currency_of(name), name)):
         amount = money.get(name, 0)
-        if case.limits.has_fallen(name, most[name], amount):
+        if amount < case.limits.stable_range(name, most[name])[0]:
             measure = most[name]
-        elif name in baseline and case.limits.has_risen(name, baseline[name], risen[name]):
+        elif name in baseline and amount > case.limits.stable_range(name, baseline[name])[1]:
             measure = baseline[name]
         else:
             continue
@@ -115,18 +112,17 @@ def price(case: Case) -> Iterator[Objection]:
             continue
         traffic = case.candidate.entry.traffic.get(name, 0)
         costs = [traffic * money / units for money, units in week if units and traffic]
+        plausible = min([lowest, *costs]) / limits.price_factor, max([highest, *costs]) * limits.price_factor
         if len(costs) < FEWEST_DAYS:
             if highest >= limits.small(name) and amount > highest * limits.largest_leap:
-                usual = f"the days before had at most {highest:,.2f}"
-                yield Objection(Rule.PRICE, name, f"{describe(table, name, amount)}, where {usual}.")
-            continue
-        is_dear = amount > max(highest, *costs) * limits.price_factor
-        is_cheap = amount < min(lowest, *costs) / limits.price_factor
-        at_stake = amount - max(costs) if is_dear else min(costs) - amount if is_cheap else None
-        if at_stake is not None and at_stake >= limits.small(name):
-            usual = f"at the prices of the days before they come to between {min(costs):,.2f} and {max(costs):,.2f}"
-            reason = f"{describe(table, name, amount)} for {traffic:,} {table.traffic}, where {usual}."
-            yield Objection(Rule.PRICE, name, reason)
+                reason = f"{describe(table, name, amount)}, where the days before had at most {highest:,.2f}."
+                yield Objection(Rule.PRICE, name, reason, (plausible[0], highest * limits.largest_leap))
+        elif not plausible[0] <= amount <= plausible[1]:
+            bound, usual = ("at most", max(costs)) if amount > plausible[1] else ("at least", min(costs))
+            if abs(amount - usual) >= limits.small(name):
+                worth = f"at the prices of the days before they come to {bound} {usual:,.2f}"
+                reason = f"{describe(table, name, amount)} for {traffic:,} {table.traffic}, but {worth}."
+                yield Objection(Rule.PRICE, name, reason, plausible)
 
 
 def silence(case: Case) -> Iterator[Objection]:

@@ -1,7 +1,5 @@
 """The `[checks]` section: how far figures may differ before a day is held or doubted."""
 
-from math import inf
-
 from pydantic import Field
 
 from ad_assets.engine.checks.figures import currency_of
@@ -17,6 +15,7 @@ _UNITS = {
     10000: "IDR IRR KHR LAK LBP PYG UZS VND",
 }
 _UNITS_IN_A_DOLLAR = {code: units for units, codes in _UNITS.items() for code in codes.split()}
+_ANY = 1e18  # JSON has no infinity.
 _TRIFLE = 1 / 20  # Rounding and a few invalid clicks come to this share of a small amount.
 _FALL_OF_A_SLICE, _RISE_OF_A_SLICE = 0.5, 1
 
@@ -50,7 +49,7 @@ class Thresholds(Section):
 
     def across_bases(self) -> "Thresholds":
         """Returns the limits for an answer that counts the day another way than the stored one."""
-        return self.model_copy(update={"largest_fall": max(self.largest_fall, _FALL_OF_A_SLICE), "largest_rise": inf})
+        return self.model_copy(update={"largest_fall": max(self.largest_fall, _FALL_OF_A_SLICE), "largest_rise": _ANY})
 
     def differ(self, table: Table, name: str, one: float, other: float) -> bool:
         """Whether two amounts are too far apart to be the same money."""
@@ -60,10 +59,10 @@ class Thresholds(Section):
         lower, higher = sorted((abs(one), abs(other)))
         return higher >= small and abs(one - other) > max(share * lower, _TRIFLE * small)
 
-    def has_fallen(self, name: str, before: float, after: float) -> bool:
-        share = self.largest_fall if name == currency_of(name) else max(self.largest_fall, _FALL_OF_A_SLICE)
-        return before >= self.small(name) and after < before * (1 - share)
-
-    def has_risen(self, name: str, before: float, after: float) -> bool:
-        share = self.largest_rise if name == currency_of(name) else max(self.largest_rise, _RISE_OF_A_SLICE)
-        return after >= self.small(name) and after > before + abs(before) * share
+    def stable_range(self, name: str, amount: float) -> tuple[float, float]:
+        """Returns how far this amount may fall and rise. A move among small amounts does not count."""
+        fall, rise, small = self.largest_fall, self.largest_rise, self.small(name)
+        if name != currency_of(name):
+            fall, rise = max(fall, _FALL_OF_A_SLICE), max(rise, _RISE_OF_A_SLICE)
+        lowest = amount * (1 - fall) if amount >= small else -_ANY
+        return lowest, min(max(amount + abs(amount) * rise, small), _ANY)

@@ -37,11 +37,12 @@ class Evidence:
 
     @property
     def disputed(self) -> Disputed:
-        untied = {
-            day: [name for name, doubts in of_day.items() if any(each.rule is Rule.TIE_OUT for each in doubts)]
-            for day, of_day in self.doubts.items()
-        }
-        return {day: accounts for day, accounts in untied.items() if accounts}
+        untied: Disputed = {}
+        for day, of_day in sorted(self.doubts.items()):
+            for account, doubts in of_day.items():
+                if any(each.rule is Rule.TIE_OUT for each in doubts):
+                    untied.setdefault(account, []).append(day)
+        return untied
 
 
 class _Month(msgspec.Struct):
@@ -91,10 +92,11 @@ class _Months:
         tag = fingerprint(group.context.thresholds.model_dump(), declared, counted)
         self._tags: dict[date, str] = {}
         for month, days in self._days.items():
-            of_days = [
-                (day, self._disputed.get(day), [day in each and each[day].tag for each in files]) for day in days
+            in_dispute = [
+                (name, day) for name, some in self._disputed.items() for day in some if day.replace(day=1) == month
             ]
-            self._tags[month] = tag = fingerprint(tag, of_days)
+            of_days = [(day, [day in each and each[day].tag for each in files]) for day in days]
+            self._tags[month] = tag = fingerprint(tag, of_days, sorted(in_dispute))
 
     def before(self, end: date) -> tuple[Walk, list[Findings]]:
         tags = {month: tag for month, tag in self._tags.items() if month < end}

@@ -2,22 +2,25 @@
 
 import threading
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import date
+from decimal import Decimal
 from functools import cache, partial
 
 from msgspec.structs import replace
 
-from ad_assets.engine.checks.figures import Figures, in_words
-from ad_assets.engine.checks.objections import Objection, Rule
+from ad_assets.engine.checks.figures import Figures, as_floats, in_words
+from ad_assets.engine.checks.objections import Objection, Rule, in_sentences
 from ad_assets.engine.checks.rules import Case, objections
 from ad_assets.engine.checks.sums import money_by_slice
 from ad_assets.engine.group import TableGroup
 from ad_assets.engine.judging.doubts import Evidence, accounts_before
 from ad_assets.engine.judging.statements import Witnesses
-from ad_assets.lake.findings import listed
 from ad_assets.lake.ledger import Entry, Hold
 from ad_assets.lake.table import Table
+
+_REPEATED_WITHIN = Decimal("0.01")
+"""An answer this near to one that a person has refused is kept out, even where no rule objects to it."""
 
 
 class Judge:
@@ -36,7 +39,7 @@ class Judge:
             # A rebuild has offered the same answer again, which is no new evidence.
             known = {name: getattr(stored, name) for name in ("format", "api", "traffic", "most", "baseline")}
             return replace(offered, **known)
-        if not table.money or (word and word.accepts(offered.version, offered.total(table.money))):
+        if not table.money or (word and word.accepts(offered.version, offered.amounts(table.money))):
             return offered
         old, new = self._stored_figures(day, account, stored), Figures.of(table, day, offered)
         doubts = self._evidence.against(day, account, stored)
@@ -50,7 +53,7 @@ class Judge:
             entry = new.succeeding(measure) if measure and has_same_basis else offered
         if not raised:
             return entry
-        reason = listed((each.reason for each in raised), " ")
+        reason = in_sentences(raised)
         if not any(each.rule is Rule.STABILITY for each in raised):
             reason += f" In all, the newer answer has {in_words(new.money)}, and the stored one {in_words(old.money)}."
         return Hold(
@@ -64,6 +67,16 @@ class Judge:
             kept=stored.version,
         )
 
+    def has_moved(self, stored: Entry | None, offered: Entry) -> bool:
+        """Whether the offer would change a finished day's money by more than two reports may differ."""
+        if stored is None or stored.partial or not stored.rows or not offered.rows:
+            return False
+        return bool(self._moved(*(as_floats(each.amounts(self._table.money)) for each in (stored, offered))))
+
+    def _moved(self, old: Mapping[str, float], new: Mapping[str, float]) -> set[str]:
+        names = old.keys() | new.keys()
+        return {name for name in names if self._limits.differ(self._table, name, old.get(name, 0), new.get(name, 0))}
+
     def _has_same_basis(self, stored: Entry, offered: Entry) -> bool:
         """Another time zone makes it another day, and another API may count more campaigns."""
         if stored.imported or offered.imported or self._table.is_delivered:
@@ -72,10 +85,8 @@ class Judge:
 
     def _of_money(self, account: str, old: Figures, case: Case) -> list[Objection]:
         """Holding a slice that has not moved would protect nothing. Any doubt about it shows once it is stored."""
-        table, limits, new = self._table, self._limits, case.candidate
-        names = old.money.keys() | new.money.keys()
-        moved = {name for name in names if limits.differ(table, name, old.money.get(name, 0), new.money.get(name, 0))}
-        if not moved:
+        new = case.candidate
+        if not (moved := self._moved(old.money, new.money)):
             return objections(case)
         with self._lock:
             known = self._accounts_before(new.day).get(account)
@@ -91,25 +102,20 @@ class Judge:
             left = f"{offered.rows:,} of {stored.rows:,} are left"
             yield Objection(Rule.FORM, "", f"{offered.origin} has lost rows since it was read: {left}.")
         if (word := stored.word) and word.refused and word.kept == stored.version:
-            amount = offered.total(money)
-            if word.covers(amount) and abs(amount - word.amount) < abs(amount - stored.total(money)):
-                yield Objection(Rule.FORM, "", "The stored rows were kept against an answer like this.")
+            repeats, is_alike = (word.covers(each.amounts(money), _REPEATED_WITHIN) for each in (offered, stored))
+            if repeats and not is_alike:
+                yield Objection(Rule.FORM, "", "The stored rows were kept against the same figures.")
 
     def _measure(self, old: Figures, new: Figures, doubts: Sequence[Objection]) -> Figures:
         """A doubtful slice is no measure for an answer that ends the doubt."""
-        limits, names = self._limits, old.money.keys() | new.money.keys()
+        names = old.money.keys() | new.money.keys()
 
         def is_answered(doubt: Objection, name: str) -> bool:
-            """The other rules are put to the new answer itself. A witness may have changed along with it."""
-            amount, stated = new.money.get(name, 0), doubt.stated
-            return stated is None or not (
-                limits.has_fallen(name, stated, amount) or limits.has_risen(name, stated, amount)
-            )
+            if doubt.edge:
+                return name in new.money
+            return doubt.plausible is None or doubt.plausible[0] <= new.money.get(name, 0) <= doubt.plausible[1]
 
-        verdicts = {
-            name: [is_answered(each, name) for each in doubts if each.slice in ("", name) and not each.edge]
-            for name in (names if doubts else ())
-        }
+        verdicts = {name: [is_answered(each, name) for each in doubts if each.slice in ("", name)] for name in names}
         if not (cured := {name for name, answered in verdicts.items() if answered and all(answered)}):
             return old
         money = {name: (new if name in cured else old).money.get(name, 0) for name in names}

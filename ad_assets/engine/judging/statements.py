@@ -1,36 +1,44 @@
 """Finds what the other reports of the same money say of a day."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Container, Iterator
 from datetime import date, timedelta
 from functools import cache
 
 from ad_assets.engine.checks.figures import as_floats
 from ad_assets.engine.checks.rules import Statement
 from ad_assets.engine.group import TableGroup
+from ad_assets.lake.lake import ARCHIVED
 from ad_assets.lake.ledger import Entry, Ledger, made_at
 from ad_assets.lake.table import Table
 
 MADE_WITHIN = timedelta(hours=12)
 
-Disputed = dict[date, list[str]]
-"""By day, these are the accounts whose money has failed the tie-out."""
+Disputed = dict[str, list[date]]
+"""By account, these are the days whose money has failed the tie-out."""
 
 
 def disputed(group: TableGroup, table: Table) -> Disputed:
     """These days are compared with answers of any age, so that a doubt does not end when one side is read again."""
-    return group.lake.state(_state_name(group), Disputed).get(table.name, {}) if group.witnesses(table) else {}
+    known = group.lake.state(_record(group), list[date]) if group.witnesses(table) else {}
+    return {key.partition(" ")[2]: days for key, days in known.items() if key.partition(" ")[0] == table.name}
 
 
-def note_disputed(group: TableGroup, by_table: dict[Table, Disputed]) -> None:
-    def change(known: dict[str, Disputed]) -> dict[str, Disputed]:
-        known |= {table.name: days for table, days in by_table.items()}
-        return {name: days for name, days in known.items() if days}
+def note_disputed(group: TableGroup, table: Table, found: Disputed, compared: Container[date]) -> None:
+    """A dispute ends only when the day has been compared again, and so not when a table is lost."""
+    days = {(a, day) for a, some in disputed(group, table).items() for day in some if day not in compared}
+    by_account: dict[str, list[date]] = {}
+    for account, day in sorted(days | {(account, day) for account, some in found.items() for day in some}):
+        by_account.setdefault(f"{table.name} {account}", []).append(day)
 
-    group.lake.update_state(_state_name(group), Disputed, change)
+    def change(known: dict[str, list[date]]) -> dict[str, list[date]]:
+        return {key: some for key, some in known.items() if key.partition(" ")[0] != table.name} | by_account
+
+    if change(known := group.lake.state(_record(group), list[date])) != known:
+        group.lake.update_state(_record(group), list[date], change)
 
 
-def _state_name(group: TableGroup) -> str:
-    return f"disputed/{group.name}"
+def _record(group: TableGroup) -> str:
+    return f"{ARCHIVED}disputed/{group.name}"
 
 
 class Witnesses:
@@ -47,7 +55,7 @@ class Witnesses:
 
     def statements(self, day: date, account: str, own: Entry) -> Iterator[Statement]:
         """A report that is empty, partial or implausible in itself has no say."""
-        any_age = own.imported or account in self._disputed.get(day, ())
+        any_age = own.imported or day in self._disputed.get(account, ())
         for table in self._others:
             other = self._ledgers(table).get(day, {}).get(account)
             if other is None or (other.imported and not own.imported):

@@ -122,7 +122,9 @@ class Walk:
             if start.objection:
                 yield Doubt(name, start.day, start.day if end.is_confirmed else end.day, start.objection)
             if end.objection:
-                yield Doubt(name, end.day if start.is_confirmed else start.day, end.day, end.objection)
+                # Where each empty day is confirmed by its own answer, those before this one are.
+                is_alone = start.is_confirmed or self._table.confirms_alone
+                yield Doubt(name, end.day if is_alone else start.day, end.day, end.objection)
 
 
 def open_pauses(accounts: Mapping[str, Account]) -> Iterator[Doubt]:

@@ -1,89 +1,150 @@
-"""Removes accounts from one source's tables, archive and working state."""
+"""Removes the forgotten accounts from one source's tables and archive."""
 
 import io
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Sequence
+from datetime import date, timedelta
+from functools import partial
 from pathlib import Path
 
-import msgspec
 import pyarrow as pa
 import pyarrow.parquet as pq
 from msgspec.structs import replace
 
+from ad_assets.days import now
 from ad_assets.engine.checks.rows import without_accounts
-from ad_assets.engine.removal.days import drop_entries, drop_rows
+from ad_assets.engine.events import Event
+from ad_assets.engine.rebuild import archived_answers
+from ad_assets.engine.removal.days import drop_rows, others_slices, rewrite_day
+from ad_assets.engine.run import Run
 from ad_assets.engine.source import Source
 from ad_assets.errors import BadUsage, Problem
-from ad_assets.lake.archive import Archive, Archived
-from ad_assets.lake.findings import Finding
-from ad_assets.lake.lake import notes_name
+from ad_assets.lake.archive import Archive, Archived, Manifest
+from ad_assets.lake.ledger import History, Ledger, Review
 from ad_assets.lake.query import View, sql
 from ad_assets.lake.table import Table
 from ad_assets.threads import side_by_side
 
+_UPLOADED_WITHIN = timedelta(hours=1)
+"""A younger payload without a manifest may be another account's, from a run that is about to write one."""
 
-def stored_rows(source: Source) -> dict[str, Counter[str]]:
-    """By account and table: how many rows the lake holds."""
-    found: dict[str, Counter[str]] = {}
-    for table in source.declared_tables():
+
+def stored_rows(source: Source, tables: Sequence[Table]) -> dict[str, Counter[str]]:
+    """Returns how many rows the lake holds, by account and table. Accounts that only the archive knows have none."""
+    answers = source.context.archive.contents(tables).answers
+    found = {scope.account: Counter[str]() for answer in answers for scope in answer.manifest.scopes if scope.account}
+    for table in tables:
         if table.account:
             counts = [(a, entry.rows) for ledger in source.lake.ledgers(table).values() for a, entry in ledger.items()]
         elif table.owner and source.lake.files(table):
-            query = f'SELECT "{table.owner}", count(*) FROM {table.name} GROUP BY 1'
-            counts = list(zip(*sql(source.lake, query, {table.name: View(table)}).to_pydict().values(), strict=True))
+            owner = f'coalesce("{table.owner}", $name)'
+            query = f'SELECT {owner}, count(*) FROM "{table.source}"."{table.short_name}" GROUP BY 1'
+            rows = sql(source.lake, query, {table.name: View(table)}, {"name": table.short_name})
+            counts = list(zip(*rows.to_pydict().values(), strict=True))
         else:
             continue
-        for account, rows in counts:
-            found.setdefault(account, Counter())[table.name] += rows
+        for account, count in counts:
+            found.setdefault(account, Counter())[table.name] += count
     return found
 
 
-def check_can_forget(source: Source) -> None:
+def check_archive(source: Source, tables: Sequence[Table], scratch: Path) -> None:
+    """Refuses unless every answer that other accounts share can be taken apart. It writes only scratch files."""
     if not any(table.account or table.owner for table in source.declared_tables()):
         raise BadUsage(
-            f"The tables of {source.name} are not kept by account, so nothing was changed. Take the rows out of its "
-            f"files, run `sync`, and delete raw/{source.name}/ in the lake."
+            f"The tables of {source.name} are not kept by account, so nothing was changed. "
+            f"`ad-assets forget --table {source.name}` removes them all."
         )
+    archive = source.context.archive
+    for table in tables:
+        archive.check_logs(table)
+    for answer in archive.contents(tables).answers:
+        if not _is_theirs(source, answer):
+            try:
+                _redacted(source, answer, scratch)
+            except Problem as problem:
+                raise Problem(f"Nothing was changed, since {answer.key} cannot be taken apart. {problem}") from None
 
 
-def forget_accounts(source: Source, scratch: Path) -> Counter[str]:
-    """Those that are listed as `source.forgotten`. Returns how many files of each kind were changed."""
-    done = Counter[str]()
-    _clear_archive(source, scratch, done)
-    for table in source.declared_tables():
-        done["day files rewritten"] += _clear_table(source, table, scratch)
-    source.forget_state()
+def clear_archive(source: Source, tables: Sequence[Table], scratch: Path) -> Counter[str]:
+    """Returns how many files of each kind were changed."""
+    archive, gone, done = source.context.archive, source.forgotten, Counter[str]()
+    contents = archive.contents(tables)
+    theirs = [each for each in contents.answers if _is_theirs(source, each)]
+    orphans = {each.key: each.modified < (now() - _UPLOADED_WITHIN).timestamp() for each in contents.orphans()}
+    # The manifests go last, so that a killed command finds their payloads again.
+    payloads = [key for each in theirs for key in each.manifest.payloads]
+    side_by_side(archive.storage.delete, payloads + [key for key, is_old in orphans.items() if is_old])
+    side_by_side(archive.storage.delete, [each.key for each in theirs])
+    done["archived answers deleted"] += len(theirs)
+    done["unfinished uploads left, which may be anyone's: run this again in an hour"] += list(orphans.values()).count(
+        False
+    )
+    for answer in (each for each in contents.answers if not _is_theirs(source, each)):
+        if redacted := _redacted(source, answer, scratch):
+            archive.overwrite(answer, *redacted)
+            done["archived answers rewritten"] += 1
+    for table in tables:
+        archive.rewrite_changes(table, lambda account, changes: [] if account in gone else changes)
+        for key in archive.displaced(table):
+            _clear_displaced(archive, table, key, gone)
     return done
 
 
-def _clear_archive(source: Source, scratch: Path, done: Counter[str]) -> None:
-    archive, gone = source.context.archive, source.forgotten
-    contents = archive.contents(source.declared_tables())
-    theirs = [each for each in contents.answers if all(scope.account in gone for scope in each.manifest.scopes)]
-    side_by_side(lambda key: archive.remove(key, ()), [each.key for each in theirs])
-    done["archived answers deleted"] += len(theirs)
-    their_keys = {each.key for each in theirs}
-    contents = contents._replace(answers=[each for each in contents.answers if each.key not in their_keys])
-    side_by_side(archive.storage.delete, [orphan.key for orphan in contents.orphans()])
-    for answer in contents.answers:
-        done["archived answers rewritten"] += _redact(source, answer, scratch)
-    for table in source.declared_tables():
-        archive.rewrite_logs(table, lambda account, _: account not in gone)
-        for key in archive.displaced(table):
-            _clear_displaced(archive, table, key, gone)
+def clear_table(source: Source, table: Table, scratch: Path) -> int:
+    """Returns how many files were written again."""
+    lake, gone, archive = source.lake, source.forgotten, source.context.archive
+
+    def without_entries(ledger: Ledger, history: History) -> tuple[Ledger, History]:
+        return {a: e for a, e in ledger.items() if a not in gone}, {a: h for a, h in history.items() if a not in gone}
+
+    if table.account:
+        archive.rewrite_reviews(table, lambda _, account, review: Review() if account in gone else review)
+        days = [day for day, ledger in lake.ledgers(table).items() if not gone.isdisjoint(ledger)]
+        rewrite = partial(rewrite_day, lake, table, scratch=scratch, change=without_entries)
+    elif table.owner:
+        days, rewrite = list(lake.files(table)), partial(drop_rows, lake, table, owners=gone, scratch=scratch)
+    else:
+        return 0
+    return sum(side_by_side(rewrite, days, lake.requests_at_once).values())
 
 
-def _redact(source: Source, answer: Archived, scratch: Path) -> bool:
-    archive, (table, key, manifest) = source.context.archive, answer
+def judged_again(run: Run, source: Source, table: Table, can_be_read: bool) -> Iterator[Event]:
+    """A table without accounts holds a day for all its owners at once. Without the forgotten ones it may pass."""
+    archive, ledgers = source.context.archive, source.lake.ledgers(table)
+    held = [
+        day
+        for day, reviews in archive.reviews(table).items()
+        if day in ledgers and (hold := reviews[""].hold) and hold.version >= ledgers[day][""].version
+    ]
+
+    def cleared(day: date, _: str, review: Review) -> Review:
+        if day in ledgers:
+            return Review(word=review.word and ledgers[day][""].word)
+        if hold := review.hold:  # The day's file is gone, and a rebuild must still keep that answer out.
+            amounts = others_slices(hold.amounts, source.forgotten)
+            hold = replace(hold, amounts=amounts, reason="A newer answer was not believed.")
+        return Review(hold, review.word)
+
+    archive.rewrite_reviews(table, cleared)
+    if held and can_be_read:
+        yield from archived_answers(run, source, table, min(held), max(held))
+
+
+def _is_theirs(source: Source, answer: Archived) -> bool:
+    return all(scope.account in source.forgotten for scope in answer.manifest.scopes)
+
+
+def _redacted(source: Source, answer: Archived, scratch: Path) -> tuple[Manifest, Sequence[Path | bytes] | None] | None:
+    """Returns the manifest and the payloads without the forgotten accounts, or None if they are not in it."""
+    archive, (table, _, manifest) = source.context.archive, answer
     scopes = [scope for scope in manifest.scopes if scope.account not in source.forgotten]
-    redacted = source.redacted(table, manifest, map(archive.open, manifest.payloads), scratch)
-    if redacted:
-        archive.keep(key, replace(redacted.manifest, scopes=scopes), redacted.payloads)
-    elif scopes != manifest.scopes:
-        if manifest.payloads and type(source).redacted is Source.redacted:
-            raise Problem(f"{key} holds other accounts too, and the source {source.name} cannot take them apart.")
-        archive.storage.put(key, msgspec.json.encode(replace(manifest, scopes=scopes)))
-    return bool(redacted) or scopes != manifest.scopes
+    if redacted := source.redacted(table, manifest, map(archive.open, manifest.payloads), scratch):
+        return replace(redacted.manifest, scopes=scopes), redacted.payloads
+    is_shared = scopes != manifest.scopes or (table.owner and not table.account)
+    if is_shared and manifest.payloads and type(source).redacted is Source.redacted:
+        raise Problem(f"It holds other accounts too, and the source {source.name} has no way to do that.")
+    return None if scopes == manifest.scopes else (replace(manifest, scopes=scopes), None)
 
 
 def _clear_displaced(archive: Archive, table: Table, key: str, gone: Collection[str]) -> None:
@@ -95,19 +156,3 @@ def _clear_displaced(archive: Archive, table: Table, key: str, gone: Collection[
         return
     pq.write_table(without_accounts(table, rows, gone).replace_schema_metadata(), content)
     archive.storage.put(key, content.getvalue())
-
-
-def _clear_table(source: Source, table: Table, scratch: Path) -> int:
-    lake, gone = source.lake, source.forgotten
-    lake.update_state(notes_name(table), list[Finding], lambda notes: {a: n for a, n in notes.items() if a not in gone})
-    if table.account:
-        days = [day for day, ledger in lake.ledgers(table).items() if not gone.isdisjoint(ledger)]
-        side_by_side(
-            lambda day: drop_entries(lake, table, day, gone, lambda a, _: a not in gone, scratch),
-            days,
-            lake.requests_at_once,
-        )
-    else:
-        days = list(lake.files(table)) if table.owner else []
-        side_by_side(lambda day: drop_rows(lake, table, day, gone, scratch), days, lake.requests_at_once)
-    return len(days)

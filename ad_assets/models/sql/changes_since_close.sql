@@ -2,6 +2,7 @@
 WITH
 amounts AS (
     SELECT source, account_id, original_currency, -original_spend AS spend, -original_revenue AS revenue FROM closed
+    WHERE account_id IS NOT NULL
     UNION ALL
     SELECT source, account_id, original_currency, original_spend, NULL FROM ads.spend
     UNION ALL

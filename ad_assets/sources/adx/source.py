@@ -63,11 +63,6 @@ class Adx(Source):
     def _codes(self) -> list[str]:
         return [code for code in dict.fromkeys(self.settings.network_codes) if code not in self.forgotten]
 
-    def forget_state(self) -> None:
-        self.lake.update_state(
-            _NETWORKS, Network, lambda known: {c: n for c, n in known.items() if c not in self.forgotten}
-        )
-
     def declared_tables(self) -> list[Table]:
         return sorted(self._reports, key=lambda table: table.name)
 

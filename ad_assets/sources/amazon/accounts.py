@@ -9,7 +9,6 @@ from msgspec.structs import replace
 from ad_assets.days import now
 from ad_assets.engine.group import Context
 from ad_assets.errors import Problem
-from ad_assets.lake.forgotten import forgotten
 from ad_assets.lake.table import Table
 from ad_assets.sources.amazon.catalogue import report_types
 from ad_assets.sources.amazon.client import Login
@@ -98,7 +97,7 @@ class Accounts:
         return self.login(profile.login), profile
 
     def _remembered(self, profiles: list[Profile]) -> list[Profile]:
-        gone = forgotten(self._context.lake.storage).get("amazon", set())
+        gone = self._context.forgotten.get("amazon", set())
         return [profile for profile in profiles if profile.profile_id not in gone]
 
     def _lists_for(self, table: Table) -> list[str]:

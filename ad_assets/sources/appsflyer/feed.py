@@ -8,6 +8,7 @@ from ad_assets.sources.appsflyer.tables import GEO, TABLES
 
 _COST = {"account_id": "app_id", "network": "media_source", "spend": "cost"}
 _WHEN_LARGER = (
+    "AppsFlyer has {amount} more of Amazon's cost than Amazon's own tables, for {days}. Those days are not complete. "
     'In [appsflyer], set amazon_cost = "amazon" or "appsflyer" to say whose figure is right. If it is other money, '
     "take its media source out of amazon_media_sources."
 )

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ad_assets.days import now, today
+from ad_assets.engine.checks.rows import without_accounts
 from ad_assets.engine.events import Answer, Event, Progress
 from ad_assets.engine.group import Context
 from ad_assets.engine.source import WorkItem
@@ -40,6 +41,7 @@ class FileTable:
 
     def __init__(self, name: str, settings: FileTableSettings, context: Context) -> None:
         self.table, self.settings, self._lake = declare(name, settings), settings, context.lake
+        self._context = context
         self._matching, self._state = MatchingFiles(settings, context), f"files/{name}"
         self._format = settings.format.model_dump(exclude_none=True)
         self._contents: dict[str, _Content] = {}
@@ -72,6 +74,7 @@ class FileTable:
             yield item.failed(problem)
             return
         rows = rows.filter(pc.is_in(rows["date"], pa.array(days, pa.date32())))
+        rows = without_accounts(table, rows, self._context.forgotten.get(table.source, ()))
         if not item.accept_empty:
             orphans = self._orphans([day for day in days if day in stored])
             for day, name in faults.vanished(orphans, rows, [day for day in days if day not in stored]):

@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import ConfigDict, Field, StringConstraints, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, StringConstraints, model_validator
 
 from ad_assets.engine.source import SourceSettings
 from ad_assets.sections import Place, S3Settings, Section
@@ -48,17 +48,22 @@ class FileTableSettings(FileFormat):
     path: Place = Field(description="A file, a folder, or a pattern with `*`, `?` and `**`. It may be on `s3://`.")
     kind: Literal["spend", "revenue"] = Field(description="Whether the money counts in `ads.spend` or `ads.revenue`.")
     s3: S3Settings | None = Field(None, description="The keys of `[s3]`, for a bucket in another account.")
+    enabled: bool = Field(True, description="With `false`, what is stored still counts, and no other key is needed.")
 
     @property
     def format(self) -> FileFormat:
         return FileFormat(**{key: getattr(self, key) for key in FileFormat.model_fields})
 
 
+def _unless_switched_off(keys: Any) -> Any:
+    return None if isinstance(keys, dict) and str(keys.get("enabled")).lower() == "false" else keys
+
+
 class FilesSettings(SourceSettings):
     """All `[files.NAME]` sections, by name."""
 
     model_config = ConfigDict(extra="allow")
-    __pydantic_extra__: dict[str, FileTableSettings]
+    __pydantic_extra__: dict[str, Annotated[FileTableSettings | None, BeforeValidator(_unless_switched_off)]]
 
     @model_validator(mode="before")
     @classmethod
@@ -72,4 +77,8 @@ class FilesSettings(SourceSettings):
 
     @property
     def tables(self) -> dict[str, FileTableSettings]:
-        return self.__pydantic_extra__
+        return {name: section for name, section in self.__pydantic_extra__.items() if section}
+
+    @property
+    def switched_off(self) -> list[str]:
+        return [name for name, section in self.__pydantic_extra__.items() if not section]

@@ -1,11 +1,14 @@
 """The files source: each day holds just the rows that the files have for it now."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 
-from ad_assets.engine.events import Event
+from ad_assets.engine.checks.rows import without_accounts
+from ad_assets.engine.events import Answer, Event
 from ad_assets.engine.feeds import Feed
 from ad_assets.engine.group import Context
 from ad_assets.engine.source import Source, WorkItem
@@ -17,17 +20,22 @@ from ad_assets.sources.files.reading import read_file
 from ad_assets.sources.files.settings import FileFormat, FilesSettings
 from ad_assets.sources.files.tables import feed
 
+_REDACTED = b"ad_assets.redacted"
+"""Each payload says for itself that it is no longer the sheet, so that a killed `forget` leaves all readable."""
+
 
 class Files(Source):
     """One table for each `[files.NAME]` section."""
 
     name, label = "files", "Files"
+    asks_when_removed = True
 
     def __init__(self, settings: FilesSettings, context: Context) -> None:
         super().__init__(settings, context)
         own = (FileTable(name, section, context) for name, section in settings.tables.items())
         self._own = {each.table: each for each in own}
         self.tables = list(self._own)
+        self.switched_off = [f"files.{name}" for name in settings.switched_off]
 
     def feeds(self) -> list[Feed]:
         return [feed(table, own.settings) for table, own in self._own.items()]
@@ -52,9 +60,35 @@ class Files(Source):
 
     def fetch(self, work: Sequence[WorkItem], scratch: Path) -> Iterator[Event]:
         for item in work:
-            yield from self._own[item.table].fetch(item)
+            for event in self._own[item.table].fetch(item):
+                if self.forgotten and isinstance(event, Answer):
+                    payloads = [pa.BufferReader(each) for each in event.payloads]
+                    if redacted := self.redacted(event.table, event.manifest, payloads, scratch):
+                        event.payloads, event.suffix = redacted.payloads, ".parquet"
+                yield event
+
+    def redacted(
+        self, table: Table, manifest: Manifest, payloads: Iterable[pa.NativeFile], scratch: Path
+    ) -> Answer | None:
+        """A sheet cannot be edited, so the other accounts' rows take its place, as Parquet."""
+        sheets = [pa.concat_tables(stream) for stream in self.decode(table, manifest, payloads)]
+        kept = [without_accounts(table, rows, self.forgotten) for rows in sheets]
+        if sum(map(len, kept)) == sum(map(len, sheets)):
+            return None
+        contents = [pa.BufferOutputStream() for _ in kept]
+        for rows, content in zip(kept, contents, strict=True):
+            pq.write_table(rows.replace_schema_metadata({_REDACTED: "true"}), content)
+        return Answer(table, manifest, [content.getvalue().to_pybytes() for content in contents])
 
     def decode(self, table: Table, manifest: Manifest, payloads: Iterable[pa.NativeFile]) -> Iterator[Stream]:
         form = FileFormat(**manifest.facts["format"])
         for name, payload in zip(manifest.facts["files"], payloads, strict=True):
-            yield [read_file(payload.read(), name, form)]
+            content = payload.read()
+            is_ours = content.startswith(b"PAR1") and _REDACTED in (_metadata(content) or {})
+            yield [pq.read_table(pa.BufferReader(content)) if is_ours else read_file(content, name, form)]
+
+
+def _metadata(content: bytes) -> dict[bytes, bytes] | None:
+    with suppress(pa.ArrowException):
+        return pq.read_schema(pa.BufferReader(content)).metadata
+    return None

@@ -22,7 +22,8 @@ COLUMNS = (
 def declare(name: str, settings: FileTableSettings) -> Table:
     """It has no `continuity` check: people's costs come in lumps, and their edits are meant."""
     description = f"{settings.kind.capitalize()} that is kept in files."
-    return Table(f"files.{name}", description, COLUMNS, totals=("amount",), checks=(Check.HEADER, Check.ROW_COUNT))
+    checks = (Check.HEADER, Check.ROW_COUNT)
+    return Table(f"files.{name}", description, COLUMNS, owner="account_id", totals=("amount",), checks=checks)
 
 
 def feed(table: Table, settings: FileTableSettings) -> Feed:
@@ -32,4 +33,4 @@ def feed(table: Table, settings: FileTableSettings) -> Feed:
         columns |= {"network": f"coalesce(network, {name})", "campaign_id": "campaign", "campaign_name": "campaign"}
     else:
         columns |= {"site": f"coalesce(campaign, network, {name})"}
-    return Feed(settings.kind, table, columns, holds=f"file {settings.path}")
+    return Feed(settings.kind, table, columns)

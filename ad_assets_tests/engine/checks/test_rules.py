@@ -85,7 +85,8 @@ def test_tie_out_covers_the_slices_of_both_reports_but_for_a_whole_network_that_
         ([{A: 1000, B: 9000}, {A: 550, B: 9000}, {A: 303, B: 9000}], 2),
         ([{A: 1000, B: 9000}] * 3 + [{A: 1999, B: 9000}, {A: 2001, B: 9000}], 4),
         ([{A: 1000, B: 1000}, {A: 700, B: 700}], 1),
-        ([{A: 1000}] * 3 + [{A: 1000, C: 5000}, {A: 1000, C: 5100}], None),
+        ([{A: 1000}] * 3 + [{A: 1000, C: 1000}], 3),
+        ([{A: 1000}] * 2 + [{A: 1000, C: 1000}], None),
     ],
 )
 def test_stability(reads, objects_at):

@@ -157,6 +157,7 @@ def test_falls_add_up(site, sandbox, table):
         sandbox.inject(table, edit=scaled(factor))
         site.fetch(days=[ago(8)])
         assert unsettled(site, table) == state
+        assert rebuilt(site, table)
     assert float(money(site, table, ago(8))) == pytest.approx(0.85 * float(good))
 
 
@@ -190,6 +191,29 @@ def test_a_doubt_outlasts_a_re_read_that_has_nothing_to_compare_with(site, sandb
         clock.shift(DAY)
         site.fetch(name, days=[day := site.settings["start_date"]])
         assert unsettled(site, ADX)[day] is State.DOUBTFUL
+        assert rebuilt(site, ADX)
+
+
+def test_a_price_doubt_is_not_ended_by_an_answer_that_is_wrong_another_way(site, sandbox, clock):
+    site.configure(days=8, adx={"check_totals": False}).fetch()
+    clock.shift(DAY)
+    for edit, state in ((scaled(10), State.DOUBTFUL), (a_hundredth_of_the_traffic, State.HELD), (list, None)):
+        sandbox.faults.clear()
+        sandbox.inject(ADX, edit=edit)
+        site.fetch(days=[ago(1)])
+        assert unsettled(site, ADX).get(ago(1)) is state
+    site.assert_true(ADX, [ago(1)])
+
+
+@pytest.mark.parametrize("wrong", [SP, "amazon.sp_ad_groups"])
+def test_a_re_read_that_fails_the_tie_out_is_held_whichever_report_comes_first(site, sandbox, clock, wrong):
+    site.configure(days=5, amazon={"reports": ["sp_campaigns", "sp_ad_groups"], "snapshots": []}).fetch()
+    day, good = ago(5), money(site, wrong, ago(5))
+    sandbox.inject(wrong, edit=scaled(0.85))
+    clock.shift(DAY)
+    site.fetch(days=[day])
+
+    assert (money(site, wrong, day), unsettled(site, wrong)[day]) == (good, State.HELD)
 
 
 def test_lapsed_rights_are_doubtful_for_as_long_as_they_last_and_heal_unasked(site, sandbox, world, clock):

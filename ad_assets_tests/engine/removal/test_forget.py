@@ -75,7 +75,7 @@ def test_no_byte_of_a_client_is_left_after_a_failed_attempt_a_sync_and_a_rebuild
     assert traces(site, WORDS) == before
 
     with monkeypatch.context() as midway:
-        midway.setattr(accounts, "drop_entries", lambda *_: signal.default_int_handler(2, None))
+        midway.setattr(accounts, "rewrite_day", lambda *_, **__: signal.default_int_handler(2, None))
         site.cli("forget", "--client", "kelp", "--yes", status=130)
     receipt = site.cli("forget", "--client", "kelp", "--yes").stdout
 

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 from decimal import Decimal
 from functools import partial
@@ -226,6 +227,37 @@ def test_a_held_delivery_is_kept_out_or_accepted_and_each_word_undoes_the_other(
     assert after() == (150, State.STORED)
     assert after(accept_figures=True) == (50, State.STORED)
     assert after(keep_stored=True) == (150, State.STORED)
+
+
+def test_a_word_covers_each_network_and_not_just_their_sum(site, deliver):
+    def send(number, **costs):
+        usual = {"large": 10000.0, "small": 400.0}
+        of_day = {ago(back): costs if back == 2 else usual for back in range(1, 8)}
+        deliver(ago(1), number, [row(d, n, media_source=name) for d, of in of_day.items() for name, n in of.items()])
+        site.fetch()
+        return float(site.value(f"SELECT sum(cost) FROM {GEO} WHERE date = '{ago(2)}'")), troubled(site)
+
+    send(1, large=10000.0, small=400.0)
+    send(2, large=10000.0)
+    site.fetch(GEO, days=[ago(2)], keep_stored=True)
+    assert send(3, large=10010.0) == (10400, {})
+    assert send(4, large=9000.0, small=400.0) == (9400, {})
+
+    send(5, large=1000.0, small=8400.0)
+    (mark,) = re.findall(r"--shown (\w+)", site.cli("status", GEO).stdout)
+    send(6, large=400.0, small=9000.0)
+    site.cli("sync", GEO, "--from", ago(2), "--to", ago(2), "--accept-figures", "--shown", mark, status=2)
+
+
+def test_a_network_that_starts_beside_a_held_day_casts_no_doubt_on_the_days_before(site, deliver):
+    deliver(ago(3), 1, week(ago(3)) + week(ago(10)))
+    deliver(ago(2), 1, week(ago(2)))
+    site.fetch()
+    rows = [each for each in week(ago(0)) if (each["date"], each["cost"]) != (str(ago(3)), 100)]
+    deliver(ago(0), 1, rows + [row(ago(back), 30.0, media_source="new") for back in (2, 1)])
+    site.fetch()
+
+    assert set(site.days_in(GEO, State.STORED)) >= {ago(back) for back in range(4, 14)}
 
 
 def test_an_acceptance_that_cannot_be_taken_back_stays_and_says_so(site, deliver, clock):

@@ -148,7 +148,6 @@ def test_a_path_that_matches_nothing_is_no_zero(site, costs):
     write(site.folder / "cost/none.csv", [])
     site.fetch(accept_empty=True)
     assert not stored(site)
-    assert "not kept by account" in site.cli("forget", "--account", "creators", status=2).stderr
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,74 @@
+"""Takes forgotten accounts out of all that the lake and Postgres hold. Each step can be run again."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ad_assets.engine.removal import accounts
+from ad_assets.engine.removal.proof import check_sound
+from ad_assets.engine.run import Run
+from ad_assets.engine.source import Source
+from ad_assets.engine.stages import run_stages
+from ad_assets.lake.findings import Finding
+from ad_assets.lake.forgotten import Forgotten
+from ad_assets.lake.table import Table
+from ad_assets.models import closes
+from ad_assets.models.group import Models
+
+if TYPE_CHECKING:
+    from ad_assets.postgres.replica import Postgres
+
+
+@dataclass
+class Forgetting:
+    """The sources must know these accounts as `forgotten`, whether or not the lake lists them yet."""
+
+    accounts: Forgotten
+    holdings: Mapping[Source, Sequence[Table]]
+    """The sources of these accounts, each with its tables."""
+    models: Models
+    postgres: "Postgres | None"
+    client: str | None = None
+
+    def check(self, scratch: Path) -> None:
+        """Raises whatever would stop `clear` halfway. It changes nothing."""
+        lake = self.models.lake
+        for source, tables in self.holdings.items():
+            accounts.check_archive(source, tables, scratch)
+            check_sound(lake, tables)
+            if self._reads_deliveries_again(source, tables):
+                source.discover_once()
+        check_sound(lake, [table for table in self.models.tables if not table.sql])
+        closes.check_sound(lake)
+        if self.postgres:
+            self.postgres.diagnose()
+
+    def clear(self, scratch: Path, findings: list[Finding]) -> Counter[str]:
+        """Returns the receipt. `ads.*` follows when the models are next updated."""
+        lake, done = self.models.lake, Counter[str]()
+        for source, tables in self.holdings.items():
+            run = Run(source, scratch, self.postgres, findings=findings)
+            can_be_read = self._reads_deliveries_again(source, tables)
+            done += accounts.clear_archive(source, tables, scratch)
+            done["day files rewritten"] += sum(accounts.clear_table(source, table, scratch) for table in tables)
+            shared = [table for table in tables if table.sliced_by and not table.account]
+            events = (event for table in shared for event in accounts.judged_again(run, source, table, can_be_read))
+            run_stages(run, [table for table in tables if lake.files(table)], events)
+            if self.postgres:
+                prefixes = {schema.prefix for schema in source.view_schemas()}
+                lines = self.postgres.forget(tables, source.forgotten, prefixes)
+                done.update(f"in Postgres: {line}" for line in lines)
+            lake.clear_state(source.forgotten, [f"jobs/{source.name}/"])
+        if self.postgres and self.client:
+            done.update(f"in Postgres: {line}" for line in self.postgres.forget_client(self.client))
+        clients = {key: name for name, client in self.models.inputs.settings.clients.items() for key in client.ids}
+        owners = {(source, each): clients.get((source, each)) for source, ids in self.accounts.items() for each in ids}
+        done["rows of closed months"] += closes.forget(lake, owners, self.client)
+        return +done
+
+    def _reads_deliveries_again(self, source: Source, tables: Sequence[Table]) -> bool:
+        """Only those of a source that is in the settings, and only if it has held days."""
+        reviews = (source.context.archive.reviews(table) for table in tables if table.is_delivered)
+        return source in self.models.sources and any(each[""].hold for found in reviews for each in found.values())
