@@ -152,3 +152,15 @@ def test_a_networks_line_has_its_revenue(site, sandbox):
     for network in sandbox.world.networks:
         revenue = sum(sandbox.truth("adx.revenue", ago(back))[network.code].sums["revenue"] for back in (0, 1))
         assert f"revenue {revenue:,.2f} {network.currency}" in printed
+
+
+def test_the_sheets_line_keeps_spend_and_revenue_apart_and_sums_the_days_that_it_names(site):
+    files = {}
+    for kind, amount in (("spend", 70), ("revenue", 900)):
+        (site.folder / f"{kind}.csv").write_text(f"Day,Sum\n{ago(3)},{amount}\n{ago(2)},{amount}\n{ago(1)},{amount}")
+        columns = {"date": "Day", "amount": "Sum"}
+        files[kind] = {"path": f"{kind}.csv", "kind": kind, "currency": "USD", "columns": columns}
+    assert "spend 210.00 USD; revenue 2,700.00 USD" in site.configure(files=files, days=3).cli("sync").stdout
+
+    (site.folder / "spend.csv").write_text(f"Day,Sum\n{ago(3)},70\n{ago(2)},75\n{ago(1)},70")
+    assert "spend 75.00 USD; revenue 900.00 USD" in site.cli("sync", "--from", ago(2), "--to", ago(2)).stdout

@@ -11,7 +11,7 @@ from urllib3 import HTTPResponse
 from ad_assets.cli.doctor import try_conditional_puts
 from ad_assets.credentials import Credentials
 from ad_assets.lake.s3 import Bucket, s3_client
-from ad_assets.lake.storage import Folder, StorageDown
+from ad_assets.lake.storage import ABSENT, Changed, Folder, StorageDown
 from ad_assets.orchestration.resources import dagster_aws_client
 from ad_assets.project import boto3_client
 from ad_assets.sections import S3Settings
@@ -50,6 +50,17 @@ def test_a_download_that_breaks_off_is_tried_again(s3_server, broken):
         else:
             assert bucket.open("file").file.read() == CONTENT
             assert len(requests) == 2 + len(broken)
+
+
+def test_a_conditional_put_that_boto3_repeats_after_a_lost_reply_has_succeeded(s3_server):
+    client = client_of(s3_server.url)
+    client.meta.events.register_first("needs-retry.s3.PutObject", lambda attempts, **_: 0 if attempts == 1 else None)
+    bucket = Bucket(f"s3://{s3_server.new_bucket()}", lambda: client)
+
+    tag = bucket.put("file", b"second", expect=bucket.put("file", b"first", expect=ABSENT))
+    assert (bucket.open("file").tag, bucket.open("file").file.read()) == (tag, b"second")
+    with pytest.raises(Changed):
+        bucket.put("file", b"second", expect=ABSENT)
 
 
 @pytest.mark.parametrize("aws", [boto3_client, dagster_aws_client])

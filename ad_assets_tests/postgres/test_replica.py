@@ -97,6 +97,15 @@ def test_emptied_account_loses_its_rows(postgres, database, lake):
     assert query(database, "SELECT account FROM shop.sales") == [("1",)]
 
 
+def test_day_that_the_lake_no_longer_has_is_deleted(postgres, database, lake):
+    for day in (FIRST, SECOND):
+        publish(lake, day, units=[1])
+    postgres.replicate([SALES], [])
+    lake.storage.delete(lake.key(SALES, FIRST))
+    postgres.replicate([SALES], [])
+    assert query(database, "SELECT date FROM shop.sales") == [(SECOND,)]
+
+
 def test_day_stored_anew_with_fewer_accounts_is_copied_as_it_now_is(postgres, database, lake):
     for account in "12":
         publish(lake, account=account, units=[1])

@@ -10,7 +10,7 @@ from ad_assets.engine.removal import accounts
 from ad_assets.sandbox import World
 from ad_assets_tests.engine.removal.traces import traces
 from ad_assets_tests.faults.rounds import soak
-from ad_assets_tests.postgres.copies import assert_level
+from ad_assets_tests.postgres.copies import assert_level, query
 from ad_assets_tests.site import ago
 
 TABLES = {"adx.revenue": "network_code", "amazon.sp_campaigns": "profile_id", "appsflyer.cost_channel": "app_id"}
@@ -121,6 +121,20 @@ def test_an_account_comes_back_only_when_it_is_asked_for(site, world):
     site.cli("forget", "--account", f"adx:{code}", "--allow-again")
     site.fetch()
     site.assert_true("adx.revenue")
+
+
+def test_an_account_of_another_source_with_the_same_id_stays(site, world, database):
+    code = world.networks[0].code = world.profiles[0].id
+    amazon = {"reports": ["sp_campaigns"], "snapshots": []}
+    site.configure("adx", days=1, amazon=amazon, postgres={"url": "env:DATABASE_URL"}).fetch()
+    schemas = query(database, "SELECT nspname FROM pg_namespace WHERE nspname LIKE 'amazon%' ORDER BY 1")
+    assert any(name.endswith(code) for (name,) in schemas)
+
+    assert f"adx:{code} or amazon:{code}" in site.cli("forget", "--account", code, "--yes", status=2).stderr
+    site.cli("forget", "--account", f"adx:{code}", "--yes")
+    assert query(database, "SELECT nspname FROM pg_namespace WHERE nspname LIKE 'amazon%' ORDER BY 1") == schemas
+    site.assert_true("amazon.sp_campaigns")
+    assert site.sql(f"FROM adx.revenue WHERE network_code = '{code}'") == []
 
 
 def test_a_forgotten_import_leaves_the_days_as_they_were(site, world, database):
