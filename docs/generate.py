@@ -163,8 +163,9 @@ def _extra_keys(model: type[BaseModel]) -> Any:
 
 
 def _model_in(annotation: Any) -> type[BaseModel] | None:
-    options = (annotation, *get_args(annotation))
-    return next((each for each in options if isinstance(each, type) and issubclass(each, BaseModel)), None)
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        return annotation
+    return next(filter(None, map(_model_in, get_args(annotation))), None)
 
 
 def _setting(key: str, field: FieldInfo) -> tuple[str, ...]:

@@ -91,7 +91,7 @@ def test_all_that_is_unreachable_is_listed_in_one_run(site):
     down = {"endpoint": f"http://{nowhere}"}
     site.change(postgres={"url": "env:DATABASE_URL"}, adx=down, amazon=down, ecb_url=f"http://{nowhere}")
     site.change(lake="s3://b/l", s3={"endpoint_url": down["endpoint"]})
-    lake, postgres, *vendors, rates, currencies = failures(site)
+    lake, postgres, *vendors, rates, currencies, _ = failures(site)
     assert "s3://b/l" in currencies
     assert "Check the bucket's name, the endpoint" in lake
     assert "Postgres is unreachable" in postgres

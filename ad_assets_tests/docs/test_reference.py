@@ -28,6 +28,7 @@ def test_the_example_switches_every_source_on(example):
 
 def test_every_table_and_column_is_listed(example):
     page = (DOCS / "tables.md").read_text("utf-8")
-    names = {name for table in Project.open(example).tables.values() for name in (table.name, *table.by_name)}
+    tables = [table for group in Project.open(example).groups.values() for table in group.tables]
+    names = {name for table in tables for name in (table.name, *table.by_name)}
 
     assert {name for name in names if f"`{name}`" not in page} == set()

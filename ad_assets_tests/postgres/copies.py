@@ -13,13 +13,13 @@ def query(url, statement, parameters=None):
         return cursor.fetchall() if cursor.description else None
 
 
-def in_lake(lake, table):
+def in_lake(lake, table, names=()):
     rows = sql(lake, f"FROM {table.name}", {table.name: View(table)})
-    return Counter(tuple(row.values()) for row in rows.select(list(table.by_name)).to_pylist())
+    return Counter(tuple(row.values()) for row in rows.select(list(names or table.by_name)).to_pylist())
 
 
-def in_postgres(url, table):
-    columns = ", ".join(f'"{name}"' for name in table.by_name)
+def in_postgres(url, table, names=()):
+    columns = ", ".join(f'"{name}"' for name in names or table.by_name)
     return Counter(query(url, f"SELECT {columns} FROM {table.name}"))
 
 

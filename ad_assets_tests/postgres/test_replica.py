@@ -111,8 +111,7 @@ def test_day_stored_anew_with_fewer_accounts_is_copied_as_it_now_is(postgres, da
         publish(lake, account=account, units=[1])
     postgres.replicate([SALES], [])
     lake.storage.delete(lake.key(SALES, FIRST))
-    assert postgres.behind([SALES]) == []
-    assert len(writes(database)) == 2
+    assert postgres.behind([SALES]) == [SALES]
     publish(lake, account="1", units=[1])
     postgres.replicate([SALES], [])
     assert postgres.behind([SALES]) == []

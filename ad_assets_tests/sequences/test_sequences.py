@@ -316,8 +316,9 @@ class Commands(RuleBasedStateMachine):
         assert self._figures(self.company.rebuilt()) == self._figures(project)
         copied = {name for (name,) in query(self.database, "SELECT schemaname || '.' || tablename FROM pg_tables")}
         for table in (each for each in project.tables.values() if each.short_name in _COPIED or each.source == "files"):
-            rows = in_lake(project.lake, table) if project.lake.files(table) else {}
-            assert (in_postgres(self.database, table) if table.name in copied else {}) == rows, table.name
+            names = [column.name for column in table.columns if not column.provenance]  # A re-read is not copied.
+            rows = in_lake(project.lake, table, names) if project.lake.files(table) else {}
+            assert (in_postgres(self.database, table, names) if table.name in copied else {}) == rows, table.name
         assert {name for name in copied if name.startswith(("files.", "amazon."))} <= project.tables.keys()
 
     # The steps' shared parts.

@@ -102,9 +102,11 @@ def price(case: Case) -> Iterator[Objection]:
     """Money does not leap or collapse unless its traffic does too."""
     table, limits = case.table, case.limits
     for name, amount in case.candidate.money.items():
-        week = case.weeks.get(name, ())
-        if len(week) < FEWEST_DAYS:
-            continue
+        if len(week := case.weeks.get(name, ())) < FEWEST_DAYS:
+            if not (case.stored and name in case.stored.money):
+                continue
+            # In an account's first days, the day's own earlier answer stands in for the missing ones.
+            week = [*week, *[(case.stored.money[name], case.stored.entry.traffic.get(name, 0))] * FEWEST_DAYS]
         lowest, highest = min(week)[0], max(week)[0]
         if lowest / limits.price_factor <= amount <= highest * min(limits.price_factor, limits.largest_leap):
             continue

@@ -128,12 +128,13 @@ def test_an_account_of_another_source_with_the_same_id_stays(site, world, databa
     amazon = {"reports": ["sp_campaigns"], "snapshots": []}
     site.configure("adx", days=1, amazon=amazon, postgres={"url": "env:DATABASE_URL"}).fetch()
     schemas = query(database, "SELECT nspname FROM pg_namespace WHERE nspname LIKE 'amazon%' ORDER BY 1")
+    rows = site.sql("FROM amazon.sp_campaigns ORDER BY ALL")
     assert any(name.endswith(code) for (name,) in schemas)
 
     assert f"adx:{code} or amazon:{code}" in site.cli("forget", "--account", code, "--yes", status=2).stderr
     site.cli("forget", "--account", f"adx:{code}", "--yes")
     assert query(database, "SELECT nspname FROM pg_namespace WHERE nspname LIKE 'amazon%' ORDER BY 1") == schemas
-    site.assert_true("amazon.sp_campaigns")
+    assert site.sql("FROM amazon.sp_campaigns ORDER BY ALL") == rows != []
     assert site.sql(f"FROM adx.revenue WHERE network_code = '{code}'") == []
 
 

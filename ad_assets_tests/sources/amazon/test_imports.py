@@ -217,7 +217,7 @@ def test_every_report_reads_its_own_columns(read, report):
 def test_a_forgotten_profile_stays_out_of_the_tables_and_the_archive(site, sandbox):
     site.configure(amazon=ONE_REPORT).fetch("amazon.profiles")
     kept, gone = (profile.id for profile in sandbox.world.profiles[:2])
-    change_forgotten(site.project.lake.storage, "amazon", {gone}.union)
+    change_forgotten(site.project.lake.storage, {"amazon": {gone}}, set.union)
     file = save(site, "both.csv", f"{PLAIN},profile_id\n2024-03-05,Oolong,7,{kept}\n2024-03-05,Sencha,7,{gone}\n")
     command = ("import", "amazon.sp_campaigns", file, "--dry-run")
 
