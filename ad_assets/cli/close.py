@@ -14,6 +14,9 @@ from ad_assets.close.changes import compare
 from ad_assets.close.lines import MEASURES, Line
 from ad_assets.close.month import Month
 from ad_assets.errors import BadUsage, Problem
+from ad_assets.lake.findings import listed
+from ad_assets.lake.query import View, sql
+from ad_assets.models.tables import REVENUE, SPEND
 from ad_assets.project import Project
 from ad_assets.report.selection import client_title
 
@@ -46,6 +49,12 @@ def reprint(first: date, client: str | None, output: Path | None) -> None:
     output = output or Path("-".join(["close", month.name, *filter(None, [client])]) + ".xlsx")
     _write(output, workbooks.of_close(month.project.lake, f"Close of {_title(month)}", closed))
     _print({**MEASURES, "currency": "Currency"}, [_totals(closed)])
+    if strays := _sheet_accounts_without_client(month):
+        say(
+            f"These accounts of sheets belong to no client, and are in no client's close: {strays}.",
+            "warning",
+            "bold yellow",
+        )
     if moved := month.moved_accounts():
         say(f"These accounts have joined or left {client} since the close, with their rows: {', '.join(moved)}.")
     say(f"{month} is closed. Its workbook is {output}.", "close", "bold cyan")
@@ -74,6 +83,20 @@ def diff(first: date, client: str | None, output: Path | None) -> None:
         say(f"The workbook of all changes is {output}.", "close", "bold cyan")
     if waits:
         say(f"The latest figures are incomplete:\n{waits}", "warning", "bold yellow")
+
+
+def _sheet_accounts_without_client(month: Month) -> str:
+    """People type these names, so one may be a client's in another spelling."""
+    project, query = (
+        month.project,
+        "SELECT DISTINCT account_id FROM ({} UNION ALL {}) WHERE source = 'files' ORDER BY 1",
+    )
+    if not project.settings.clients:
+        return ""
+    views = {table.name: View(table, month.days) for table in (SPEND, REVENUE)}
+    found = sql(project.lake, query.format(*(f"SELECT source, account_id FROM {name}" for name in views)), views)
+    owned = {key for client in project.settings.clients.values() for key in client.ids}
+    return listed((repr(each) for each in found["account_id"].to_pylist() if ("files", each) not in owned), ", ")
 
 
 def _totals(closed: pa.Table) -> Line:

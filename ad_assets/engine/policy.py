@@ -46,6 +46,10 @@ class FetchPolicy:
     def outdated(self, day: date, entry: Entry) -> bool:
         return entry.input_hash not in ("", self.input_hash)
 
+    def only_awaited(self, day: date, entry: Entry) -> set[str]:
+        """In a table that stores all accounts together, the day is whole but for these, if it names any."""
+        return set()
+
     def stale(self, day: date, entry: Entry) -> bool:
         """The re-read rule."""
         return False

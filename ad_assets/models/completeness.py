@@ -91,7 +91,10 @@ def _selected(inputs: Inputs, survey: Survey, days: Sequence[date]) -> Iterator[
     if chosen is None or any(name == source for name, _ in chosen):
         for status in survey.statuses(days):
             if status.account in ("", *unknown):
-                yield status._replace(account="")
+                policy, entry = survey.policies.get(status.account), status.entry
+                awaited = policy.only_awaited(status.day, entry) if chosen is not None and policy and entry else ()
+                is_others = awaited and all((source, each) not in (chosen or ()) for each in awaited)
+                yield status._replace(account="", state=State.STORED if is_others else status.state)
             elif chosen is None or (source, status.account) in chosen:
                 yield status
 

@@ -5,6 +5,8 @@ Both give rows of `RATES`, in which 1 base = rate quote.
 
 import zipfile
 import zlib
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,42 +16,55 @@ import pyarrow.csv
 
 from ad_assets.errors import Problem
 from ad_assets.spreadsheet import (
+    Field,
+    Hints,
+    Identified,
+    Layout,
+    RowReader,
+    Rows,
+    Sheet,
     SheetColumn,
+    SheetFile,
+    as_mask,
     fold,
     matches,
     open_zip,
-    read_dates,
-    read_numbers,
-    read_sheet,
 )
 
 RATES = pa.schema({"date": pa.date32(), "base": pa.string(), "quote": pa.string(), "rate": pa.float64()})
 
-_KEY = ["date", "base", "quote"]
+_FIELDS = [Field("date", "date", required=True), Field("base", "text"), Field("quote", "text"), Field("rate", "float")]
 _ECB_FILE = "The European Central Bank's eurofxref-hist.zip"
 
 
+class _Columns(Layout):
+    def is_header(self, cells: Sequence[str]) -> bool:
+        return set(map(fold, cells)) >= set(RATES.names)
+
+    def identify(self, sheet: Sheet) -> Identified:
+        labels = [fold(column.header) for column in sheet.columns]
+        if any(labels.count(name) != 1 for name in RATES.names):
+            raise Problem(
+                f"{sheet.header_place}: the header has {[column.header for column in sheet.columns]}. "
+                "It needs one each of date, base, quote and rate, as in 2026-04-03,USD,AED,3.6725."
+            )
+        known = {field: sheet.columns[labels.index(field.name)] for field in _FIELDS}
+        rates = known[_FIELDS[-1]]
+        # Where commas part the cells and no rate holds one, this is plain CSV and 3.672 is what it seems.
+        if sheet.separator == "," and not matches(rates.cells, ",").any():
+            known[_FIELDS[-1]] = replace(rates, typed=np.ones(len(rates.rows), bool))
+        return known, []
+
+
 def read_rates_csv(path: Path) -> pa.Table:
-    sheet = read_sheet(path, str(path), lambda header: fold(header) in RATES.names)
-    labels = [fold(column.header) for column in sheet.columns]
-    if any(labels.count(name) != 1 for name in RATES.names):
-        raise Problem(
-            f"{path}, row {sheet.header_row}: the header has {[column.header for column in sheet.columns]}. "
-            "It needs one each of date, base, quote and rate, as in 2026-04-03,USD,AED,3.6725."
-        )
-    days, bases, quotes, rates = (sheet.columns[labels.index(name)] for name in RATES.names)
-    # Where commas part the cells and no rate holds one, this is plain CSV and 3.672 is what it seems.
-    plain = sheet.separator == "," and not matches(rates.cells, ",").any()
-    cure = "Write it with six decimals and no grouping, as 1.234000 or 1234.000000."
-    values = read_numbers({"rate": (rates, "float")}, "." if plain else None, cure)["rate"].values
-    rates.refuse(~_usable(values), "is not a rate above zero. Correct it, or delete the row.")
-    table = pa.table(
-        [read_dates(days, None, "Write it as 2026-04-03."), _codes(bases), _codes(quotes), values],
-        RATES.names,
+    file = SheetFile(path, str(path), Hints(spell=None))
+    file.whole()  # This refuses one that is too large.
+    seen: dict[tuple, tuple[float, int]] = {}
+    for rows in RowReader(file, _Columns()):
+        _add(rows, seen)
+    return pa.Table.from_pylist(
+        [dict(zip(RATES.names, (*key, rate), strict=True)) for key, (rate, _) in seen.items()], RATES
     )
-    own = pc.and_(pc.equal(table["base"], table["quote"]), pc.not_equal(values, 1))
-    rates.refuse(own.to_numpy(), "is given for a currency against itself. Correct the base or the quote.")
-    return _without_repeats(table, rates)
 
 
 def read_ecb_zip(payload: bytes) -> pa.Table:
@@ -83,15 +98,18 @@ def _codes(column: SheetColumn) -> pa.Array:
     return pc.ascii_upper(column.cells)
 
 
-def _without_repeats(table: pa.Table, rates: SheetColumn) -> pa.Table:
-    first_at: dict[tuple[object, ...], int] = {}
-    values = table["rate"].to_pylist()
-    for at, key in enumerate(zip(*(table[name].to_pylist() for name in _KEY), strict=True)):
-        if values[first := first_at.setdefault(key, at)] != values[at]:
-            day, base, quote = key
+def _add(rows: Rows, seen: dict[tuple, tuple[float, int]]) -> None:
+    """`seen` has each rate and its row, by day, base and quote."""
+    rates, values = rows.cells["rate"], rows.values["rate"]
+    rates.refuse(~_usable(values), "is not a rate above zero. Correct it, or delete the row.")
+    keys = rows.values["date"], _codes(rows.cells["base"]), _codes(rows.cells["quote"])
+    own = pc.and_(pc.equal(*keys[1:]), pc.not_equal(values, 1))
+    rates.refuse(as_mask(own), "is given for a currency against itself. Correct the base or the quote.")
+    for row, rate, day, base, quote in zip(rates.rows, *(each.to_pylist() for each in (values, *keys)), strict=True):
+        first, first_row = seen.setdefault((day, base, quote), (rate, row))
+        if first != rate:
             rates.refuse(
-                np.arange(len(table)) == at,
-                f"differs from row {rates.rows[first]}, which gives {values[first]} for {base} to {quote} "
-                f"on {day}. Delete one of the two.",
+                rates.rows == row,
+                f"differs from row {first_row}, which gives {first} for {base} to {quote} on {day}. "
+                "Delete one of the two.",
             )
-    return table.take(pa.array(first_at.values(), pa.int64()))

@@ -42,5 +42,6 @@ class Behaviour:
     v3_last_day: date = date(2027, 6, 30)  # also v2's
     v1_has_legacy: bool = True  # whether v1 reports on legacy Sponsored Brands campaigns, which nobody knows
     v1_refused_accounts: set[str] = field(default_factory=set)  # listed, and still not authorised
+    v1_most_account_days: int = 600  # a report with more fails as too large
     v1_quota: Quota = Quota()
     v1_part_rows: int = 100  # rows in each part of a partitioned format

@@ -4,19 +4,20 @@ A value with one reading is read. One with two is settled by the rest of the fil
 """
 
 from ad_assets.spreadsheet.currencies import CURRENCY, currencies_of
-from ad_assets.spreadsheet.dates import read_dates, readings_of_date
-from ad_assets.spreadsheet.files import SheetFile, open_zip, read_sheet
-from ad_assets.spreadsheet.numbers import Numbers, read_ids, read_numbers
-from ad_assets.spreadsheet.rows import Rows, read_rows
+from ad_assets.spreadsheet.dates import readings_of_date
+from ad_assets.spreadsheet.files import SheetFile, open_zip
+from ad_assets.spreadsheet.rows import Fault, RowReader, Rows
 from ad_assets.spreadsheet.sheet import (
     NO_VALUE,
     Field,
     Format,
     Hints,
+    Identified,
+    Layout,
     Mask,
-    NumberFormat,
     Sheet,
     SheetColumn,
+    as_mask,
     fold,
     matches,
 )
@@ -24,24 +25,22 @@ from ad_assets.spreadsheet.sheet import (
 __all__ = [
     "CURRENCY",
     "NO_VALUE",
+    "Fault",
     "Field",
     "Format",
     "Hints",
+    "Identified",
+    "Layout",
     "Mask",
-    "NumberFormat",
-    "Numbers",
+    "RowReader",
     "Rows",
     "Sheet",
     "SheetColumn",
     "SheetFile",
+    "as_mask",
     "currencies_of",
     "fold",
     "matches",
     "open_zip",
-    "read_dates",
-    "read_ids",
-    "read_numbers",
-    "read_rows",
-    "read_sheet",
     "readings_of_date",
 ]

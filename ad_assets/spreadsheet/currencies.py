@@ -13,14 +13,28 @@ _SIGNS = {
     **{"HK$": "HKD", "MX$": "MXN", "NT$": "TWD", "S$": "SGD", "CN¥": "CNY", "JP¥": "JPY", "E£": "EGP", "R": "ZAR"},
     **{"RS": "INR PKR LKR NPR", "د.إ": "AED", "ر.س": "SAR", "ج.م": "EGP"},
 }
+_SYMBOL = r"[A-Z]{0,3}[$£¥￥円₠-₿฿]"
 # A full stop after letters is theirs, as in Rs.50. One after a symbol starts the decimals, as in $.50.
-CURRENCY = r"(?:[A-Z]{0,3}[$£¥￥円₠-₿฿]|(?:[A-Z]{3}|[Kk]r|zł|Kč|Ft|lei|Rp|RM|Rs|TL|R|د\.إ|ر\.س|ج\.م)\.?)"
+CURRENCY = rf"(?:{_SYMBOL}|(?:[A-Z]{{3}}|[Kk]r|zł|Kč|Ft|lei|Rp|RM|Rs|TL|R|د\.إ|ر\.س|ج\.م)\.?)"
+
+
+_CODES = (
+    "CHF BGN EGP KWD BHD OMR QAR JOD MAD NGN KES GHS BDT KZT GEL RSD PEN BOB PYG CRC GTQ TND DZD IQD UZS TZS UGX "
+    + " ".join(_SIGNS.values())
+).split()
+_IN_A_LABEL = re.compile(rf"{_SYMBOL}|(?<![A-Za-z])(?:{'|'.join(_CODES)})(?![A-Za-z])|(?<=\(){CURRENCY}(?=\))")
 
 
 def currencies_of(text: str) -> Set[str]:
-    """The codes that a sign, a code or `Euro (EUR)` can mean."""
+    """Returns the codes that a sign, a code or `Euro (EUR)` can mean."""
     text = text.strip().upper().removesuffix(".")
     if text in _SIGNS:
         return set(_SIGNS[text].split())
     found = re.fullmatch(r"([A-Z]{3})(?: ?\(.*\))?|.*\(([A-Z]{3})\)", text)
     return {found[1] or found[2]} if found else set()
+
+
+def sign_in(label: str) -> str | None:
+    """Returns the currency that a header or a cell's format names. `VAT` and `NET` are none."""
+    found = (each for each in _IN_A_LABEL.findall(label) if each in _CODES or each.upper().rstrip(".") in _SIGNS)
+    return next(found, None)

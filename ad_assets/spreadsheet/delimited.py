@@ -1,8 +1,8 @@
-"""Read text whose cells are parted by commas, semicolons, tabs or bars."""
+"""Reads text whose cells are parted by commas, semicolons, tabs or bars."""
 
-import codecs
 import csv
 import io
+import json
 from collections.abc import Callable, Iterator
 from itertools import islice
 
@@ -11,47 +11,62 @@ import pyarrow as pa
 from pyarrow.csv import ConvertOptions, InvalidRow, ParseOptions, ReadOptions, open_csv
 
 from ad_assets.errors import Problem
-from ad_assets.spreadsheet.layout import HEADER_WITHIN, Knows, TopRows, columns_below, gathered, likeliest
-from ad_assets.spreadsheet.sheet import Sheet
+from ad_assets.spreadsheet.grid import HEADER_WITHIN, TopRows, columns_below, fullest, gathered
+from ad_assets.spreadsheet.sheet import Hints, Layout, Sheet, SheetColumn
 
 SEPARATORS = ",;\t|"
+_LONGEST_ROW = 100_000  # characters
 
 Opener = Callable[[], pa.NativeFile]
 
 
-def read_delimited(open_file: Opener, name: str, knows: Knows, rows_at_once: int) -> Iterator[Sheet]:
-    with open_file() as stream:
-        start = codecs.getincrementaldecoder("utf-8-sig")().decode(stream.read(2**16))
-    separator, top = likeliest({s: TopRows.of(_first_rows(start, s), knows) for s in SEPARATORS}, name)
-    for table in gathered(_numbered_rows(open_file, name, separator, top), rows_at_once):
-        rows, *texts = (column.combine_chunks() for column in table.columns)
-        grid = [(text, np.zeros(len(rows), bool)) for text in texts]
-        yield Sheet(name, columns_below(top, name, grid, rows.to_numpy()), top.header_row, top.above_header, separator)
+def read_delimited(open_file: Opener, name: str, layout: Layout, hints: Hints, rows_at_once: int) -> Iterator[Sheet]:
+    def open_text() -> pa.NativeFile:
+        with open_file() as stream:
+            encoding = hints.encoding or json.detect_encoding(stream.read(4))
+        return pa.transcoding_input_stream(open_file(), encoding, "utf-8")
 
-
-def _numbered_rows(open_file: Opener, name: str, separator: str, top: TopRows) -> Iterator[pa.RecordBatch]:
-    """Each row's number, then its cells."""
+    with io.TextIOWrapper(open_text(), "utf-8", newline="") as text:
+        start = text.read(2**16)
+    tops = {each: TopRows.of(islice(_split(start, each), HEADER_WITHIN), layout) for each in SEPARATORS}
+    top = tops[separator := fullest(tops, name)]
+    if not hints.is_lenient:
+        top.check_above_header(name)
+    named = max(i for i, label in enumerate(top.header, 1) if label)
     # Some programs end the rows with a separator and not the header, or the other way round.
-    first = next((row for row in top.rows[top.header_row :] if any(row)), [])
-    width = max(len(first), *(i for i, label in enumerate(top.header, 1) if label))
+    width = max(len(top.first_below), named)
+    for table in gathered(_numbered_rows(open_text, name, separator, width), rows_at_once):
+        numbers, counts, *texts = (column.combine_chunks() for column in table.sort_by("row").columns)
+        rows, widths = numbers.to_numpy(), counts.to_numpy()
+        columns = columns_below(top, [SheetColumn(name, "", text, rows, np.zeros(len(rows), bool)) for text in texts])
+        short, long = rows[widths < named].tolist(), rows[widths > width].tolist()
+        yield Sheet(name, columns, top.header_row, top.above_header, separator, short, long)
+
+
+def _numbered_rows(open_text: Opener, name: str, separator: str, width: int) -> Iterator[pa.RecordBatch]:
+    """Yields each row's number, how many cells it has, and just `width` cells."""
     names = [str(i) for i in range(width)]
-    skipped: list[int] = []
-    broken: list[InvalidRow] = []
+    schema = pa.schema({"row": pa.int64(), "cells": pa.int64()} | dict.fromkeys(names, pa.string()))
+    others: dict[int, list[str]] = {}
 
     def on_other_width(row: InvalidRow) -> str:
-        if row.number > top.header_row and row.text.replace(separator, "").strip():
-            broken.append(row)
-            return "error"
-        skipped.append(row.number)
+        others[row.number] = next(_split(row.text[:_LONGEST_ROW], separator), [])
         return "skip"
 
+    def others_up_to(last: float) -> pa.RecordBatch:
+        rows = ((number, others.pop(number)) for number in sorted(others) if number <= last)
+        padded = [
+            [number, len(cells) if any(cells[width:]) else min(len(cells), width), *cells[:width], *[""] * width]
+            for number, cells in rows
+        ]
+        return pa.record_batch([[row[i] for row in padded] for i in range(len(schema))], schema)
+
     last_row, last_cell = 0, ""
-    yield pa.record_batch([pa.array([], pa.int64()), *[pa.array([], pa.string())] * width], ["row", *names])
     try:
-        with open_file() as stream:
+        with open_text() as stream:
             for batch in open_csv(
                 stream,
-                ReadOptions(column_names=names, use_threads=False),  # with threads, rows have no number
+                ReadOptions(column_names=names, use_threads=False),  # With threads, rows have no number.
                 ParseOptions(
                     delimiter=separator,
                     newlines_in_values=True,
@@ -61,32 +76,29 @@ def _numbered_rows(open_file: Opener, name: str, separator: str, top: TopRows) -
                 ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
             ):
                 if len(batch):
-                    skipped[:] = [number for number in skipped if number > last_row]
-                    rows = np.setdiff1d(np.arange(len(batch) + len(skipped)) + last_row + 1, skipped)[: len(batch)]
+                    rows = np.setdiff1d(np.arange(len(batch) + len(others)) + last_row + 1, list(others))[: len(batch)]
                     last_row, last_cell = int(rows[-1]), batch[-1][-1].as_py()
-                    yield batch.add_column(0, "row", pa.array(rows))
+                    whole = pa.record_batch([rows, np.full(len(rows), width), *batch.columns], schema)
+                    yield pa.concat_batches([whole, others_up_to(last_row)])
     except pa.ArrowInvalid as error:
         if "invalid UTF8" in str(error):
             raise UnicodeError from error
-        if not broken:
-            raise
-        row = broken[0]
-        raise Problem(
-            f"{name}, row {row.number}: {row.text[:60]!r} has {row.actual_columns} cells, not {width}. "
-            f"Complete or delete the row, and put quotes around any value that holds {separator!r}."
-        ) from error
-    # An open quote in the last column swallows the rest of the file, and Arrow does not mind.
-    if "\n" in last_cell and not _ends_with_a_quote(open_file):
+        raise
+    if others:
+        last_row, last_cell = max(others), "".join(others[max(others)][-1:])
+    # An open quote swallows the rest of the file, and Arrow does not mind.
+    if "\n" in last_cell and not _ends_with_a_quote(open_text):
         raise Problem(f"{name}, row {last_row}: a quote is opened and never closed. Close or delete it.")
+    yield others_up_to(np.inf)
 
 
-def _ends_with_a_quote(open_file: Opener) -> bool:
+def _ends_with_a_quote(open_text: Opener) -> bool:
     end = b""
-    with open_file() as stream:
+    with open_text() as stream:
         while block := stream.read(8 << 20):
             end = block.rstrip() or end
     return end.endswith(b'"')
 
 
-def _first_rows(text: str, separator: str) -> list[list[str]]:
-    return list(islice(csv.reader(io.StringIO(text, newline=""), delimiter=separator), HEADER_WITHIN))
+def _split(text: str, separator: str) -> Iterator[list[str]]:
+    return csv.reader(io.StringIO(text, newline=""), delimiter=separator)

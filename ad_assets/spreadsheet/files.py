@@ -3,28 +3,28 @@
 import csv
 import io
 import re
-import sys
 import zipfile
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from xml.etree.ElementTree import ParseError
 
 import pyarrow as pa
 from python_calamine import CalamineError
 
 from ad_assets.errors import Problem
 from ad_assets.spreadsheet.delimited import read_delimited
-from ad_assets.spreadsheet.layout import Knows
 from ad_assets.spreadsheet.records import json_records, read_json, read_parquet
-from ad_assets.spreadsheet.sheet import Sheet
+from ad_assets.spreadsheet.sheet import Hints, Layout, Sheet
 from ad_assets.spreadsheet.workbook import read_workbook
 
 MAX_BYTES = 2**30  # of what is held in memory whole, once unpacked: some ten million rows of CSV, or a full worksheet
 ROWS_AT_ONCE = 50_000
 
 _JSON = re.compile(rb'(\xef\xbb\xbf)?\s*(\[\s*[{\]]|\{\s*")')
-_DAMAGE = (EOFError, OSError, zipfile.BadZipFile, csv.Error, pa.ArrowInvalid, CalamineError)
+_DAMAGE = (EOFError, OSError, zipfile.BadZipFile, csv.Error, pa.ArrowInvalid, CalamineError, ParseError, zlib.error)
 
 
 @dataclass(frozen=True)
@@ -34,18 +34,17 @@ class SheetFile:
     path: Path
     name: str
     """As errors call it."""
-    knows: Knows
-    """The header is the row with the most labels that this accepts."""
+    hints: Hints = field(default_factory=Hints)
 
-    def parts(self, rows_at_once: int | None = None) -> Iterator[Sheet]:
-        """At least one."""
-        name, rows = self.name, rows_at_once or ROWS_AT_ONCE
+    def parts(self, layout: Layout) -> Iterator[Sheet]:
+        """Yields at least one. Those of a tab come together."""
+        name, rows = self.name, ROWS_AT_ONCE
         with self._explained():
             with self.open() as stream:
                 start = stream.read(4096)
             if start.startswith(b"PK\x03\x04"):
-                with open_zip(payload := self.whole(), name):
-                    yield from read_workbook(payload, name, self.knows, rows)
+                with open_zip(payload := self.whole(), name) as archive:
+                    yield from read_workbook(payload, archive, name, layout, self.hints, rows)
             elif start.startswith(b"PAR1"):
                 with self.open() as stream:
                     yield from read_parquet(stream if stream.seekable() else pa.BufferReader(self.whole()), name, rows)
@@ -53,7 +52,7 @@ class SheetFile:
                 with self.open() as stream:
                     yield from read_json(stream, name, rows)
             else:
-                yield from read_delimited(self.open, name, self.knows, rows)
+                yield from read_delimited(self.open, name, layout, self.hints, rows)
 
     def first_keys_of_array(self) -> set[str]:
         """Of the first record, if the file is one JSON array."""
@@ -86,23 +85,20 @@ class SheetFile:
         try:
             yield
         except UnicodeError as error:
+            hint = f", or name its encoding, as in {spell('encoding', 'cp1252')}" if (spell := self.hints.spell) else ""
             raise Problem(
-                f"{self.name} is neither UTF-8 text nor an XLSX workbook. Open it in a spreadsheet and save it as "
-                "'CSV UTF-8' or XLSX."
+                f"{self.name} is neither {self.hints.encoding or 'UTF-8'} text nor an XLSX workbook. "
+                f"Save it as 'CSV UTF-8' or XLSX{hint}."
             ) from error
+        except LookupError as error:
+            if type(error) is not LookupError:
+                raise
+            raise Problem(f"{self.name} cannot be read: {error}. Name one such as cp1252 or shift_jis.") from error
         except _DAMAGE as error:
             raise Problem(
                 f"{self.name} is damaged, or is not CSV, XLSX, JSON or Parquet ({error}). Download or save it again; "
                 "if it is a zip archive, unpack it."
             ) from error
-
-
-def read_sheet(path: Path, name: str, knows: Knows) -> Sheet:
-    """The whole table at once."""
-    file = SheetFile(path, name, knows)
-    file.whole()  # refuses one that is too large
-    (sheet,) = file.parts(sys.maxsize)
-    return sheet
 
 
 def open_zip(payload: bytes, name: str) -> zipfile.ZipFile:

@@ -8,13 +8,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ad_assets.spreadsheet.currencies import CURRENCY
-from ad_assets.spreadsheet.sheet import NO_VALUE, Mask, NumberFormat, SheetColumn, as_flag, matches
+from ad_assets.spreadsheet.sheet import NO_VALUE, Hints, Mask, NumberFormat, SheetColumn, as_mask, matches
 
 MONEY = pa.decimal128(18, 6)
 
 _UNITS = {"money": CURRENCY, "micros": CURRENCY, "percent": "%"}
 _WHOLE = ("count", "micros")
 _FLOATING = ("percent", "float")
+_FRACTIONS_OF_CENTS = "0.001"
 _SHORTENED = r"^-?\d([.,]\d+)?[eE]\+?\d+$"
 _LOST_DIGITS = "was shortened by a spreadsheet, and its last digits are lost. Use the file as it was exported."
 _RESPELLINGS = [
@@ -41,41 +42,39 @@ class Numbers:
     signs: pa.Array  # the unit that stood in each cell, or null
     places: pa.Array  # how many decimals each value was written with
 
-    @property
-    def currencies(self) -> list[str]:
-        return [sign for sign in self.signs.drop_null().unique().to_pylist() if sign != "%"]
-
 
 def read_numbers(
-    columns: Mapping[str, tuple[SheetColumn, NumberFormat]],
-    decimal_mark: str | None,
-    cure: str = "",
-    elsewhere: Callable[[], set[str]] = set,
-    spell: Callable[[str, str], str] = as_flag,
+    columns: Mapping[str, tuple[SheetColumn, NumberFormat]], hints: Hints, elsewhere: Callable[[], set[str]] = set
 ) -> dict[str, Numbers]:
-    """Read all of a file's numeric columns together, since one column can settle `1,234` in another.
+    """Reads all of a file's numeric columns together, since one column can settle `1,234` in another.
 
-    `elsewhere` gives the decimal marks that the rest of the file shows.
+    `elsewhere` gives the spellings that the rest of the file shows.
     """
     numerals = {name: _Numerals(column, kind) for name, (column, kind) in columns.items()}
-    shown = {mark for each in numerals.values() for mark in each.marks_shown()}
-    if any(each.ambiguous.any() for each in numerals.values()):
-        shown |= elsewhere()
-    marks = shown | {decimal_mark} if decimal_mark else shown
-    if len(marks) != 1:
-        point, comma = (spell("decimal_mark", mark) for mark in ".,")
-        cure = cure or f"Say which mark starts the decimals, with {point} or {comma}"
-        if len(shown) > 1:
-            cure = "The file uses both decimal marks: write all its numbers in one way."
-        elif shown:
-            cure = f"The file's other numbers contradict {spell('decimal_mark', str(decimal_mark))} so leave that out."
-        for each in numerals.values():
-            each.column.refuse(each.ambiguous, f"can be read as thousands or as decimals. {cure}")
+    for each in numerals.values():
+        each.check()
+    is_needed = any(each.ambiguous.any() for each in numerals.values())
+    spellings = {found for each in numerals.values() for found in each.shown()} | elsewhere() if is_needed else set()
+    shown, said = spellings - {_FRACTIONS_OF_CENTS}, hints.decimal_mark
+    marks = shown | {said} if said else shown
+    cure = hints.cure("decimal_mark", ".,", "Write it with six decimals and no grouping, as 1.234000 or 1234.000000")
+    if len(shown) > 1:
+        cure = "The file uses both decimal marks: write all its numbers in one way."
+    elif shown and len(marks) > 1 and hints.spell:
+        cure = f"The file's other numbers contradict {hints.spell('decimal_mark', str(said))} so leave that out."
+    for each in numerals.values():
+        unsettled = each.ambiguous
+        if len(marks) == 1:
+            # One mistyped 35,5 must not make 1.20 of 1,200.
+            is_sure = said or hints.is_lenient or each.kind != "money" or _FRACTIONS_OF_CENTS in spellings
+            unsettled = unsettled & (not is_sure) & matches(each.texts, f"[{min(marks)}]")[each.index]
+        each.column.refuse(unsettled, f"can be read as thousands or as decimals. {cure}")
     return {name: each.read(comma_is_decimal=marks == {","}) for name, each in numerals.items()}
 
 
-def marks_shown(columns: Mapping[str, tuple[SheetColumn, NumberFormat]]) -> set[str]:
-    return {mark for column, kind in columns.values() for mark in _Numerals(column, kind).marks_shown()}
+def spellings_shown(columns: Mapping[str, tuple[SheetColumn, NumberFormat]]) -> set[str]:
+    """Returns the decimal marks that these columns show, and whether any amount surely has over two decimals."""
+    return {found for column, kind in columns.values() for found in _Numerals(column, kind).shown()}
 
 
 def read_ids(column: SheetColumn) -> pa.Array:
@@ -99,13 +98,15 @@ class _Numerals:
         if not matches(self.texts, r"^-?[\d.,]*$").all():
             self._respell()
         point, comma = (matches(self.texts, _grammar(*marks)) for marks in (".,", ",."))
-        wrong = ~(point | comma | self.empty)
-        column.refuse(wrong[self.index], "is not a number. Correct the cell, or delete the row.")
-        if kind not in _FLOATING:
-            column.refuse(self._shortened()[self.index], _LOST_DIGITS)
+        self._wrong = ~(point | comma | self.empty)
         self.point_only = (point & ~comma)[self.index] & ~column.typed
         self.comma_only = (comma & ~point)[self.index]
         self.ambiguous = (point & comma & matches(self.texts, "[.,]"))[self.index] & ~column.typed
+
+    def check(self) -> None:
+        self.column.refuse(self._wrong[self.index], "is not a number. Correct the cell, or delete the row.")
+        if self.kind not in _FLOATING:
+            self.column.refuse(self._shortened()[self.index], _LOST_DIGITS)
 
     def _respell(self) -> None:
         respellings = _RESPELLINGS
@@ -113,7 +114,8 @@ class _Numerals:
         if unit := _UNITS.get(self.kind):
             self.units = pc.struct_field(pc.extract_regex(self.texts, f"(?P<unit>{unit})"), "unit")
             before, after = rf"^([-(\x{{2212}}]?){unit}\p{{Zs}}*(.+)$", rf"^(.+?)\p{{Zs}}*{unit}(\)?)$"
-            respellings = [(f"{before}|{after}", r"\1\2\3\4"), *respellings]
+            zero = rf"^{unit}\p{{Zs}}*-$|^-\p{{Zs}}*{unit}$"  # as accounting formats show it
+            respellings = [(zero, "0"), (f"{before}|{after}", r"\1\2\3\4"), *respellings]
         for pattern, replacement in respellings:
             self.texts = pc.replace_substring_regex(self.texts, pattern, replacement)
 
@@ -125,7 +127,7 @@ class _Numerals:
         found[found.copy()] = [int(number.as_tuple().exponent) > last_place for number in written]
         return found
 
-    def marks_shown(self) -> set[str]:
+    def shown(self) -> set[str]:
         shown = {".": self.point_only.any(), ",": self.comma_only.any()}
         # Nobody has 1,234 clicks or yen in the sense of one and a bit: that mark groups thousands.
         if self.kind in _WHOLE:
@@ -134,6 +136,9 @@ class _Numerals:
             sure = matches(self.units.fill_null(""), "[¥￥円]") & matches(self.texts, ",")
         for mark, group in (".,", ",."):
             shown[mark] |= (self.ambiguous & (sure & matches(self.texts, f"[{group}]"))[self.index]).any()
+        fine = matches(self.texts, r"[.,]\d{3,}$")[self.index] & (self.kind == "money")
+        has_one_mark = ~matches(self.texts, "[.,].*[.,]")[self.index]
+        shown[_FRACTIONS_OF_CENTS] = (fine & has_one_mark & (self.point_only | self.comma_only)).any()
         return {mark for mark, is_shown in shown.items() if is_shown}
 
     def read(self, *, comma_is_decimal: bool) -> Numbers:
@@ -171,4 +176,4 @@ class _Numerals:
         return whole.view(MONEY) if self.kind == "micros" else whole.cast(pa.int64())
 
     def _refuse(self, wrong: pa.Array, cause_and_cure: str) -> None:
-        self.column.refuse(wrong.fill_null(False).to_numpy(zero_copy_only=False), cause_and_cure)
+        self.column.refuse(as_mask(wrong), cause_and_cure)

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from ad_assets.errors import Problem
-from ad_assets.spreadsheet.layout import gathered
+from ad_assets.spreadsheet.grid import gathered
 from ad_assets.spreadsheet.sheet import Mask, Sheet, SheetColumn
 
 _LARGEST_RECORD = 1 << 20
@@ -73,7 +73,7 @@ def _sheet(name: str, columns: Mapping[str, tuple[pa.Array, Mask]], first_row: i
     ]
     if not cells:
         raise Problem(f"{name} is empty: it has no columns. Export it again.")
-    return Sheet(name, cells, 0, [], None)
+    return Sheet(name, cells)
 
 
 def _of_values(values: list[Any]) -> tuple[pa.Array, Mask]:

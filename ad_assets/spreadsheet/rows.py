@@ -1,19 +1,45 @@
-"""Read a file's rows as values, part by part, so that its size does not matter."""
+"""Reads a file's rows as values, part by part. Each row is yielded, checked as a total, or refused by its number."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
+from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from ad_assets.spreadsheet.dates import orders_shown, read_dates
+from ad_assets.errors import Problem
+from ad_assets.spreadsheet.currencies import sign_in
+from ad_assets.spreadsheet.dates import is_date, orders_shown, read_dates
 from ad_assets.spreadsheet.files import SheetFile
-from ad_assets.spreadsheet.numbers import marks_shown, read_ids, read_numbers
-from ad_assets.spreadsheet.sheet import Field, Hints, Mask, NumberFormat, Sheet, SheetColumn, matches
-from ad_assets.spreadsheet.totals import ColumnTotal, find_totals
+from ad_assets.spreadsheet.numbers import Numbers, read_ids, read_numbers, spellings_shown
+from ad_assets.spreadsheet.sheet import (
+    NO_VALUE,
+    UNCALCULATED,
+    BadCells,
+    Field,
+    Layout,
+    Mask,
+    NumberFormat,
+    Sheet,
+    SheetColumn,
+    as_mask,
+    matches,
+)
+from ad_assets.spreadsheet.totals import Role, Tally, labels_emptied, roles_of
 
-Identify = Callable[[Sheet], tuple[dict[Field, SheetColumn], list[SheetColumn]]]
-"""Says which columns hold the caller's fields, and which others are to be kept as text."""
+Known = dict[Field, SheetColumn]
+_MOST_BAD_CELLS = 1000  # Beyond that, it is the file that is wrong.
+
+
+class Fault(NamedTuple):
+    """A row that gives no sure figure, and those of its values that could be read."""
+
+    message: str
+    values: dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -24,8 +50,8 @@ class Rows:
     """By the field's name."""
     cells: dict[str, SheetColumn]
     """Where they came from."""
-    signs: dict[str, pa.Array]
-    """For each field of money: the currency's sign or code in each cell, or null."""
+    signs: list[tuple[str, pa.Array]]
+    """Each has a field of money, and the currency that its cells, their formats or its header show for each row."""
     others: list[SheetColumn]
 
     def where(self, keep: Mask) -> "Rows":
@@ -34,79 +60,168 @@ class Rows:
         return Rows(
             {name: values.filter(keep) for name, values in self.values.items()},
             {name: column.where(keep) for name, column in self.cells.items()},
-            {name: signs.filter(keep) for name, signs in self.signs.items()},
+            [(name, signs.filter(keep)) for name, signs in self.signs],
             [column.where(keep) for column in self.others],
         )
 
     def currencies(self) -> list[tuple[str, str]]:
-        """Each sign or code in the cells, after its column's header."""
-        found = ((name, signs.drop_null().unique().to_pylist()) for name, signs in self.signs.items())
+        """Returns each sign or code, after its column's header."""
+        found = ((name, signs.drop_null().unique().to_pylist()) for name, signs in self.signs)
         return [(self.cells[name].header, sign) for name, signs in found for sign in signs]
 
 
-def read_rows(file: SheetFile, identify: Identify, hints: Hints) -> Iterator[Rows]:
-    """Without the totals row, which is checked at the end. So use no row before the last has come."""
-    spelling, sums = _Spelling(file, identify, hints), dict[Field, ColumnTotal]()
-    for sheet in file.parts():
-        known, others = identify(sheet)
-        numbers = read_numbers(_numeric(known), hints.decimal_mark, elsewhere=lambda: spelling.marks, spell=hints.spell)
-        # The word "Total" stands in the first column, which need not be one of ours.
-        first = sheet.columns[0]
-        dimensions = [column for field, column in known.items() if field.name not in numbers]
-        dimensions += [column for column in others if column is first]
-        totals = find_totals(dimensions, any(field.format == "date" for field in known), len(first.rows))
-        values, signs, data = {}, {}, ~totals
-        cells = {field.name: column.where(data) for field, column in known.items()}
-        for field, column in known.items():
-            name, is_money = field.name, field.format in ("money", "micros")
-            if field.format == "date":
-                values[name] = read_dates(
-                    cells[name], hints.date_order, elsewhere=lambda: spelling.orders, spell=hints.spell
+class RowReader:
+    """Reads one file. Given a list of `faults`, it notes each bad row there and reads on. Otherwise it stops."""
+
+    def __init__(self, file: SheetFile, layout: Layout, faults: list[Fault] | None = None) -> None:
+        self._file, self._layout, self._hints, self._faults = file, layout, file.hints, faults
+        self._tabs_by_key: dict[tuple, str] = {}
+
+    def __iter__(self) -> Iterator[Rows]:
+        """The totals are checked at the end, so use no row before the last has come."""
+        for name, sheets in groupby(self._file.parts(self._layout), lambda sheet: sheet.file):
+            for rows in self._of_tab(name, sheets):
+                if name != self._file.name and not self._hints.is_lenient:
+                    self._check_in_one_tab(name, rows)
+                yield rows
+
+    @contextmanager
+    def noting(self, rows: Rows) -> Iterator[None]:
+        """Takes the bad cells that the block finds among these rows for faults."""
+        try:
+            yield
+        except BadCells as bad:
+            self._note(bad, rows.values)
+
+    def _note(self, bad: BadCells, values: Mapping[str, pa.Array]) -> None:
+        if self._faults is None or bad.wrong.sum() > _MOST_BAD_CELLS:
+            raise bad
+        self._faults += [
+            Fault(text, {name: each[at].as_py() for name, each in values.items()}) for at, text in bad.messages()
+        ]
+
+    def _of_tab(self, name: str, sheets: Iterator[Sheet]) -> Iterator[Rows]:
+        tally, summary, earlier = None, None, len(self._faults or ())
+        for sheet in sheets:
+            known, others, dated = _without_notes(*self._layout.identify(sheet))
+            roles = roles_of(known, others, dated, is_first=tally is None and sheet.header_row > 0)
+            if not any(field.adds_up for field in known):
+                roles[roles < Role.TOTAL] = Role.DATA
+            rows, numbers = self._parse(labels_emptied(known, roles > Role.SUMMARY, dated), others)
+            tally = tally or Tally(name, known)
+            tally.add(roles, next(iter(known.values())).rows, rows.values, numbers)
+            self._check_filled(sheet, known, rows.where(roles <= Role.SUMMARY))
+            summary = rows.where(roles == Role.SUMMARY) if Role.SUMMARY in roles[:1] else summary
+            yield rows.where(roles <= Role.SUSPECT)
+        is_whole = len(self._faults or ()) == earlier
+        for message, scope in tally.faults(is_whole, self._hints.is_lenient) if tally else ():
+            if self._faults is None:
+                raise Problem(message)
+            self._faults.append(Fault(message, scope))
+        if summary and tally and not tally.has_summary:
+            yield summary
+
+    def _parse(self, known: Known, others: list[SheetColumn]) -> tuple[Rows, dict[str, Numbers]]:
+        """A cell that cannot be read is noted, and then read as empty."""
+        hints, found, left = self._hints, list[BadCells](), known
+        while True:
+            try:
+                for column in left.values():
+                    cure = "is a formula that was never calculated. Open the workbook in a spreadsheet, and save it."
+                    column.refuse(as_mask(pc.equal(column.cells, UNCALCULATED)), cure)
+                numbers = read_numbers(_numeric(left), hints, lambda: self._spellings)
+                values = {
+                    field.name: numbers[field.name].values if field.is_number else self._read(field, column)
+                    for field, column in left.items()
+                }
+                break
+            except BadCells as bad:
+                if self._faults is None:
+                    raise
+                found.append(bad)
+                left = {f: column.emptied(bad.wrong) if column is bad.column else column for f, column in left.items()}
+        for each in found:
+            self._note(each, values)
+        money = {field.name: column for field, column in known.items() if field.is_money}
+        signs = [(name, each) for name, column in money.items() for each in self._signs(column, numbers[name])]
+        return Rows(values, {field.name: column for field, column in known.items()}, signs, others), numbers
+
+    def _read(self, field: Field, column: SheetColumn) -> pa.Array:
+        if field.is_date:
+            return read_dates(column, self._hints, lambda: self._orders, field.format == "date or month")
+        return read_ids(column) if field.format == "id" else column.text()
+
+    def _signs(self, column: SheetColumn, numbers: Numbers) -> Iterator[pa.Array]:
+        yield numbers.signs
+        if column.signs:
+            yield pa.array(map(column.signs.get, column.rows.tolist()), pa.string())
+        if (sign := sign_in(column.header)) and not self._hints.is_lenient:
+            yield pa.repeat(sign, len(column.rows))
+
+    def _check_filled(self, sheet: Sheet, known: Known, rows: Rows) -> None:
+        """A short line may lack only columns that are not read, since it cannot be told which cells it has left out."""
+        headers = {column.header: field.name for field, column in known.items()}
+        last = rows.cells[[headers[column.header] for column in sheet.columns if column.header in headers][-1]]
+        with self.noting(rows):
+            cause = f"ends a row that has more cells than the header. Quote any value that holds {sheet.separator!r}."
+            last.refuse(np.isin(last.rows, sheet.long_rows), cause)
+        if sheet.short_rows:
+            with self.noting(rows):
+                cause = "ends a row that has fewer cells than the header. Complete or delete the row."
+                last.refuse(np.isin(last.rows, sheet.short_rows) & matches(last.cells, "^$"), cause)
+        for field in (field for field in known if field.required):
+            with self.noting(rows):
+                cure = (
+                    "is no amount. Write 0 if there was none." if field.is_money else "is not allowed here. Fill it in."
                 )
-            elif name not in numbers:
-                values[name] = read_ids(cells[name]) if field.format == "id" else cells[name].text()
-            else:
-                values[name] = numbers[name].values.filter(data)
-                if field.adds_up:
-                    sums.setdefault(field, ColumnTotal(is_money)).add(column, numbers[name], totals)
-                if is_money:
-                    signs[name] = numbers[name].signs.filter(data)
-            if field.required:
-                cure = "is no amount. Write 0 if there was none." if is_money else "is not allowed here. Fill it in."
-                cells[name].refuse(values[name].is_null().to_numpy(zero_copy_only=False), cure)
-        yield Rows(values, cells, signs, [column.where(data) for column in others])
-    for total in sums.values():
-        total.check()
+                rows.cells[field.name].refuse(as_mask(rows.values[field.name].is_null()), cure)
 
-
-class _Spelling:
-    """What the whole file shows of its way of writing. It is read for that only if a value has two readings."""
-
-    def __init__(self, file: SheetFile, identify: Identify, hints: Hints) -> None:
-        self._file, self._identify, self._hints = file, identify, hints
+    def _check_in_one_tab(self, name: str, rows: Rows) -> None:
+        """A copy of a tab, or one that gathers the others, would count twice."""
+        keys = {n: each for n, each in sorted(rows.values.items()) if each.type in (pa.string(), pa.date32())}
+        tabs = [
+            self._tabs_by_key.setdefault(key, name) for key in zip(*(k.to_pylist() for k in keys.values()), strict=True)
+        ]
+        for other in set(tabs) - {name}:
+            hint = self._hints.spell and f", or name the tabs to read, as in {self._hints.spell('sheets', 'NAME')}"
+            with self.noting(rows):
+                cause = f"is in a row that {other} has too, which may be the same money twice. Delete one{hint or ''}."
+                rows.cells[next(iter(keys))].refuse(np.array(tabs) == other, cause)
 
     @cached_property
-    def marks(self) -> set[str]:
-        return {mark for known in self._parts() for mark in marks_shown(_numeric(known))}
+    def _spellings(self) -> set[str]:
+        """The whole file is read for these, but only if a value has two readings."""
+        return {found for known in self._parts() for found in spellings_shown(_numeric(known))}
 
     @cached_property
-    def orders(self) -> set[str]:
+    def _orders(self) -> set[str]:
         orders, dotted = set[str](), True
-        for column in (column for known in self._parts() for field, column in known.items() if field.format == "date"):
+        for column in (column for known in self._parts() for field, column in known.items() if field.is_date):
             orders |= orders_shown(column)
             dotted &= not matches(column.cells, r"^\d\d?[-/]").any()
         if orders or self._hints.date_order or not dotted:
             return orders
         # Nobody who writes 1,5 puts the month first in 02.12.2026.
-        return {"dmy"} if self._hints.decimal_mark == "," or self.marks == {","} else set()
+        return {"dmy"} if self._hints.decimal_mark == "," or self._spellings & {".", ","} == {","} else set()
 
-    def _parts(self) -> Iterator[dict[Field, SheetColumn]]:
-        return (self._identify(sheet)[0] for sheet in self._file.parts())
+    def _parts(self) -> Iterator[Known]:
+        return (self._layout.identify(sheet)[0] for sheet in self._file.parts(self._layout))
 
 
-def _numeric(known: dict[Field, SheetColumn]) -> dict[str, tuple[SheetColumn, NumberFormat]]:
-    return {
-        field.name: (column, field.format)
-        for field, column in known.items()
-        if field.format != "text" and field.format != "id" and field.format != "date"
-    }
+def _without_notes(known: Known, others: list[SheetColumn]) -> tuple[Known, list[SheetColumn], Mask | None]:
+    """A heading, a footer or a repeated header has neither a date nor a figure. Also returns which rows have a date."""
+    dates = (is_date(column, field.format != "date") for field, column in known.items() if field.is_date)
+    if (dated := next(dates, None)) is None or dated.all():
+        return known, others, dated
+    keep = dated.copy()
+    for column in (column for field, column in known.items() if field.is_number):
+        keep |= ~matches(column.cells, NO_VALUE) & as_mask(pc.not_equal(column.cells, column.header))
+    return (
+        {f: column.where(keep) for f, column in known.items()},
+        [column.where(keep) for column in others],
+        dated[keep],
+    )
+
+
+def _numeric(known: Known) -> dict[str, tuple[SheetColumn, NumberFormat]]:
+    return {field.name: (column, field.format) for field, column in known.items() if field.is_number}  # type: ignore[misc]

@@ -1,71 +1,195 @@
-"""Find a report's totals rows, and hold the other rows against them."""
+"""Tells a tab's totals from its other rows, and holds them against those."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from decimal import Decimal
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from enum import IntEnum
+from functools import reduce
+from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from ad_assets.spreadsheet.numbers import Numbers
-from ad_assets.spreadsheet.sheet import NO_VALUE, Mask, SheetColumn, matches
+from ad_assets.spreadsheet.sheet import NO_VALUE, Field, Mask, SheetColumn, as_mask, matches
 
-_WORDS = (
-    "totals?|totale|totales|totalt|totaal|total geral|total général|sum|summe|summa|suma|gesamt|gesamtsumme|insgesamt|"
-    "razem|łącznie|celkem|toplam|итого|всего|الإجمالي|合计|总计|合計|總計|総計|합계|총계"
-)
-_TOTAL = rf"(?i)^(grand |report )?({_WORDS}):?$"
-_SUBTOTAL = rf"(?i)(^|[ -]|sub)({_WORDS})($|[ :])"
+_WORDS = "total|totals|totale|totalt|totaal|sum|summe|gesamt|gesamtsumme|合计|合計"
+_LABEL = rf"(?i)^(grand |report |sub-?)?({_WORDS})(:.*)?$"
+_MENTION = rf"(?i)(^|[ -]|sub)({_WORDS})($|[ :])"
+_UNSURE = "may be the total of the rows beside it. If it is, name it Total. If not, give it a name without that word."
 
-
-def find_totals(dimensions: Sequence[SheetColumn], dated: bool, length: int) -> Mask:
-    """Rows whose dimensions are all empty, or say "Total" and nothing else: an ad unit may have that name.
-
-    Where the other rows have a date, a row without one may also say "January total".
-    """
-    labelled, empty = np.zeros(length, bool), np.full(length, bool(dimensions))
-    candidates = np.ones(length, bool)
-    for column in dimensions:
-        texts, index = column.where(candidates).distinct()
-        is_label = matches(texts, _SUBTOTAL if dated else _TOTAL)
-        labelled[candidates] |= is_label[index]
-        empty[candidates] &= matches(texts, "^$")[index]
-        candidates[candidates.copy()] = (is_label | matches(texts, NO_VALUE))[index]
-    return candidates & (labelled | empty)
+Sums = NDArray[np.float64]
+"""A number of rows, and then each figure's sum."""
 
 
-@dataclass
-class ColumnTotal:
-    """A column's sum so far, and what its totals rows say."""
+class Role(IntEnum):
+    """What a row is, as far as its words show."""
 
-    is_money: bool
-    whole: Decimal = Decimal(0)
-    since_last_total: Decimal = Decimal(0)
-    rows: int = 0
-    places: int = 0
-    stated: list[tuple[SheetColumn, Decimal, Decimal]] = field(default_factory=list)
-    """Each total's cell and value, and the sum of the rows between it and the one before."""
+    DATA = 0
+    SUSPECT = 1
+    """It has a date, but no name or an odd one. It is data, unless its figures are a total's."""
+    SUMMARY = 2
+    """It is the first, and has a date but no name. It is a total if it is the sum of all the others."""
+    UNLABELLED = 3
+    """It has neither a date nor a name, so it must be the sum of two rows or more."""
+    TOTAL = 4
+    PART = 5
+    """It says `Total: Search`, or the like. Of those for a day, one must be the sum of the day's rows."""
 
-    def add(self, column: SheetColumn, numbers: Numbers, totals: Mask) -> None:
-        start = 0
-        for end in (*np.flatnonzero(totals).tolist(), len(totals)):
-            amount = pc.sum(numbers.values[start:end], min_count=0).as_py()
-            self.whole += amount
-            self.since_last_total += amount
-            if end < len(totals) and (value := numbers.values[end].as_py()) is not None:
-                self.stated.append((column.where(np.arange(len(totals)) == end), value, self.since_last_total))
-                self.since_last_total = Decimal(0)
-            start = end + 1
-        self.rows += int((~totals).sum())
-        self.places = max(self.places, min(pc.max(numbers.places.filter(~totals)).as_py() or 0, 6))
 
-    def check(self) -> None:
-        # Each row was rounded on its own, and the total perhaps to cents.
-        rounding = (self.rows * Decimal(10) ** -self.places + Decimal(10) ** -min(self.places, 2)) / 2
-        for cell, value, above in self.stated:
-            gap = min(abs(value - self.whole), abs(value - above))
-            cell.refuse(
-                np.array([gap > (rounding if self.is_money else 0)]),
-                f"stands as the total, but the rows add up to {above or self.whole:,}. Rows were lost or changed: "
-                "export the report again, or delete the totals row if you meant that.",
-            )
+def roles_of(
+    known: Mapping[Field, SheetColumn], others: Sequence[SheetColumn], dated: Mask | None, is_first: bool
+) -> NDArray:
+    """`dated` is None for a table without dates."""
+    words = [*(column for field, column in known.items() if not field.is_number), *others]
+    texts = [*(column for field, column in known.items() if not (field.is_number or field.is_date)), *others]
+    names = [column for field, column in known.items() if not (field.is_number or field.is_date or field.is_scope)]
+    nothing = np.zeros(len(next(iter(known.values())).rows), bool)
+
+    def in_any(columns: Sequence[SheetColumn], pattern: str, among: Mask = ~nothing, invert: bool = False) -> Mask:
+        found = nothing.copy()
+        for column in columns if among.any() else ():
+            cells, index = column.where(among).distinct()
+            found[among] |= (matches(cells, pattern) ^ invert)[index]
+        return found
+
+    mentions, is_named = in_any(words, _MENTION), in_any(names, f"{NO_VALUE}|{_LABEL}", invert=True)
+    labelled = in_any(words, _LABEL, mentions) & ~is_named
+    if dated is not None:
+        # A campaign can be named Total. Its row then has words in other columns too, where a total's has none.
+        labelled &= ~(in_any(names, _LABEL, labelled) & in_any(others, r"\p{Ll}{2}", labelled))
+        labelled |= mentions & ~dated
+    ordinary = ~labelled if dated is None else dated & ~labelled
+    blanks = [matches(column.cells, "^(--)?$") for column in texts] if not is_named.all() else []
+    # A row is bare if it alone lacks a text that all the others have.
+    bare = reduce(np.logical_or, (each & ((each & ordinary).sum() == ordinary) for each in blanks), nothing)
+    bare = (bare | (np.logical_and.reduce(blanks) if blanks else False) & (not ordinary.all())) & ~is_named
+    bare &= ordinary.sum() > ordinary
+    roles = np.where(mentions | bare | (~is_named & is_named.any()), Role.SUSPECT, Role.DATA)
+    roles[bare & (True if dated is None else ~dated)] = Role.UNLABELLED
+    if is_first and dated is not None and bare[:1].all() and dated[:1].any():
+        days = next(column.cells for field, column in known.items() if field.is_date)
+        spans_days = any(column.cells[1:] == days[1:] and column.cells[0] != days[0] for column in others)
+        roles[0] = Role.TOTAL if spans_days else Role.SUMMARY
+    roles[labelled] = Role.TOTAL
+    roles[in_any(words, rf"(?i)^({_WORDS}): *\S", labelled)] = Role.PART
+    return roles
+
+
+class _Candidate(NamedTuple):
+    role: Role
+    row: int
+    scope: tuple
+    figures: Sums
+    before: Sums
+    """Those of the data rows above it."""
+
+
+class Tally:
+    """One tab's sums, and its rows that may be totals."""
+
+    def __init__(self, name: str, known: Mapping[Field, SheetColumn]) -> None:
+        self._name, self._headers = name, {field: column.header for field, column in known.items() if field.adds_up}
+        self._scopes = [field.name for field in known if field.is_date or field.is_scope]
+        self._whole: Sums = np.zeros(len(self._headers) + 1)
+        self._places = np.zeros(len(self._headers))
+        self._by_scope: dict[tuple, Sums] = defaultdict(lambda: np.zeros(len(self._whole)))
+        self._by_pattern: dict[tuple[bool, ...], dict[tuple, Sums]] = {}
+        self._candidates: list[_Candidate] = []
+        self.has_summary = False
+        """`faults` sets this if the row that might be a summary is one."""
+
+    def add(
+        self, roles: NDArray, rows: NDArray, values: Mapping[str, pa.Array], numbers: Mapping[str, Numbers]
+    ) -> None:
+        is_data = roles <= Role.SUSPECT
+        columns = [values[field.name].cast(pa.float64(), safe=False).to_numpy(False) for field in self._headers]
+        figures = np.column_stack([np.ones(len(rows)), *columns])
+        counted = np.nan_to_num(figures) * is_data[:, None]
+        before = self._whole + np.cumsum(counted, axis=0) - counted
+        self._whole = self._whole + counted.sum(axis=0)
+        places = [pc.max(numbers[field.name].places.filter(is_data)).as_py() or 0 for field in self._headers]
+        self._places = np.maximum(self._places, np.minimum(places, 6))
+        scopes = {"": pa.nulls(len(rows), pa.int8())} | {name: values[name] for name in self._scopes}
+        summed = pa.table(scopes | {str(i): column for i, column in enumerate(counted.T)})
+        groups = summed.group_by(list(scopes)).aggregate([(str(i), "sum") for i in range(len(self._whole))])
+        for group in zip(*groups.to_pydict().values(), strict=True):
+            self._by_scope[group[1 : len(scopes)]] += group[len(scopes) :]
+        special = np.flatnonzero(roles)
+        keys = zip(*(column.take(special).to_pylist() for column in scopes.values()), strict=True)
+        self._candidates += [
+            _Candidate(Role(roles[at]), int(rows[at]), key[1:], figures[at], before[at])
+            for at, key in zip(special, keys, strict=True)
+        ]
+
+    def faults(self, is_whole: bool, is_lenient: bool) -> Iterator[tuple[str, dict[str, Any]]]:
+        """Yields a message for each row whose figures belie its role, with the row's day and other scopes.
+
+        A row that says that it is a total is not held against rows of which some could not be read.
+        """
+        marks = np.array([0 * self._whole, self._whole, *(c.before for c in self._candidates if c.role > Role.SUSPECT)])
+        parts = {c.scope for c in self._candidates if c.role is Role.PART and self._is_among(c, self._within(c.scope))}
+        after_last = 0 * self._whole
+        for each in self._candidates:
+            own, cause = np.nan_to_num(each.figures), ""
+            if each.role is Role.SUSPECT and own[1] and not is_lenient:
+                sums = np.array([self._within(each.scope) - own, self._whole - own, each.before - after_last])
+                cause = _UNSURE if self._is_among(each, sums[sums[:, 0] > 1]) else ""
+            elif each.role is Role.SUMMARY:
+                self.has_summary = bool(own[1]) and self._is_among(each, self._whole)
+                cause = _UNSURE if self.has_summary and self._whole[0] < 2 else ""
+            elif each.role is Role.UNLABELLED or (each.role >= Role.TOTAL and is_whole and each.scope not in parts):
+                fewest = 2 if each.role is Role.UNLABELLED and not is_lenient else 0
+                cause = self._why_no_total(each, marks, after_last, fewest)
+            if cause:
+                yield f"{self._name}, row {each.row}: it {cause}", dict(zip(self._scopes, each.scope, strict=True))
+            after_last = each.before + own * (each.role is Role.SUSPECT)
+
+    def _why_no_total(self, each: _Candidate, marks: Sums, after_last: Sums, fewest: int) -> str:
+        """A total covers its day or other scope, or the rows up to another total, above it or below."""
+        if self._within(each.scope)[0] >= fewest and self._is_among(each, self._within(each.scope)):
+            return ""
+        spans = np.vstack([self._within(each.scope), marks - each.before, each.before - marks])
+        if self._is_among(each, spans[spans[:, 0] >= max(fewest, 1)]):
+            return ""
+        if self._is_among(each, spans[spans[:, 0] == 1]):
+            return "has no date, or else is the total of one row. Give it a date, or write Total in its first cell."
+        sums = each.before - after_last if (each.before - after_last)[0] else self._within(each.scope)
+        at = int(self._gaps(each, sums).argmax()) + 1
+        stated, found = (f"{amounts[at]:,.6f}".rstrip("0").rstrip(".") for amounts in (each.figures, sums))
+        cure = (
+            "If it is no total, give it a date and a name. Otherwise rows were lost or changed: correct or delete it."
+        )
+        header = list(self._headers.values())[at - 1]
+        return f"stands as the total, with {stated} in {header!r}, but the rows add up to {found}. {cure}"
+
+    def _is_among(self, each: _Candidate, sums: Sums) -> bool:
+        return bool((~self._gaps(each, np.atleast_2d(sums)).any(axis=1)).any())
+
+    def _gaps(self, each: _Candidate, sums: Sums) -> Mask:
+        """Each row was rounded on its own, and the total perhaps to cents. An empty cell of a total says nothing."""
+        places = self._places if each.role >= Role.TOTAL else np.maximum(self._places, 2)
+        rounding = (sums[..., :1] * 10.0**-places + 10.0 ** -np.minimum(places, 2)) / 2
+        return abs(sums[..., 1:] - each.figures[1:]) > np.where([f.is_money for f in self._headers], rounding, 0.5)
+
+    def _within(self, scope: tuple) -> Sums:
+        """Returns the sums of the data rows that have all the values that this scope has."""
+        if (pattern := tuple(value is not None for value in scope)) not in self._by_pattern:
+            sums = self._by_pattern[pattern] = defaultdict(lambda: 0 * self._whole)
+            for key, of_key in self._by_scope.items():
+                sums[tuple(value if is_given else None for value, is_given in zip(key, pattern, strict=True))] += of_key
+        return self._by_pattern[pattern][scope]
+
+
+def labels_emptied(known: Mapping[Field, SheetColumn], is_total: Mask, dated: Mask | None) -> dict[Field, SheetColumn]:
+    """A total's label and its dashes are no values, and neither is its sum if that was never calculated."""
+
+    def emptied(field: Field, column: SheetColumn) -> SheetColumn:
+        if field.is_date and dated is not None:
+            return column.emptied(is_total & ~dated)
+        if field.is_number and not field.adds_up:
+            return column.emptied(is_total)
+        return column.emptied(is_total & as_mask(pc.match_substring_regex(column.cells, f"{NO_VALUE}|{_MENTION}|^=")))
+
+    return {field: emptied(field, column) if is_total.any() else column for field, column in known.items()}

@@ -6,7 +6,7 @@ import openpyxl
 import pytest
 
 from ad_assets.errors import Problem
-from ad_assets.spreadsheet import files, fold, read_sheet
+from ad_assets.spreadsheet import Field, Hints, Layout, RowReader, SheetFile, files, fold
 
 CLEAN = "day,name,amount\n2026-04-03,café,1.5\n2026-04-04,b,2\n"
 CELLS = {"day": ["2026-04-03", "2026-04-04"], "name": ["café", "b"], "amount": ["1.5", "2"]}
@@ -23,11 +23,27 @@ def workbook(**sheets):
     return saved.getvalue()
 
 
+class Columns(Layout):
+    def __init__(self, fields):
+        self.fields = fields
+
+    def is_header(self, cells):
+        return len(set(map(fold, cells)) & self.fields.keys()) > 1
+
+    def identify(self, sheet):
+        known = {self.fields[column.header]: column for column in sheet.columns if column.header in self.fields}
+        return known, [column for column in sheet.columns if column.header not in self.fields]
+
+
+FIELDS = {"day": Field("day", "date"), "name": Field("name", "text"), "amount": Field("amount", "money")}
+
+
 @pytest.fixture
 def read(tmp_path):
-    def read(content):
+    def read(content, **hints):
         (path := tmp_path / "no-extension").write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_sheet(path, "f.csv", lambda label: fold(label) in CELLS)
+        (file := SheetFile(path, "f.csv", Hints(**hints))).whole()
+        return next(iter(list(RowReader(file, Columns(FIELDS)))))
 
     return read
 
@@ -44,6 +60,10 @@ FORMS = {
     "empty rows": CLEAN.replace("\n", "\n\n,,\n  \n,,,,\n"),
     "separator after each row": CLEAN.replace("\n", ",\n").replace("amount,", "amount"),
     "separator after the header": CLEAN.replace("amount", "amount,"),
+    "UTF-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "footer and repeated header": CLEAN + "day,name,amount\n\n© Example\n",
+    "an unused header twice": "day,x,name,x,amount\n2026-04-03,1,café,2,1.5\n2026-04-04,1,b,2,2\n",
+    "a last, unused cell left out": CLEAN.replace("amount", "amount,note"),
     "gzip": gzip.compress(CLEAN.encode()),
     "workbook": workbook(Notes=[["see the next sheet"]], Data=ROWS),
     "workbook with margins": workbook(Data=[["Title"], [], *([None, *row] for row in ROWS)]),
@@ -52,31 +72,37 @@ FORMS = {
 
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_gives_the_same_cells(read, form):
-    assert {column.header: column.cells.to_pylist() for column in read(FORMS[form]).columns} == CELLS
+    assert {column.header: column.cells.to_pylist() for column in read(FORMS[form]).cells.values()} == CELLS
 
 
 def test_rows_are_numbered_as_in_a_spreadsheet(read):
-    sheet = read('Title\n\nday,name,amount\n\n1,"two\nlines",1\n \n2,b,2\n')
-    assert (sheet.header_row, list(sheet.columns[0].rows)) == (3, [5, 7])
+    rows = read('Title\n\nday,name,amount\n\n2026-04-03,"two\nlines",1\n \n2026-04-04,b,2\n')
+    assert list(rows.cells["day"].rows) == [5, 7]
+
+
+def test_another_encoding_is_named(read):
+    assert read(CLEAN.encode("cp1252"), encoding="cp1252").values["name"].to_pylist() == CELLS["name"]
+    with pytest.raises(Problem, match="unknown encoding: latin-99"):
+        read(CLEAN, encoding="latin-99")
 
 
 @pytest.mark.parametrize("ending", ["", "\n"])
 def test_a_header_alone_is_a_table_without_rows(read, ending):
-    assert [len(column.cells) for column in read("day,name,amount" + ending).columns] == [0, 0, 0]
+    assert [len(column.cells) for column in read("day,name,amount" + ending).cells.values()] == [0, 0, 0]
 
 
 REFUSED = {
     "is empty": b"",
-    "neither UTF-8": CLEAN.encode("utf-16"),
-    "save it as 'CSV UTF-8'": CLEAN.encode("cp1252"),
+    "--encoding cp1252": CLEAN.encode("cp1252"),
     "is damaged": gzip.compress(CLEAN.encode())[:-9],
     "Download or save it again": workbook(Data=ROWS)[:-40],
-    "row 4: '2026-04-05,c' has 2 cells, not 3": CLEAN + "2026-04-05,c",
-    "row 4: .* has 4 cells": CLEAN + "2026-04-05,c,1,5\n",
+    "row 4, .* fewer cells": CLEAN + "2026-04-05,c",
+    "row 4, .* more cells": CLEAN + "2026-04-05,c,1,5\n",
+    "row 1: .* above the header": "2026-04-02,a,7\n" + CLEAN,
     "row 2, column 'column 4': '5' has no header": "day,name,amount\n2026-04-05,c,1,5\n",
     "row 2: a quote is opened": 'day,amount,name\n1,2,"a\n3,4,b\n',
-    "two columns are named 'day'": "day,day\n1,2\n",
-    "a table on each of the sheets": workbook(April=ROWS, May=ROWS),
+    "tab 'May', row 2.*tab 'April' has too": workbook(April=ROWS, May=ROWS),
+    "tab 'May' has figures, but not the columns.*--sheet April": workbook(April=ROWS, May=[["when", "sum"], ["x", 1]]),
 }
 
 

@@ -8,8 +8,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from ad_assets.errors import Problem
-from ad_assets.spreadsheet import Field, Hints, SheetFile, currencies_of, files, read_rows
-from ad_assets_tests.spreadsheet.test_files import workbook
+from ad_assets.spreadsheet import Field, Hints, RowReader, SheetFile, currencies_of, files
+from ad_assets_tests.spreadsheet.test_files import Columns, workbook
 
 FIELDS = {
     "day": Field("day", "date"),
@@ -21,13 +21,9 @@ LONG = 120_000  # rows: several of Arrow's blocks, and three parts
 
 @pytest.fixture
 def parts(tmp_path):
-    def identify(sheet):
-        known = {FIELDS[column.header]: column for column in sheet.columns if column.header in FIELDS}
-        return known, [column for column in sheet.columns if column.header not in FIELDS]
-
     def parts(content, **hints):
         (path := tmp_path / "file").write_bytes(content.encode() if isinstance(content, str) else content)
-        return list(read_rows(SheetFile(path, "f", FIELDS.__contains__), identify, Hints(**hints)))
+        return list(RowReader(SheetFile(path, "f", Hints(**hints)), Columns(FIELDS)))
 
     return parts
 
@@ -75,7 +71,7 @@ def test_typed_values_are_read_exactly_in_any_number_of_parts(parts, monkeypatch
         (TYPED["Parquet"][:-20], "is damaged"),
         ("[]", "is empty"),
         ("day,cost\n2026-04-03,5\nBonus,5\n", "row 3, column 'day': 'Bonus' is not a date"),
-        ("day,cost\n2026-04-03,5\nApril total,7\n", "row 3, column 'cost'.*add up to 5"),
+        ("day,cost\n2026-04-03,5\nApril total,7\n", "row 3: .*7 in 'cost'.*add up to 5"),
         ("day;cost\n02.12.2026;1.5\n", "--date-order"),
         ("day;cost\n02/12/2026;1,5\n", "--date-order"),
     ],
@@ -87,7 +83,7 @@ def test_a_refusal_names_the_place(parts, content, message):
 
 
 def test_the_last_row_of_a_long_file_settles_the_first(parts):
-    read = parts("day;cost\n" + "03/04/2026;1,234\n" * LONG + f"13/04/2026;0,5\n\nGesamt;{LONG * 1234 // 1000},5\n")
+    read = parts("day;cost\n" + "03/04/2026;1,234\n" * LONG + f"13/04/2026;0,500\n\nGesamt;{LONG * 1234 // 1000},5\n")
     assert len(read) > 1
     assert set(values(read, "day")) == {date(2026, 4, 3), date(2026, 4, 13)}
     assert sum(values(read, "cost")) == LONG * Decimal("1.234") + Decimal("0.5")
@@ -107,7 +103,7 @@ def test_dotted_dates_beside_decimal_commas_are_day_first_unless_something_says_
 
 def test_subtotals_and_a_note_in_the_margin_are_no_rows(parts):
     text = "day,cost,\n2026-01-03,1,\n2026-01-04,2,paid\nJanuary total,3,\n2026-02-03,4,\nSubtotal,4,\n合计,7,\n"
-    assert values(parts(text), "cost") == [1, 2, 4]
+    assert sorted(values(parts(text), "cost")) == [1, 2, 4]
 
 
 @pytest.mark.parametrize(

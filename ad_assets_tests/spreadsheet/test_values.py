@@ -8,7 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ad_assets.errors import Problem
-from ad_assets.spreadsheet import SheetColumn, read_dates, read_ids, read_numbers
+from ad_assets.spreadsheet import Hints, SheetColumn, dates
+from ad_assets.spreadsheet.numbers import read_ids, read_numbers
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=100)
 
@@ -18,8 +19,12 @@ def column(*cells, typed=False):
     return SheetColumn("f.csv", "x", pa.array(cells, pa.string()), rows, np.full(len(cells), typed))
 
 
+def read_dates(cells, order):
+    return dates.read_dates(cells, Hints(order))
+
+
 def numbers(kind, *cells, mark=None, typed=False):
-    return read_numbers({"x": (column(*cells, typed=typed), kind)}, mark)["x"].values.to_pylist()
+    return read_numbers({"x": (column(*cells, typed=typed), kind)}, Hints(decimal_mark=mark))["x"].values.to_pylist()
 
 
 @pytest.mark.parametrize(
@@ -36,6 +41,7 @@ def numbers(kind, *cells, mark=None, typed=False):
         ("money", "5E-06", Decimal("0.000005")),
         ("money", "999999999999.999999", Decimal("999999999999.999999")),
         ("money", "N/A", None),
+        *(("money", cell, 0) for cell in ("$ -", "-   €")),
         ("micros", "17403", Decimal("0.017403")),
         ("micros", "€ -17403", Decimal("-0.017403")),
         ("count", "1,234", 1234),
@@ -76,10 +82,12 @@ def test_any_other_number_is_refused_with_its_place(kind, cell, message):
 
 def test_an_ambiguous_number_is_settled_by_a_neighbour_a_count_a_hint_or_its_type():
     assert numbers("money", "1,234", "0.5")[0] == 1234
-    assert numbers("money", "1,234", "0,5")[0] == Decimal("1.234")
+    assert numbers("money", "1,234", "0,125")[0] == Decimal("1.234")
+    with pytest.raises(Problem, match=r"'1,200' can be read as thousands"):
+        numbers("money", "1,200", "35,5")
     assert numbers("money", "1,234", mark=",") == [Decimal("1.234")]
     assert numbers("money", "1.234", mark=",", typed=True) == [Decimal("1.234")]
-    both = read_numbers({"money": (column("1.234"), "money"), "clicks": (column("5.678"), "count")}, None)
+    both = read_numbers({"money": (column("1.234"), "money"), "clicks": (column("5.678"), "count")}, Hints())
     assert both["money"].values.to_pylist() == [1234]
 
 
@@ -139,7 +147,7 @@ def test_a_date_with_one_reading_is_read(cell):
         (["03/04/2026"], None, "--date-order dmy"),
         (["03/04/2026", "13/04/2026"], "mdy", "contradict"),
         (["03/04/2026", "13/04/2026", "04/13/2026"], None, "both orders"),
-        *(([cell], None, "not a date") for cell in ("2026-02-30", "46115", "", "26-09-13", "2026-09-13 23:00")),
+        *(([cell], None, "not a date") for cell in ("2026-02-30", "46115", "2026-09", "26-09-13", "2026-09-13 23:00")),
     ],
 )
 def test_any_other_date_is_refused_with_its_place(cells, order, message):

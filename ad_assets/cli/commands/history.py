@@ -25,6 +25,18 @@ def import_files(
     day: Annotated[datetime | None, day_option("--date", "When an Amazon export was taken.")] = None,
     date_order: Annotated[Literal["dmy", "mdy"] | None, typer.Option(help="Settles 03/04/2026.")] = None,
     decimal_mark: Annotated[Literal[".", ","] | None, typer.Option(help="Settles 1,234.")] = None,
+    sheet: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="A workbook's tab. May be repeated. By default, all visible."),
+    ] = None,
+    encoding: Annotated[str | None, typer.Option(metavar="NAME", help="Such as cp1252, if it is not UTF-8.")] = None,
+    ad_product: Annotated[
+        Literal["sp", "sb", "sd", "st", "dsp"] | None,
+        typer.Option(help="Of all rows, if an Amazon file does not show it."),
+    ] = None,
+    marketplace: Annotated[
+        str | None, typer.Option(metavar="CODE", help="Such as DE, for an Amazon file's rows that do not show it.")
+    ] = None,
     replace: Annotated[bool, typer.Option("--replace", help="Displace stored days.")] = False,
     accept_figures: Annotated[
         bool, typer.Option("--accept-figures", help="Vouch for figures that would be held or doubtful.")
@@ -46,7 +58,19 @@ def import_files(
         raise BadUsage("Give a table and its files, or --list and no files.")
     taken_on = str(day.date()) if day else None
     code, columns = currency and currency.upper(), dict(map(_pair, column or ()))
-    options = ImportOptions(account and account.strip(), code, time_zone, taken_on, date_order, decimal_mark, columns)
+    options = ImportOptions(
+        account and account.strip(),
+        code,
+        time_zone,
+        taken_on,
+        date_order,
+        decimal_mark,
+        columns,
+        sheet or [],
+        encoding,
+        ad_product,
+        marketplace and marketplace.upper(),
+    )
     allowed = {"replace": replace, "accept_figures": accept_figures, "closed_account": closed_account}
     raise typer.Exit(import_files(table, files, options, **allowed, dry_run=dry_run))
 

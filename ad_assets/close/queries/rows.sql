@@ -11,7 +11,7 @@ money AS (
 -- Days without money are frozen too, so that money which comes later has its true cause.
 account_days AS (
     SELECT days.date, accounts.source, accounts.account_id, account_name, client,
-        coalesce(bool_and(coverage.complete), list_contains($complete_days::DATE[], days.date)) AS complete,
+        coalesce(bool_and(coverage.complete), false) OR list_contains($complete_days::DATE[], days.date) AS complete,
         bool_or(coverage.rows IS NOT NULL OR NOT coverage.complete) AS is_fetched
     FROM selected('ads.accounts') AS accounts
     CROSS JOIN unnest($days::DATE[]) AS days(date)

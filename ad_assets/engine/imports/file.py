@@ -10,6 +10,7 @@ from typing import Literal
 import pyarrow as pa
 
 from ad_assets.errors import Problem
+from ad_assets.lake.ledger import FORMAT
 from ad_assets.lake.table import Table
 
 
@@ -25,6 +26,10 @@ class ImportOptions:
     decimal_mark: Literal[".", ","] | None = None
     columns: dict[str, str] = field(default_factory=dict)
     """The table's column, by the file's header."""
+    sheets: list[str] = field(default_factory=list)
+    encoding: str | None = None
+    ad_product: str | None = None
+    marketplace: str | None = None
 
 
 @dataclass(eq=False)
@@ -40,8 +45,10 @@ class ImportFile:
     forgotten: Collection[str] = ()
     is_archived: bool = False
     """It is being read again, so what has changed in the settings since is no ground to refuse it."""
-    from_first_release: bool = False
-    """It was archived under rules that refused less, and must give the same rows again."""
+    written_in: int = FORMAT
+    """The storage format under which it was archived. Earlier releases refused less, and their files still open."""
+    has_others_rows: bool = False
+    """The reader has left rows out that may be another account's."""
     accounts: set[str] = field(default_factory=set)
     """All that `takes` was asked about."""
     warnings: list[str] = field(default_factory=list)

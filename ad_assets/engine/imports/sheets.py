@@ -11,8 +11,9 @@ import pyarrow.compute as pc
 
 from ad_assets.engine.imports.file import ImportFile
 from ad_assets.errors import BadUsage, Problem
+from ad_assets.lake.ledger import FORMAT
 from ad_assets.lake.table import EXTRA, Table
-from ad_assets.spreadsheet import Field, Hints, Rows, Sheet, SheetColumn, SheetFile, fold, matches, read_rows
+from ad_assets.spreadsheet import Hints, Layout, RowReader, Rows, Sheet, SheetColumn, SheetFile, fold, matches
 
 Lookup = Callable[[str], str | None]
 """The table's column for a header, if it knows one."""
@@ -31,11 +32,11 @@ def is_from_a_loader(sheet: Sheet) -> bool:
     return any(_LOADER.match(column.header) for column in sheet.columns)
 
 
-class Headers:
+class Headers(Layout):
     """Tells which of a table's columns each of a file's holds. `--column` has the first word."""
 
     def __init__(self, table: Table, file: ImportFile) -> None:
-        self.table, self._file = table, file
+        self.table, self.file, self._seen = table, file, set[str]()
         self._own = {squash(name): name for name in table.by_name}
         self._chosen = {fold(theirs) or theirs: self._column(ours) for theirs, ours in file.options.columns.items()}
 
@@ -48,6 +49,7 @@ class Headers:
     def sort(self, sheet: Sheet, *lookups: Lookup) -> tuple[dict[str, SheetColumn], list[SheetColumn]]:
         """The table's columns by name, and the others. A later lookup gets only the names that are left."""
         known: dict[str, SheetColumn] = {}
+        self._seen.update(fold(column.header) or column.header for column in sheet.columns)
         others, set_aside = _without_loaders(sheet.columns), list[SheetColumn]()
         for lookup in (self.chosen, *lookups):
             taken, waiting, others = set(known), others, []
@@ -76,25 +78,27 @@ class Headers:
                 f"or say which column holds it, as in --column 'THEIRS={missing[0].split()[0]}'. {advice}".strip()
             )
 
-    def read(
-        self, knows: Lookup, identify: Callable[[Sheet], tuple[dict[Field, SheetColumn], list[SheetColumn]]]
-    ) -> Iterator[Rows]:
-        file, seen = self._file, set[str]()
-
-        def noting(sheet: Sheet) -> tuple[dict[Field, SheetColumn], list[SheetColumn]]:
-            seen.update(fold(column.header) or column.header for column in sheet.columns)
-            return identify(sheet)
-
-        sheets = SheetFile(file.path, file.name, lambda header: bool(self.chosen(header) or knows(header)))
-        yield from read_rows(sheets, noting, Hints(file.options.date_order, file.options.decimal_mark))
-        if unused := [theirs for theirs in file.options.columns if (fold(theirs) or theirs) not in seen]:
+    def read(self) -> Iterator[Rows]:
+        file, options = self.file, self.file.options
+        hints = Hints(
+            options.date_order,
+            options.decimal_mark,
+            options.sheets,
+            options.encoding,
+            is_lenient=file.written_in < FORMAT,
+        )
+        yield from RowReader(SheetFile(file.path, file.name, hints), self)
+        if unused := [theirs for theirs in options.columns if (fold(theirs) or theirs) not in self._seen]:
             file.warnings.append(f"It has no column {', '.join(map(repr, unused))}, which --column names.")
 
     def as_table(self, rows: Rows, values: Mapping[str, pa.Array]) -> pa.Table:
         """With the other columns as text, under names that the table does not have."""
         columns = {name: each.dictionary_encode() if name == EXTRA.name else each for name, each in values.items()}
         for column in rows.others:
-            columns[f"{column.header} " if column.header in self.table.by_name else column.header] = column.text()
+            name = column.header
+            while name in self.table.by_name or name in columns:
+                name += " "
+            columns[name] = column.text()
         return pa.table(columns)
 
     def _column(self, ours: str) -> str:

@@ -50,9 +50,9 @@ def split_by_account(read: Reader, table: Table, file: ImportFile, scratch: Path
                 found[account].time_zone = rows["time_zone"][0].as_py() if "time_zone" in table.by_name else "UTC"
     except OSError as error:
         raise no_room(scratch, error) from None
-    file.warnings += (notes := list(_left_out(file)))
+    file.warnings += _left_out(file)
     if not found:
-        raise Problem(" ".join(notes) or "it has no rows")
+        raise Problem(" ".join(file.warnings) or "it has no rows")
     if future := {day for each in found.values() for day in each.days if (day - today()).days > 1}:
         raise Problem(f"it holds days in the future ({describe(future)}). Check its dates and --date-order")
     return list(found.values())

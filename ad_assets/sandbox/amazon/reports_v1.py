@@ -54,6 +54,7 @@ class _Report:
     order: Order
     job: Job[list[bytes]]
     effect: Effect | None
+    is_too_large: bool
 
 
 class ReportsV1:
@@ -117,8 +118,9 @@ class ReportsV1:
         ids = dict.fromkeys(account.advertiser_account_id for account in creation.access_requested_accounts)
         if len(ids) > MAX_ACCOUNTS:
             raise Invalid(400019, f"A report covers at most {MAX_ACCOUNTS} accounts")
-        if foreign := ids.keys() - (accounts.keys() - self._backend.behaviour.v1_refused_accounts):
-            raise Invalid(400026, f"Not authorized for {', '.join(sorted(foreign))}", "FORBIDDEN")
+        if ids.keys() - (accounts.keys() - self._backend.behaviour.v1_refused_accounts):
+            cause = "Bulk account authorization denied: DENY"
+            raise _refuse(401, f"Unauthorized exception while handling 3P Multi-Accounts Request: {cause}")
         profiles = [profile for account_id in ids for profile in accounts[account_id]]
         [order], quota = creation.reports, self._backend.behaviour.v1_quota
         query_v1.check(order, profiles, self._backend.behaviour.refused_columns)
@@ -129,7 +131,9 @@ class ReportsV1:
         parts = partial(self._parts, order, profiles)
         job = self._backend.job(request, [profile.id for profile in profiles], parts)
         self._slots.take(login, job)
-        report = _Report(str(uuid.uuid4()), login, order, job, request.effect)
+        period, largest = order.periods[0].date_period, self._backend.behaviour.v1_most_account_days
+        is_too_large = len(ids) * ((period.end_date - period.start_date).days + 1) > largest
+        report = _Report(str(uuid.uuid4()), login, order, job, request.effect, is_too_large)
         self._reports[report.id] = report
         return self._record(report, "PENDING")
 
@@ -167,6 +171,8 @@ class ReportsV1:
         }
         if job.cancelled or (state == "COMPLETED" and report.effect == "delete"):
             record["status"] = "DELETED"
+        elif state == "COMPLETED" and report.is_too_large:
+            record |= {"status": "FAILED", "failureCode": "002", "failureReason": "The report is too large"}
         elif state == "FAILED":
             record |= {"failureCode": "001", "failureReason": "Internal error"}
         elif state == "COMPLETED":

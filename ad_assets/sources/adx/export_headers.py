@@ -15,7 +15,6 @@ class Heading:
 
     micros: bool = False
     pacific: bool = False
-    currency: str | None = None  # a sign or a code
 
 
 # SOAP names that differ from REST's by more than the prefixes that `_rest_name` removes.
@@ -71,13 +70,10 @@ class Vocabulary:
             return column
         return self._by_label.get(squash(header))
 
-    def heading(self, column: str, header: str) -> Heading:
-        soap, signed = _SOAP.fullmatch(fold(header)), _WITH_CURRENCY.fullmatch(header)
-        return Heading(
-            micros=bool(soap) or fold(header).endswith("micros"),
-            pacific=bool(soap and soap[2] == "date pt"),
-            currency=signed[2] if signed and column in self._money else None,
-        )
+
+def heading(header: str) -> Heading:
+    soap = _SOAP.fullmatch(fold(header))
+    return Heading(micros=bool(soap) or fold(header).endswith("micros"), pacific=bool(soap and soap[2] == "date pt"))
 
 
 def repeats_impressions(header: str) -> bool:

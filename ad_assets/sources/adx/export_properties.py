@@ -43,6 +43,10 @@ class Properties:
             for subject, labels in _LABELS.items()
         }
 
+    @property
+    def are_given(self) -> bool:
+        return any(self._statements[subject] for subject in ("account", "time zone", "days"))
+
     def check_unfiltered(self) -> None:
         for source, text in self._statements["filters"]:
             if fold(text) not in _NO_FILTER:

@@ -1,4 +1,4 @@
-"""Each campaign's portfolio on each day, from the nearest snapshot. The reports do not have it."""
+"""Each campaign's portfolio on each day, from the nearest snapshot. The API's reports do not have it."""
 
 from bisect import bisect_right
 from collections import defaultdict
@@ -16,10 +16,15 @@ from ad_assets.lake.lake import Lake
 from ad_assets.lake.ledger import fingerprint
 from ad_assets.sources.amazon.entities import PORTFOLIOS, SNAPSHOTS
 
-PORTFOLIO_OF_CAMPAIGN = """(
-    SELECT max(portfolio) FROM amazon_portfolios AS known
-    WHERE known.profile_id = {report}.profile_id AND known.campaign_id = {report}.campaign_id
-        AND {report}.date BETWEEN first_day AND last_day
+PORTFOLIO = "Portfolio name"
+"""The console's rows keep this column in `extra`."""
+PORTFOLIO_OF_CAMPAIGN = f"""coalesce(
+    if(api = 'import', nullif(nullif(extra ->> '{PORTFOLIO}', 'No Portfolio'), 'Not grouped'), NULL),
+    (
+        SELECT max(portfolio) FROM amazon_portfolios AS known
+        WHERE known.profile_id = {{report}}.profile_id AND known.campaign_id = {{report}}.campaign_id
+            AND {{report}}.date BETWEEN first_day AND last_day
+    )
 )"""
 _SNAPSHOT = SNAPSHOTS["campaigns"].table
 _ROWS = pa.schema(

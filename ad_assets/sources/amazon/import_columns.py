@@ -16,6 +16,7 @@ _SYNONYMS = {
     "reportdate": "date",
     "profile": "profile_id",
     "currencycode": "currency",
+    "budgetcurrency": "currency",
     "campaign": "campaign_name",
     "adgroup": "ad_group_name",
     "spend": "cost",
@@ -37,6 +38,8 @@ _SYNONYMS = {
     "query": "search_term",
     "advertisedasin": "advertised_asin promoted_asin",
     "advertisedsku": "advertised_sku promoted_sku",
+    "advertisedproductid": "advertised_asin promoted_asin",
+    "advertisedproductsku": "advertised_sku promoted_sku",
     "purchasedasin": "purchased_asin asin_brand_halo",
     "matchedtarget": "matched_target_asin",
 }
@@ -70,10 +73,9 @@ _STAND_INS = {
 }
 
 
-def split_unit(header: str) -> tuple[str, str | None]:
-    """`Spend ($)` is `Spend` in dollars."""
-    found = _UNIT.fullmatch(header)
-    return (found[1], None if found[2] in ("#", "CPC") else found[2]) if found else (header, None)
+def without_unit(header: str) -> str:
+    """`Spend ($)` is `Spend`."""
+    return found[1] if (found := _UNIT.fullmatch(header)) else header
 
 
 def synonym(report: ReportType, header: str) -> str | None:
@@ -81,8 +83,9 @@ def synonym(report: ReportType, header: str) -> str | None:
 
 
 def missing_grain(report: ReportType, present: Collection[str]) -> list[str]:
-    """Without the campaign and the finest column of the grain, the file is a coarser report."""
-    needed = dict.fromkeys(snake_case(report.grain[place]) for place in (0, -1))
+    """Without the grain's finest column the file is a coarser report. Unless that is an id, it needs the campaign."""
+    first, finest = (snake_case(report.grain[place]) for place in (0, -1))
+    needed = [] if finest.endswith("_id") and finest in present else dict.fromkeys([first, finest])
     choices = ([c for c in _STAND_INS.get(name, name).split() if c in report.table.by_name] for name in needed)
     return [" or ".join(names) for names in choices if set(names).isdisjoint(present)]
 
@@ -108,21 +111,25 @@ def check_headers(report: ReportType, unknown: Collection[str]) -> None:
         name = next((name for name in names if name in telling.values()), None)
         if name and name not in report.table.by_name:
             meanings[name] = header
-        if _is_of_another_product(report, header):
-            raise Problem(f"it is of another ad product: {report.table.name} has no {header}. Check the table's name")
     check_report(report, meanings)
 
 
-def _is_of_another_product(report: ReportType, header: str) -> bool:
-    """Only Sponsored Products has a 7-day window, and it alone is always paid by the click."""
-    if report.name.startswith("sp_"):
-        return squash(header) == "costtype"
-    conversion = _CONVERSION.fullmatch(fold(header))
-    return bool(conversion and conversion[1] != _ONLY_WINDOW_BEYOND_SP)
+def products_shown(headers: Collection[str]) -> set[str]:
+    """Returns the ad products that a report of the older console can be of.
+
+    Only Sponsored Products has a 7-day window, and it alone is always paid by the click. Only Display has its
+    conversions a second time, by click.
+    """
+    conversions = [found for header in headers if (found := _CONVERSION.fullmatch(fold(header)))]
+    if any(found[1] != _ONLY_WINDOW_BEYOND_SP for found in conversions):
+        return {"sp"}
+    if any(found[3] for found in conversions):
+        return {"sd"}
+    return {"sb", "st", "dsp"} | (set() if "costtype" in map(squash, headers) else {"sp"})
 
 
 def _candidates(report: ReportType, header: str) -> Iterator[str]:
-    label = split_unit(header)[0]
+    label = without_unit(header)
     if squash(label) != "status" or report.name.endswith("_campaigns"):
         yield from _SYNONYMS.get(squash(label), "").split()
     if found := _CONVERSION.fullmatch(fold(header if "click" in fold(header) else label)):

@@ -29,6 +29,10 @@ def profile_facts(
     """As a decoder needs them. The rows' own signs, codes and zone must agree with the profile and the flags."""
     profile, options = profiles.get(profile_id), file.options
     facts: dict[str, Any] = {"type": "", "api": "import", "run_date": None} | (profile.facts if profile else {})
+    if profile and options.marketplace not in (None, country := profile.country_code):
+        raise Problem(
+            f"--marketplace {options.marketplace} conflicts with {country} of profile {profile_id}. Check both"
+        )
     meanings = {sign: codes for sign in currencies if (codes := currencies_of(sign))}
     only_code = next((min(codes) for codes in meanings.values() if len(codes) == 1), None)
     for key, given, shown in (("currency", options.currency, only_code), ("time_zone", options.time_zone, time_zone)):

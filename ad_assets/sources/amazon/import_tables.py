@@ -1,7 +1,8 @@
 """The console's reports and other tools' tables become the rows of a report's table."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,12 +13,15 @@ from ad_assets.engine.imports.file import ImportFile
 from ad_assets.engine.imports.sheets import Headers, grouped, is_from_a_loader, squash
 from ad_assets.errors import Problem
 from ad_assets.lake.conform import stamp
+from ad_assets.lake.ledger import FORMAT
 from ad_assets.lake.table import ColumnType
 from ad_assets.sources.amazon.catalogue import ReportType, column_kinds, snake_case
-from ad_assets.sources.amazon.import_columns import check_headers, missing_grain, split_unit, synonym
+from ad_assets.sources.amazon.feed_portfolios import PORTFOLIO
+from ad_assets.sources.amazon.import_columns import check_headers, missing_grain, products_shown, synonym, without_unit
 from ad_assets.sources.amazon.import_profiles import CURRENCY_COLUMN, given_profile, profile_facts
+from ad_assets.sources.amazon.import_unified import DATE_PARTS, PRODUCTS, Sieve, is_unified, product_of, three_part_date
 from ad_assets.sources.amazon.profiles import Profile
-from ad_assets.spreadsheet import Field, Format, Rows, Sheet, SheetColumn
+from ad_assets.spreadsheet import Field, Format, Identified, Rows, Sheet, SheetColumn, as_mask
 
 _FORMATS: dict[ColumnType, Format] = {
     **{ColumnType.COUNT: "count", ColumnType.MONEY: "money", ColumnType.RATIO: "float", ColumnType.DATE: "date"}
@@ -31,27 +35,37 @@ _NAME_AN_ACCOUNT = {
 
 
 def table_rows(report: ReportType, profiles: Mapping[str, Profile], file: ImportFile) -> Iterator[pa.Table]:
-    layout, repeats = _Layout(report, file), _Repeats(report)
+    layout, repeats, sieve = _Layout(report, file), _Repeats(report), Sieve(report, file)
     owners: dict[tuple[str, str], set[str]] = defaultdict(set)
-    for part in layout.headers.read(layout.knows, layout.identify):
+    for part in layout.read():
         if layout.is_from_a_loader:
-            if _PROFILE not in part.values and len(profiles) > 1 and not file.is_archived:
+            if _PROFILE not in part.values and len(profiles) > 1 and not (file.is_archived or file.options.marketplace):
                 raise Problem(
                     "it is a loader's table, which holds all of a login's profiles, and has no column profile_id. "
-                    "Add that column: Fivetran has it in campaign_history"
+                    "Add that column, which Fivetran has in campaign_history. Or, if all rows are this profile's, "
+                    "say so with --marketplace and its country's code"
                 )
             repeats.add(part)
         for stated, rows in grouped(part, (_PROFILE, "currency", "time_zone")):
             if not file.takes(profile_id := stated.get(_PROFILE) or given_profile(file)):
                 continue
+            if layout.is_unified and _PROFILE not in stated:
+                profile, code = profiles.get(profile_id), stated.get("currency", "").upper() or None
+                currency = profile.currency if profile else file.options.currency or code or ""
+                if not len(
+                    (rows := sieve.own(rows, code, currency, profile.country_code if profile else None)).values["date"]
+                ):
+                    continue
             for column in (column for column in rows.others if squash(column.header) in _NAME_AN_ACCOUNT):
-                _check_one_owner(column, owners[profile_id, column.header], is_split=_PROFILE in stated)
-            signs = [*layout.signs, *(sign for _, sign in rows.currencies()), stated.get("currency", "")]
+                if not (layout.is_unified and squash(column.header) == "country"):
+                    _check_one_owner(column, owners[profile_id, column.header], is_split=_PROFILE in stated)
+            signs = [*(sign for _, sign in rows.currencies()), stated.get("currency", "")]
             signs += rows.values.get(CURRENCY_COLUMN, pa.array([])).unique().drop_null().to_pylist()
             facts = profile_facts(file, profile_id, profiles, signs, stated.get("time_zone"))
             values, added = _with_figures(report, rows, facts, file)
-            yield stamp(layout.headers.as_table(rows, values), {_PROFILE: profile_id} | added)
+            yield stamp(layout.as_table(rows, values), {_PROFILE: profile_id} | added)
     repeats.check(file.name)
+    file.warnings += sieve.left_out()
 
 
 def _with_figures(
@@ -72,7 +86,7 @@ def _with_figures(
             f"`sales` stays empty: its conversions are not those of the profile's window ({window or 'unknown'} days). "
             "Check that it is this ad product's report, or name the column with --column THEIRS=sales."
         )
-    if "campaign_id" not in values:  # the console has no ids, so a name must have one spelling
+    if "campaign_id" not in values and "campaign_name" in values:  # A name that stands for an id needs one spelling.
         values["campaign_name"] = pc.utf8_normalize(values["campaign_name"], "NFC")
     values |= {name: pa.nulls(length) for name in map(snake_case, report.required) if name not in values}
     added = {key: facts[key] for key in ("currency", "time_zone", "api")}
@@ -89,59 +103,78 @@ def _check_one_owner(column: SheetColumn, seen: set[str], is_split: bool) -> Non
         )
 
 
-class _Layout:
+class _Layout(Headers):
     """Identifies a file's columns, and keeps what its header says."""
 
     def __init__(self, report: ReportType, file: ImportFile) -> None:
-        self._report, self._table = report, report.table
+        super().__init__(report.table, file)
+        self._report = report
         self._ids = {snake_case(name) for name, kind in column_kinds().items() if kind == "id"} | {_PROFILE}
-        self.headers = Headers(report.table, file)
-        self.signs: list[str] = []
-        self.is_from_a_loader = False
+        self.is_from_a_loader = self.is_unified = False
 
-    def knows(self, header: str) -> str | None:
-        return self._own(header) or synonym(self._report, header)
+    def is_header(self, cells: Sequence[str]) -> bool:
+        names = {self.chosen(cell) or self._by_us(cell) or synonym(self._report, cell) for cell in cells}
+        return len(names - {None}) + (DATE_PARTS[-1] in map(squash, cells)) > 1
 
-    def identify(self, sheet: Sheet) -> tuple[dict[Field, SheetColumn], list[SheetColumn]]:
+    def identify(self, sheet: Sheet) -> Identified:
         def but_spend(header: str) -> str | None:
             """The API has both `cost` and `spend`. Where a file has only `Spend`, it is the cost."""
-            return None if (name := self._own(header)) == "spend" else name
+            return None if (name := self._by_us(header)) == "spend" else name
 
-        known, others = self.headers.sort(sheet, but_spend, lambda header: synonym(self._report, header), self._own)
+        known, others = self.sort(sheet, but_spend, lambda header: synonym(self._report, header), self._by_us)
         known = {name: column for name, column in known.items() if name not in _OF_THE_FETCH}
-        if "date" not in known:
-            _date_a_summary(known, others)
-        check_headers(self._report, [column.header for column in others])
-        needed = ["date", *self._table.totals[:1] * ("cost" in self._table.by_name)]
-        missing = [name for name in needed if name not in known] + missing_grain(self._report, known)
-        self.headers.require(sheet, missing)
-        money = (column for name, column in known.items() if self._table.by_name[name].kind is ColumnType.MONEY)
-        self.signs = [sign for column in money if (sign := split_unit(column.header)[1])]
+        if "date" not in known and (days := three_part_date(others) or _day_of_a_summary(others)):
+            known["date"] = days
+        headers, is_new = [column.header for column in sheet.columns], self.file.written_in == FORMAT
         self.is_from_a_loader = is_from_a_loader(sheet)
+        self.is_unified = is_new and is_unified(headers) and not self.is_from_a_loader
+        check_headers(self._report, [column.header for column in others])
+        if is_new:
+            self._check_product(headers, has_ids=not self._ids.isdisjoint(known))
+        needed = ["date", *self.table.totals[:1] * ("cost" in self.table.by_name)]
+        self.require(sheet, [name for name in needed if name not in known] + missing_grain(self._report, known))
+        others = [replace(c, header=PORTFOLIO) if squash(c.header) == squash(PORTFOLIO) else c for c in others]
         return {self._field(name): column for name, column in known.items()}, others
 
-    def _own(self, header: str) -> str | None:
+    def _check_product(self, headers: Sequence[str], has_ids: bool) -> None:
+        """The console's reports of Brands and of Display have the same columns, or nearly."""
+        own, said, shown = product_of(self._report), self.file.options.ad_product, products_shown(headers)
+        if said not in (None, own) or (shown == {"sp"} and own != "sp"):
+            other = PRODUCTS["sp" if said in (None, own) else str(said)]
+            raise Problem(f"it is of another ad product than {self.table.name}: {other}. Check the table's name")
+        if not (said or has_ids or self.is_unified or own in shown):
+            raise Problem(
+                f"its columns do not show that it is of {PRODUCTS[own]}, and it may be of another ad product. "
+                f"Check the table's name. If that is right, add --ad-product {own}"
+            )
+
+    def _by_us(self, header: str) -> str | None:
         """The console writes its rates on another scale than the API, and as `<5%`. They stay text."""
-        name = self.headers.own(header) or self.headers.own(split_unit(header)[0])
-        return None if name and self._table.by_name[name].kind is ColumnType.RATIO and " " in header else name
+        name = self.own(header) or self.own(without_unit(header))
+        return None if name and self.table.by_name[name].kind is ColumnType.RATIO and " " in header else name
 
     def _field(self, name: str) -> Field:
-        written = "id" if name in self._ids else _FORMATS.get(self._table.by_name[name].kind, "text")
-        return Field(
-            name, written, required=name in ("cost", _PROFILE), adds_up=name in ("cost", "clicks", "impressions")
-        )
+        written = "id" if name in self._ids else _FORMATS.get(self.table.by_name[name].kind, "text")
+        adds_up, is_scope = name in ("cost", "clicks", "impressions"), name in (_PROFILE, "currency", "time_zone")
+        return Field(name, written, name in ("date", "cost", _PROFILE), adds_up, is_scope)
 
 
-def _date_a_summary(known: dict[str, SheetColumn], others: list[SheetColumn]) -> None:
-    """A summary of a single day is as good as a daily report."""
+def _day_of_a_summary(others: list[SheetColumn]) -> SheetColumn | None:
+    """A summary of a single day is as good as a daily report. Its columns of days are taken out of `others`."""
     by_name = {squash(column.header): column for column in others}
-    if (start := by_name.get("startdate")) and (end := by_name.get("enddate")):
-        end.refuse(
-            pc.not_equal(start.cells, end.cells).to_numpy(zero_copy_only=False),
-            "is not the row's first day, so this is a summary. Download the report by day.",
+    start, end = by_name.get("startdate"), by_name.get("enddate")
+    if span := by_name.get("daterange"):
+        start, end = (
+            replace(span, cells=pc.replace_substring_regex(span.cells, cut, "")) for cut in (" - .*", ".* - ")
         )
-        known["date"] = start
-        others[:] = [column for column in others if column is not start and column is not end]
+    if not (start and end):
+        return None
+    end.refuse(
+        as_mask(pc.not_equal(start.cells, end.cells)),
+        "is not the row's first day, so this is a summary. Download the report by day.",
+    )
+    others[:] = [column for column in others if column.header not in (start.header, end.header)]
+    return start
 
 
 class _Repeats:
@@ -152,7 +185,7 @@ class _Repeats:
         self._hashes, self._rows = [np.zeros(0, np.int64)], [np.zeros(0, np.int64)]
 
     def add(self, rows: Rows) -> None:
-        if self._grain[0] in rows.cells:
+        if any(name.endswith("_id") and name in rows.cells for name in self._grain):
             names = (
                 "date",
                 _PROFILE,

@@ -29,13 +29,13 @@ def read_import(table: Table, profiles: Mapping[str, Profile], file: ImportFile)
         return _export_rows(entity, file)
     if (report := report_types().get(table.short_name)) is None:
         raise BadUsage(f"{table.name} takes no imported files.")
-    is_served = file.from_first_release or _is_as_served(report, file)
+    is_served = file.written_in == 1 or _is_as_served(report, file)
     return _served_rows(report, profiles, file) if is_served else table_rows(report, profiles, file)
 
 
 def _is_as_served(report: ReportType, file: ImportFile) -> bool:
     """One JSON array under v3's own names, which is read just as an answer of the API is."""
-    keys = SheetFile(file.path, file.name, bool).first_keys_of_array()
+    keys = SheetFile(file.path, file.name).first_keys_of_array()
     respelt = {squash(name) for name in report.table.by_name} | PROFILE_HEADERS
     others = {squash(key) for key in keys - {*report.columns, *report.unproven}}
     return keys >= set(report.required) - {"date"} and not others & respelt and not file.options.columns
@@ -47,7 +47,7 @@ def _served_rows(report: ReportType, profiles: Mapping[str, Profile], file: Impo
     facts = profile_facts(file, profile_id, profiles)
     for records in _records(file):
         for rows in v3_rows(report, records, profile_id, facts):
-            if file.from_first_release and "cost" in rows.column_names:  # it took an empty cost for none
+            if file.written_in == 1 and "cost" in rows.column_names:  # it took an empty cost for none
                 cost = rows["cost"].fill_null(pa.scalar("0").cast(rows["cost"].type))
                 rows = rows.set_column(rows.column_names.index("cost"), "cost", cost)
             if not file.is_archived:

@@ -33,6 +33,7 @@ _BRANDS = report_types()["sb_campaigns"].table
 _CAMPAIGNS_TYPE = "application/vnd.sbcampaignresource.v4+json"
 _IN_FLIGHT = 20
 _DAYS_COMPARED = 3
+_ATTRIBUTION_WINDOW = 14 * DAY
 _V3_NAMES = {"attributedSales14d": "sales", "attributedConversions14d": "purchases"}
 _TYPES = dict.fromkeys(("campaignId", "campaignName"), "VARCHAR") | dict.fromkeys(
     ("impressions", "clicks", "cost", *_V3_NAMES), "DOUBLE"
@@ -51,11 +52,11 @@ class _Campaign(msgspec.Struct, rename="camel"):
 
     @property
     def last_day(self) -> date:
-        """The last on which it can have run. One that is stopped was so at its last update, or before."""
+        """The last on which it can have figures. It stopped by its last update, but sales are dated to the purchase."""
         updated = self.extended_data and self.extended_data.last_update_date
         if self.state == "ENABLED" or not updated:
             return date.max
-        return datetime.fromtimestamp(updated / 1000, UTC).date() + DAY
+        return datetime.fromtimestamp(updated / 1000, UTC).date() + DAY + _ATTRIBUTION_WINDOW
 
 
 class _Campaigns(msgspec.Struct, rename="camel"):
@@ -71,7 +72,7 @@ class _Status(msgspec.Struct, rename="camel"):
 
 
 def list_legacy_campaigns(login: Login, profile: Profile) -> dict[str, date]:
-    """Their ids, and the last day on which each can have run."""
+    """Their ids, and the last day on which each can have figures."""
 
     def fetch(token: str | None) -> tuple[list[_Campaign], str | None]:
         body = {"stateFilter": {"include": ["ENABLED", "PAUSED", "ARCHIVED"]}, "includeExtendedDataFields": True}

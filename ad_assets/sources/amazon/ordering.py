@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from datetime import date, datetime
-from functools import partial
+from datetime import date
 from typing import cast
 
 from ad_assets.days import DAY, today
@@ -11,7 +10,6 @@ from ad_assets.engine.events import Event
 from ad_assets.engine.jobs import Job, Tickets, days_within
 from ad_assets.engine.source import WorkItem
 from ad_assets.errors import Problem
-from ad_assets.lake.findings import Finding, Severity
 from ad_assets.lake.ledger import fingerprint
 from ad_assets.lake.table import Table
 from ad_assets.sources.amazon import v3
@@ -26,7 +24,7 @@ from ad_assets.sources.amazon.refusals import Refusals
 from ad_assets.sources.amazon.timetable import Timetable
 from ad_assets.sources.amazon.v1 import V1Access, V1Job
 from ad_assets.sources.amazon.v1_accounts import Marketplace, list_marketplaces
-from ad_assets.sources.amazon.v1_budget import Batch, Priority, batches
+from ad_assets.sources.amazon.v1_planner import V1Planner, without_v1
 from ad_assets.sources.amazon.v1_quota import Quota
 from ad_assets.threads import side_by_side
 
@@ -44,6 +42,7 @@ class Orders:
         self.events: list[Event] = []
         """What has been found out without a job."""
         self.too_old_for_v3: list[WorkItem] = []
+        self.too_large: list[WorkItem] = []
         self.overtaken: list[WorkItem] = []
         """Work that has given way to the money of a day that closed meanwhile."""
 
@@ -109,9 +108,9 @@ class Orders:
         quota = self._quotas.setdefault(login.client_id, Quota(self._lake, login.client_id, self._settings))
         quota.kept_for_money += self._timetable.money_reports(login.reference, account_of)
         api = V1Access(login, quota, self._accounts.profiles, marketplaces)
-        gives_way = partial(self._gives_way, login, self._timetable.next_close(login.reference))
-        for batch in batches(self._lake, [item for item in work if item.account in marketplaces], account_of):
-            yield V1Job(api, batch, gives_way)
+        planner = V1Planner(self._timetable, login, self.overtaken, self.too_large)
+        for batch in planner.batches([item for item in work if item.account in marketplaces], account_of):
+            yield V1Job(api, batch, planner)
 
     def _marketplaces(self, login: Login, work: list[WorkItem]) -> dict[str, Marketplace]:
         profiles = {item.account: self._accounts.profiles[item.account] for item in work}
@@ -126,23 +125,8 @@ class Orders:
         except Problem as error:
             problem = error
         for item in (item for item in work if item.account not in known):
-            self._without_v1(item, problem)
+            self.events.append(without_v1(self._timetable, item, problem))
         return known
-
-    def _gives_way(self, login: Login, next_close: datetime, batch: Batch) -> bool:
-        if overtaken := batch.priority is not Priority.MONEY and login.now() >= next_close:
-            self.overtaken += batch.work
-        return overtaken
-
-    def _without_v1(self, item: WorkItem, problem: Problem) -> None:
-        """While v3 lives, a login without v1 merely has less history."""
-        only_history = cast(ReportPolicy, item.policy).v3_retention_days is not None
-        if only_history and (type(problem) is Problem or isinstance(problem, Refused)):
-            self._timetable.learnt.learn(f"no v1 {item.account}", 1)
-            said = f"Days that v3 no longer keeps are not fetched for profile {item.account}. {problem}"
-            self.events.append(Finding.of(Severity.WARNING, said, item.table))
-        else:
-            self.events.append(item.failed(f"Profile {item.account}: {problem}"))
 
     def _too_old(self, item: WorkItem, oldest: date) -> None:
         self.too_old_for_v3.append(days_within(item, date.min, oldest - DAY))

@@ -20,7 +20,10 @@ _OVERTAKEN = "Another day has closed, and its money comes first. A later sync ca
 
 
 def fetch_in_rounds(source: Source, timetable: Timetable, work: Sequence[WorkItem], scratch: Path) -> Iterator[Event]:
-    """Days that v3 turns out to have forgotten go to v1. A run that outlasts a day plans again, but only once."""
+    """Days that v3 has forgotten go to v1, and reports that are too large are split.
+
+    A run that outlasts a day plans again, but only once.
+    """
     tables = list(dict.fromkeys(item.table for item in work))
     again: SyncRequest | None = SyncRequest(tables, accounts={item.account for item in work})
     refusals = Refusals(source.lake, timetable.with_rows)
@@ -34,7 +37,7 @@ def fetch_in_rounds(source: Source, timetable: Timetable, work: Sequence[WorkIte
                 refusals.answered.update(scope.account for scope in event.manifest.scopes)
             yield event
         yield Publish()
-        left = [split_by_api(item)[1] for item in _as_of_now(source, orders.too_old_for_v3)]
+        left = [split_by_api(item)[1] for item in _as_of_now(source, orders.too_old_for_v3)] + orders.too_large
         if orders.overtaken and again:
             left += [*orders.overtaken, *plan(source, tables, again)]
             again = None

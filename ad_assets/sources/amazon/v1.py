@@ -4,20 +4,23 @@ import filecmp
 import re
 import shutil
 import uuid
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import partial
+from itertools import combinations
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import msgspec
 
 from ad_assets.engine.calls import JobFailed, Throttled, Transient
 from ad_assets.engine.events import Answer
 from ad_assets.engine.jobs import Job, Lane, Ticket
+from ad_assets.engine.source import WorkItem
 from ad_assets.errors import Problem
 from ad_assets.lake.archive import Manifest, Scope
+from ad_assets.lake.findings import Finding
 from ad_assets.lake.ledger import Rank, fingerprint, version
 from ad_assets.lake.table import Check, Table
 from ad_assets.sources.amazon.catalogue import report_of
@@ -31,6 +34,8 @@ from ad_assets.sources.amazon.v1_quota import Quota
 T = TypeVar("T")
 IN_FLIGHT = 2
 _EMPTY_PART_BYTES = 64
+_TOO_LARGE = "002"
+_ABOUT_AN_ACCOUNT = re.compile("account authorization denied|400026", re.IGNORECASE)
 
 
 class _Report(msgspec.Struct, rename="camel"):
@@ -39,6 +44,7 @@ class _Report(msgspec.Struct, rename="camel"):
     creation_date_time: datetime | None = None
     completed_date_time: datetime | None = None
     completed_report_parts: list[dict[str, Any]] | None = None
+    failure_code: str | None = None
     failure_reason: str | None = None
     warnings: list[dict[str, Any]] | None = None
 
@@ -76,10 +82,23 @@ class V1Access:
         return self.login.call(of_type, "POST", region, f"/adsApi/v1/{verb}/reports", body)
 
 
-class V1Job(Job[_Report]):
-    """The job for one batch's v1 report. `gives_way` is asked just before it is ordered."""
+class Planner(Protocol):
+    """Whoever has made the batch, and decides what becomes of work that its report does not do."""
 
-    def __init__(self, api: V1Access, batch: Batch, gives_way: Callable[[Batch], bool]) -> None:
+    def gives_way(self, batch: Batch) -> bool:
+        """It is asked just before the report is ordered."""
+
+    def refused(self, item: WorkItem, problem: Problem) -> Finding:
+        """Amazon will not report on this item's account."""
+
+    def splits(self, batch: Batch) -> bool:
+        """Takes back a batch whose report is too large, unless none can be smaller."""
+
+
+class V1Job(Job[_Report]):
+    """The job for one batch's v1 report."""
+
+    def __init__(self, api: V1Access, batch: Batch, planner: Planner) -> None:
         reports = sorted({report_of(item.table) for item in batch.work}, key=lambda report: report.name)
         columns_of = api.login.transport.settings.columns_of
         request = {
@@ -89,25 +108,38 @@ class V1Job(Job[_Report]):
         }
         super().__init__(batch.work, fingerprint("v1", api.login.reference, request), batch.span)
         self.request, self.lane = request, Lane(f"v1 {api.login.client_id}", IN_FLIGHT, in_order=True)
-        self._api, self.batch, self._gives_way = api, batch, gives_way
+        self._api, self.batch, self._planner = api, batch, planner
         self._essential = {field for report in reports for field in query_fields(report, report.requested([]))}
         self._region = api.profiles[batch.work[0].account].region
         self._parts: list[Path] = []
+        # A refusal names no account and costs no quota, so ever fewer are tried. The first that pass are all that may.
+        accounts = batch.accounts
+        self._fewer = (list(some) for n in range(len(accounts) - 1, 0, -1) for some in combinations(accounts, n))
+        self._refusal = Problem("Reporting v1 refuses its account. Check the login's rights in Amazon's console.")
 
     def submit(self) -> str | None:
-        if self._gives_way(self.batch):
+        if not self.work or self._planner.gives_way(self.batch):
             return None
         self._parts = []
-        with self._api.quota.one_report(self.batch.priority):
-            while True:
-                try:
+        while self.request["accounts"]:
+            try:
+                with self._api.quota.one_report(self.batch.priority):
                     return self._only_report("create", self._body()).report_id
-                except Refused as refusal:
-                    if not (self._drop_refused_fields(refusal) or self._drop_refused_accounts(refusal)):
-                        raise
+            except Refused as refusal:
+                if _ABOUT_AN_ACCOUNT.search(refusal.detail):
+                    self.request["accounts"], self._refusal = next(self._fewer, []), refusal
+                elif not self._drop_refused_fields(refusal):
+                    raise
+        self._give_up()
+        return None
 
     def poll(self, report_id: str) -> _Report | None:
         report = self._only_report("retrieve", {"reportIds": [report_id]})
+        if report.status == "FAILED" and report.failure_code == _TOO_LARGE:
+            said = f"One day of {self._who} is too large for a v1 report. Take some tables out of its `reports`."
+            self._give_up()
+            self.work = [] if self._planner.splits(replace(self.batch, work=self.work)) else self.work
+            raise Problem(said)
         if report.status in ("FAILED", "DELETED"):
             cause = (report.failure_reason or f"it ended as {report.status}").rstrip(".")
             raise JobFailed(f"Amazon could not make the v1 report for {self._who}: {cause}. Try again later.")
@@ -123,7 +155,7 @@ class V1Job(Job[_Report]):
                 raise Problem(f"{said} The figures of {self._who} would be incomplete. Check the login's rights.")
             self.warnings.append(said)
         self._download(result, scratch)
-        self._give_up(Problem(f"Reporting v1 refuses an account of {self._who}. Check the login's rights."))
+        self._give_up()
         # Each table's archive is whole by itself.
         return [
             Answer(
@@ -198,19 +230,10 @@ class V1Job(Job[_Report]):
             self.warnings.append(f"Reporting v1 refuses the field {', '.join(sorted(refused))}, which is left null.")
         return bool(refused)
 
-    def _drop_refused_accounts(self, refusal: Refused) -> bool:
-        """So that one account without rights does not take four others with it."""
-        others = [account for account in self.request["accounts"] if account not in refusal.detail]
-        if others in ([], self.request["accounts"]):
-            return False
-        self.request["accounts"] = others
-        self._give_up(refusal)
-        return True
-
-    def _give_up(self, problem: Problem) -> None:
-        """Fails the work of the accounts that the request has left out, in this run or in the one that ordered it."""
+    def _give_up(self) -> None:
+        """Ends the work of the accounts that the request has left out, in this run or in the one that ordered it."""
         left_out = [i for i in self.work if self._api.marketplaces[i.account].account not in self.request["accounts"]]
-        self.findings += [item.failed(problem) for item in left_out]
+        self.findings += [self._planner.refused(item, self._refusal) for item in left_out]
         self.work = [item for item in self.work if item not in left_out]
 
     def _only_report(self, verb: str, body: object) -> _Report:

@@ -85,13 +85,20 @@ class Demand:
         return self.money_by_zone + self.detail > reports_per_day
 
 
-def batches(lake: Lake, work: Sequence[WorkItem], account_of: Callable[[str], str] = str) -> list[Batch]:
+def batches(
+    lake: Lake,
+    work: Sequence[WorkItem],
+    account_of: Callable[[str], str] = str,
+    longest_days: int = LONGEST_REPORT_DAYS,
+) -> list[Batch]:
     """In the order in which they are to be asked for. Among tables, the longest unread goes first, so none starves."""
     last_fetched, families = _last_fetched(lake, work), dict[str, dict[str, list[WorkItem]]]()
     for item in work:
         of_family = families.setdefault(report_of(item.table).family, {})
         of_family.setdefault(account_of(item.account), []).append(item)
-    found = [batch for name, accounts in families.items() for batch in _fill(name, accounts, last_fetched)]
+    found = [
+        batch for name, accounts in families.items() for batch in _fill(name, accounts, last_fetched, longest_days)
+    ]
 
     def turn(batch: Batch) -> tuple:
         if batch.priority is Priority.HISTORY:
@@ -111,13 +118,13 @@ def describe_queue(waiting: Sequence[Batch], reports_per_day: int) -> list[str]:
 
 
 def _fill(
-    family: str, waiting: dict[str, list[WorkItem]], last_fetched: Callable[[WorkItem], datetime]
+    family: str, waiting: dict[str, list[WorkItem]], last_fetched: Callable[[WorkItem], datetime], longest_days: int
 ) -> Iterator[Batch]:
     """From the newest days backwards. A report takes as long whatever its range, so each takes all that fits."""
     while waiting:
         newest = {account: max(item.days[-1] for item in items) for account, items in waiting.items()}
         fetched = {account: min(map(last_fetched, items)) for account, items in waiting.items()}
-        first = max(newest.values()) - (LONGEST_REPORT_DAYS - 1) * DAY
+        first = max(newest.values()) - (longest_days - 1) * DAY
         in_reach = [account for account in waiting if newest[account] >= first]
         accounts = sorted(in_reach, key=lambda a: (date.max - newest[a], fetched[a], a))[: _seats(family)]
         taken = [days_within(item, first, date.max) for account in accounts for item in waiting[account]]

@@ -75,9 +75,10 @@ class V3Job(Job[Status]):
                     return self._twin(refusal.detail)
                 if self._adapt(refusal.detail):
                     continue
-                if self._refusals.note(self._item, refusal):
+                explained = self._with_cure(refusal)
+                if self._refusals.note(self._item, explained):
                     return None
-                raise
+                raise explained from None
         return None
 
     def poll(self, report_id: str) -> Status | None:
@@ -110,6 +111,14 @@ class V3Job(Job[Status]):
             asked=span,
         )
         return Answer(self.table, manifest, [path], ".json.gz")
+
+    def _with_cure(self, refusal: Refused) -> Refused:
+        """Amazon may take some reports from nobody, as is said of `sb_placements`."""
+        if self._report.is_money or refusal.status not in (400, 422):
+            return refusal
+        return Refused(
+            f"{refusal} If it lasts, take {self._report.name} out of `reports`.", refusal.status, refusal.detail
+        )
 
     def _configuration(self) -> dict[str, Any]:
         return {

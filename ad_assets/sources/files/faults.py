@@ -10,11 +10,6 @@ _KEY = ["date", "account_id", "network", "campaign", "currency"]
 _VALUES = [*_KEY, "amount"]
 
 
-def empty_amounts(rows: pa.Table) -> Iterator[tuple[date, str]]:
-    for row in rows.filter(rows["amount"].is_null()).to_pylist():
-        yield row["date"], f"{row['file']}, row {row['file_row']}: the amount is empty. Write 0 if there was none."
-
-
 def overlaps(rows: pa.Table) -> Iterator[tuple[date, str]]:
     """Two files with a row for the same thing, as an edited copy or two overlapping exports have."""
     files = rows.group_by(_KEY, use_threads=False).aggregate([("file", "min"), ("file", "max")])

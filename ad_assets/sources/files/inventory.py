@@ -1,7 +1,7 @@
 """What was last seen of a table's files, from which it follows which days are to be read again."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from datetime import date
 
 import msgspec
@@ -10,6 +10,7 @@ from ad_assets.days import describe, today
 from ad_assets.engine.policy import FetchPolicy
 from ad_assets.engine.states import State
 from ad_assets.lake.ledger import Entry, fingerprint
+from ad_assets.sources.files.reading import BadRow
 
 
 class SeenFile(msgspec.Struct, omit_defaults=True):
@@ -21,6 +22,8 @@ class SeenFile(msgspec.Struct, omit_defaults=True):
     days: list[date] = []
     """Those that it has rows for. While it cannot be read, those that it had."""
     problem: str = ""
+    size: int = 0
+    bad_rows: list[BadRow] = []
 
 
 class Inventory(FetchPolicy):
@@ -42,22 +45,38 @@ class Inventory(FetchPolicy):
                 continue
             for day in files[name].days:
                 self._by_day[day].append(name)
-        self._unreadable = [(*self._reach(file), file.problem) for file in files.values() if file.problem]
+        self._bad_rows: dict[date, list[BadRow]] = defaultdict(list)
+        self._undated: list[tuple[date, date, BadRow]] = []
+        for file in files.values():
+            for row in [BadRow(None, None, file.problem)] if file.problem else file.bad_rows:
+                if row.day:
+                    self._bad_rows[row.day].append(row)
+                else:
+                    self._undated.append((*self._reach(file), row))
 
     def names(self, day: date) -> list[str]:
         """Of the files whose rows count for the day."""
         return self._by_day.get(day, [])
 
-    def problem(self, day: date) -> str:
-        """Why a file that may have rows for the day cannot be read, if so."""
-        return next((problem for first, end, problem in self._unreadable if first <= day < end), "")
+    def bad_rows(self, day: date) -> list[BadRow]:
+        """Returns those that are or may be of this day. A file that cannot be read counts as one."""
+        return self._bad_rows.get(day, []) + [row for first, end, row in self._undated if first <= day < end]
 
     def on_offer(self, day: date) -> str:
         versions = {name: self.files[name].digest for name in self.names(day)}
-        return fingerprint(self.input_hash, versions, self.problem(day), day < self._today)
+        return fingerprint(self.input_hash, versions, [row.message for row in self.bad_rows(day)], day < self._today)
 
     def outdated(self, day: date, entry: Entry) -> bool:
+        """A day that was stored but for some accounts stays outdated, so that it never passes for complete."""
         return entry.input_hash != self.on_offer(day)
+
+    def hash_without(self, day: date, accounts: Collection[str]) -> str:
+        """Returns the input hash of an answer that is up to date but for these accounts."""
+        return f"{self.on_offer(day)} {fingerprint(sorted(accounts))}" if accounts else self.on_offer(day)
+
+    def only_awaited(self, day: date, entry: Entry) -> set[str]:
+        accounts = {row.account or "" for row in self.bad_rows(day)}
+        return accounts if entry.input_hash == self.hash_without(day, accounts) and not entry.partial else set()
 
     def remarks(self) -> Iterator[str]:
         for name, original in self._copies.items():

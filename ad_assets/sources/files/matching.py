@@ -1,14 +1,16 @@
 """Which files a `path` stands for."""
 
 import re
+import time
 from functools import cached_property
 
 from ad_assets.engine.group import Context
 from ad_assets.errors import Problem
-from ad_assets.lake.storage import Storage
+from ad_assets.lake.storage import Listed, Storage
 from ad_assets.sources.files.settings import FileTableSettings
 
 LARGEST_FILE = 256 << 20
+REST_SECONDS, _MOST_WAITS = 2, 5
 _WILDCARDS = {"**/": "(.+/)?", "**": ".+", "*": "[^/]*", "?": "[^/]"}
 # What editors, browsers and systems leave beside a file: locks, backups, unfinished downloads, markers.
 _LITTER = re.compile(
@@ -22,17 +24,30 @@ class MatchingFiles:
     def __init__(self, settings: FileTableSettings, context: Context) -> None:
         self._settings, self._context = settings, context
 
-    def tags(self) -> dict[str, str]:
-        """By name. A file's tag changes when the file does."""
+    def at_rest(self) -> dict[str, Listed]:
+        """Returns them by name. A file that is being saved is cut short, so this waits while any has just changed."""
+        for _ in range(_MOST_WAITS):
+            files = self._listed()
+            youngest = min((abs(time.time() - file.modified) for file in files.values()), default=REST_SECONDS)
+            if youngest >= REST_SECONDS:
+                return files
+            time.sleep(REST_SECONDS - youngest)
+            if self._listed() == files:
+                return files
+        raise Problem(f"A file of {self._settings.path} keeps changing. Try again when it has been saved.")
+
+    def _listed(self) -> dict[str, Listed]:
         storage, pattern = self._place
         parts = re.split(r"(\*\*/?|[*?])", pattern)
         wanted = re.compile("".join(_WILDCARDS.get(part) or re.escape(part) for part in parts), re.IGNORECASE)
         # The archive holds copies of these very files.
         ours = tuple(f"{self._context.lake.storage.url}/{folder}/" for folder in ("raw", "state", "tables"))
         return {
-            key: tag
-            for key, tag, _ in storage.list("", deep="/" in pattern or "**" in pattern)
-            if wanted.fullmatch(key) and not _LITTER.search(key) and not f"{storage.url}/{key}".startswith(ours)
+            file.key: file
+            for file in storage.list("", deep="/" in pattern or "**" in pattern)
+            if wanted.fullmatch(file.key)
+            and not _LITTER.search(file.key)
+            and not f"{storage.url}/{file.key}".startswith(ours)
         }
 
     def content(self, name: str) -> bytes:

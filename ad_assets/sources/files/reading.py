@@ -1,82 +1,151 @@
 """The rows of one file, under the table's column names."""
 
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import date
 from difflib import get_close_matches
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
-import numpy as np
+import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 from ad_assets.errors import Problem
+from ad_assets.lake.ledger import FORMAT
 from ad_assets.sources.files.settings import FileFormat
 from ad_assets.sources.files.tables import COLUMNS
-from ad_assets.spreadsheet import Field, Hints, Rows, Sheet, SheetColumn, SheetFile, currencies_of, fold, read_rows
+from ad_assets.spreadsheet import (
+    Fault,
+    Field,
+    Hints,
+    Identified,
+    Layout,
+    RowReader,
+    Rows,
+    Sheet,
+    SheetColumn,
+    SheetFile,
+    as_mask,
+    currencies_of,
+    fold,
+)
 
 SCHEMA = pa.schema((column.name, column.kind.arrow) for column in COLUMNS)
+_OWN = b"ad_assets.rows"
 _FIELDS = {
-    "date": Field("date", "date", required=True),
-    "amount": Field("amount", "money", adds_up=True),
-    "currency": Field("currency", "text"),
-    "account": Field("account_id", "id"),
-    "network": Field("network", "text"),
+    "date": Field("date", "date or month", required=True),
+    "amount": Field("amount", "money", required=True, adds_up=True),
+    "currency": Field("currency", "text", is_scope=True),
+    "account": Field("account_id", "id", is_scope=True),
+    "network": Field("network", "text", is_scope=True),
     "campaign": Field("campaign", "text"),
     **{name: Field(name, "count", adds_up=True) for name in ("clicks", "impressions", "installs")},
 }
 
 
-def read_file(payload: bytes, name: str, form: FileFormat) -> pa.Table:
-    """An amount that is empty stays null, so that it spoils only its own day."""
-    headers = form.columns.model_dump(exclude_none=True)
-    wanted = {fold(header) for header in headers.values()}
+class BadRow(msgspec.Struct, frozen=True):
+    """It spoils its own day and account, or all of them where it does not show which."""
 
-    def identify(sheet: Sheet) -> tuple[dict[Field, SheetColumn], list[SheetColumn]]:
-        known = {_FIELDS[key]: _column(sheet, name, key, header) for key, header in headers.items()}
-        return known, [column for column in sheet.columns[:1] if fold(column.header) not in wanted]
+    day: date | None
+    account: str | None
+    message: str
 
-    hints = Hints(form.date_order, form.decimal_mark, lambda hint, value: f'{hint} = "{value}"')
+
+class Reading(NamedTuple):
+    """The rows of a spoilt day and account are among these, as far as they could be read."""
+
+    rows: pa.Table
+    bad_rows: list[BadRow]
+
+
+def read_file(payload: bytes, name: str, form: FileFormat, is_lenient: bool = False) -> Reading:
+    hints = Hints(form.date_order, form.decimal_mark, form.sheets or (), form.encoding, _as_key, is_lenient)
     with TemporaryDirectory() as folder:
-        file = SheetFile(Path(folder) / "file", name, lambda label: fold(label) in wanted)
+        file, faults = SheetFile(Path(folder) / "file", name, hints), list[Fault]()
         file.path.write_bytes(payload)
-        file.whole()  # refuses one that unpacks to more than memory should hold
-        return pa.concat_tables(_table(rows, name, form) for rows in read_rows(file, identify, hints))
+        file.whole()  # This refuses one that unpacks to more than memory should hold.
+        reader = RowReader(file, _Columns(form), faults)
+        rows = pa.concat_tables(_table(reader, rows, name, form) for rows in reader)
+    messages = {(each.values.get("date"), each.values.get("account_id")): each.message for each in reversed(faults)}
+    return Reading(rows.filter(pc.field("date").is_valid()), [BadRow(*key, text) for key, text in messages.items()])
 
 
-def _column(sheet: Sheet, name: str, key: str, header: str) -> SheetColumn:
+def as_own_parquet(rows: pa.Table) -> bytes:
+    """Returns a payload that says for itself that it is no sheet, so that a killed `forget` leaves all readable."""
+    pq.write_table(rows.replace_schema_metadata({_OWN: "true"}), content := pa.BufferOutputStream())
+    return content.getvalue().to_pybytes()
+
+
+def read_archived(payload: bytes, name: str, form: FileFormat, written_in: int) -> Reading:
+    with suppress(pa.ArrowException):
+        if payload.startswith(b"PAR1") and _OWN in (pq.read_schema(pa.BufferReader(payload)).metadata or {}):
+            return Reading(pq.read_table(pa.BufferReader(payload)), [])
+    return read_file(payload, name, form, is_lenient=written_in < FORMAT)
+
+
+def _as_key(hint: str, value: str) -> str:
+    return f'{hint} = ["{value}"]' if hint == "sheets" else f'{hint} = "{value}"'
+
+
+class _Columns(Layout):
+    """The headers that the section names."""
+
+    def __init__(self, form: FileFormat) -> None:
+        self._headers = form.columns.model_dump(exclude_none=True)
+
+    def is_header(self, cells: Sequence[str]) -> bool:
+        return set(map(fold, cells)) >= set(map(fold, self._headers.values()))
+
+    def identify(self, sheet: Sheet) -> Identified:
+        known = {_FIELDS[key]: _column(sheet, key, header) for key, header in self._headers.items()}
+        return known, [column for column in sheet.columns if all(column is not each for each in known.values())]
+
+
+def _column(sheet: Sheet, key: str, header: str) -> SheetColumn:
     found = [column for column in sheet.columns if column.header == header]
     found = found or [column for column in sheet.columns if fold(column.header) == fold(header)]
     if len(found) > 1:
-        raise Problem(f"{name}: both {found[0].header!r} and {found[1].header!r} pass for {header!r}. Rename one.")
+        raise Problem(
+            f"{sheet.file}: both {found[0].header!r} and {found[1].header!r} pass for {header!r}. Rename one."
+        )
     if not found:
         present = [column.header for column in sheet.columns]
         listed = ", ".join(repr(each[:60]) for each in get_close_matches(header, present) or present[:10])
-        raise Problem(f"{name} has no column {header!r}, but has {listed}. Rename it, or correct `columns.{key}`.")
+        raise Problem(
+            f"{sheet.file} has no column {header!r}, but has {listed}. Rename it, or correct `columns.{key}`."
+        )
     return found[0]
 
 
-def _table(rows: Rows, name: str, form: FileFormat) -> pa.Table:
+def _table(reader: RowReader, rows: Rows, name: str, form: FileFormat) -> pa.Table:
     numbers = rows.cells["date"].rows
     values = rows.values | {
-        "currency": _currencies(rows, form),
+        "currency": _currencies(reader, rows, form),
         "file": pa.repeat(name, len(numbers)),
         "file_row": pa.array(numbers),
     }
     return pa.table([values.get(each.name, pa.nulls(len(numbers))).cast(each.type) for each in SCHEMA], SCHEMA)
 
 
-def _currencies(rows: Rows, form: FileFormat) -> pa.Array:
-    """Each row's code. A sign beside the amount has to agree with it."""
+def _currencies(reader: RowReader, rows: Rows, form: FileFormat) -> pa.Array:
+    """Returns each row's code. A sign beside the amount, in its format or in its header has to agree with it."""
     codes = pa.repeat(pa.scalar(form.currency, pa.string()), len(rows.values["date"]))
     if column := rows.cells.get("currency"):
         texts, index = column.distinct()
         codes = pa.array([_code(text, form.currency) for text in texts.to_pylist()], pa.string()).take(index)
-        column.refuse(_mask(codes.is_null()), "names no single currency. Write its code, such as USD.")
-    signs = rows.signs["amount"]
-    for sign in signs.drop_null().unique().to_pylist():
-        if meant := currencies_of(sign):
-            differs = pc.and_(pc.equal(signs, sign), pc.invert(pc.is_in(codes, pa.array(meant))))
-            cure = "Correct the cell or `currency`, or give the rows a column for their currency."
-            rows.cells["amount"].refuse(_mask(differs), f"is in another currency than its row. {cure}")
+        with reader.noting(rows):
+            column.refuse(as_mask(codes.is_null()), "names no single currency. Write its code, such as USD.")
+    for _, signs in rows.signs:
+        for sign in filter(currencies_of, signs.drop_null().unique().to_pylist()):
+            differs = pc.and_(pc.equal(signs, sign), pc.invert(pc.is_in(codes, pa.array(currencies_of(sign)))))
+            cure = (
+                "Correct the cell, its format, its header or `currency`, or give the rows a column for their currency."
+            )
+            with reader.noting(rows):
+                rows.cells["amount"].refuse(as_mask(differs), f"is in {sign}, another currency than its row. {cure}")
     return codes
 
 
@@ -85,7 +154,3 @@ def _code(text: str, usual: str | None) -> str | None:
     if not text or usual in meant:
         return usual
     return next(iter(meant)) if len(meant) == 1 else None
-
-
-def _mask(flags: pa.Array) -> np.ndarray:
-    return flags.fill_null(False).to_numpy(zero_copy_only=False)

@@ -35,6 +35,13 @@ class FileFormat(Section):
     date_order: Literal["dmy", "mdy"] | None = Field(None, description="For a file that does not show it.")
     decimal_mark: Literal[".", ","] | None = Field(None, description="For a file that does not show it.")
 
+    sheets: list[Header] | None = Field(
+        None, min_length=1, description="A workbook's tabs. By default, all visible ones."
+    )
+    encoding: str | None = Field(
+        None, description='Such as `"cp1252"`, for text that is neither UTF-8 nor marked UTF-16.'
+    )
+
     @model_validator(mode="after")
     def _has_a_currency(self) -> Self:
         if not (self.currency or self.columns.currency):

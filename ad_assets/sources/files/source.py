@@ -1,11 +1,9 @@
 """The files source: each day holds just the rows that the files have for it now."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
 from pathlib import Path
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from ad_assets.engine.checks.rows import without_accounts
 from ad_assets.engine.events import Answer, Event
@@ -16,12 +14,9 @@ from ad_assets.lake.archive import Manifest, Stream
 from ad_assets.lake.table import Table
 from ad_assets.sources.files.file_table import FileTable
 from ad_assets.sources.files.inventory import Inventory
-from ad_assets.sources.files.reading import read_file
+from ad_assets.sources.files.reading import Reading, as_own_parquet, read_archived
 from ad_assets.sources.files.settings import FileFormat, FilesSettings
 from ad_assets.sources.files.tables import feed
-
-_REDACTED = b"ad_assets.redacted"
-"""Each payload says for itself that it is no longer the sheet, so that a killed `forget` leaves all readable."""
 
 
 class Files(Source):
@@ -71,24 +66,19 @@ class Files(Source):
         self, table: Table, manifest: Manifest, payloads: Iterable[pa.NativeFile], scratch: Path
     ) -> Answer | None:
         """A sheet cannot be edited, so the other accounts' rows take its place, as Parquet."""
-        sheets = [pa.concat_tables(stream) for stream in self.decode(table, manifest, payloads)]
-        kept = [without_accounts(table, rows, self.forgotten) for rows in sheets]
-        if sum(map(len, kept)) == sum(map(len, sheets)):
+        readings = list(_readings(manifest, payloads))
+        kept = [without_accounts(table, each.rows, self.forgotten) for each in readings]
+        has_bad_row = any(row.account in self.forgotten for each in readings for row in each.bad_rows)
+        if sum(map(len, kept)) == sum(len(each.rows) for each in readings) and not has_bad_row:
             return None
-        contents = [pa.BufferOutputStream() for _ in kept]
-        for rows, content in zip(kept, contents, strict=True):
-            pq.write_table(rows.replace_schema_metadata({_REDACTED: "true"}), content)
-        return Answer(table, manifest, [content.getvalue().to_pybytes() for content in contents])
+        return Answer(table, manifest, list(map(as_own_parquet, kept)))
 
     def decode(self, table: Table, manifest: Manifest, payloads: Iterable[pa.NativeFile]) -> Iterator[Stream]:
-        form = FileFormat(**manifest.facts["format"])
-        for name, payload in zip(manifest.facts["files"], payloads, strict=True):
-            content = payload.read()
-            is_ours = content.startswith(b"PAR1") and _REDACTED in (_metadata(content) or {})
-            yield [pq.read_table(pa.BufferReader(content)) if is_ours else read_file(content, name, form)]
+        """The days that a bad row spoils are not among the answer's."""
+        return ([reading.rows] for reading in _readings(manifest, payloads))
 
 
-def _metadata(content: bytes) -> dict[bytes, bytes] | None:
-    with suppress(pa.ArrowException):
-        return pq.read_schema(pa.BufferReader(content)).metadata
-    return None
+def _readings(manifest: Manifest, payloads: Iterable[pa.NativeFile]) -> Iterator[Reading]:
+    form, written_in = FileFormat(**manifest.facts["format"]), manifest.facts.get("written_in", 2)
+    for name, payload in zip(manifest.facts["files"], payloads, strict=True):
+        yield read_archived(payload.read(), name, form, written_in)

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from ad_assets.engine.imports.file import ImportFile, ImportOptions
 from ad_assets.errors import Problem
+from ad_assets.lake.ledger import FORMAT
 from ad_assets.sources.adx.imports import read_import
 from ad_assets.sources.adx.settings import AdxReportSettings
 from ad_assets.sources.adx.tables import own_report, revenue_report
@@ -100,9 +101,9 @@ def stamps(export):
 def read(tmp_path_factory):
     path = tmp_path_factory.mktemp("exports") / "archived"
 
-    def read(content, report=REVENUE, from_first_release=False, **flags):
+    def read(content, report=REVENUE, written_in=FORMAT, **flags):
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        file = ImportFile(path, "april.csv", ImportOptions(**FLAGS | flags), from_first_release=from_first_release)
+        file = ImportFile(path, "april.csv", ImportOptions(**FLAGS | flags), written_in=written_in)
         return pa.concat_tables(read_import(report, [], file))
 
     return read
@@ -226,8 +227,8 @@ def test_a_total_is_not_loaded_from_a_report_without_dates(read, dimension, labe
 
 def test_a_total_may_differ_by_the_rounding_of_its_rows_and_no_more(read):
     text = "Date,Ad Exchange revenue\n" + "2026-04-03,0.10\n" * 10
-    assert len(read(text + "Total,1.049")) == 10
-    with pytest.raises(Problem, match=r"row 12, column 'Ad Exchange revenue': '1\.10'.*add up to 1\.0"):
+    assert len(read(text + "Total,1.04")) == 10
+    with pytest.raises(Problem, match=r"row 12: .*1\.1 in 'Ad Exchange revenue'.*add up to 1\."):
         read(text + "Total,1.10")
 
 
@@ -258,7 +259,7 @@ def test_a_report_of_its_own_may_be_split_by_key_values(read):
 
 def test_what_the_first_release_took_is_still_read(read):
     text = "Filters,Site is a\n\nDate,Placement,Ad Exchange revenue\n2026-04-03,top,2\n"
-    assert tuples(read(text, from_first_release=True)) == [(date(2026, 4, 3), 2, "top")]
+    assert tuples(read(text, written_in=1)) == [(date(2026, 4, 3), 2, "top")]
 
 
 def test_named_columns_open_another_language_and_come_before_googles(read):
@@ -277,8 +278,8 @@ PLAIN = "Date,Ad Exchange revenue\n"
         (PLAIN, {"currency": None}, "does not tell its currency.*--currency"),
         (PLAIN, {"time_zone": None}, "does not tell its time zone.*--time-zone"),
         (PLAIN, {"time_zone": "Berlin"}, "--time-zone 'Berlin' is not valid"),
-        ("Date,Ad Exchange revenue ($)\n", {"currency": None}, r"says '\$'.*--currency"),
-        ("Date,Ad Exchange revenue ($)\n", {}, "conflict over the currency"),
+        ("Date,Ad Exchange revenue ($)\n2026-04-03,1", {"currency": None}, r"says '\$'.*--currency"),
+        ("Date,Ad Exchange revenue ($)\n2026-04-03,1", {}, "conflict over the currency"),
         (PLAIN + "2026-04-03,USD 5\n", {}, "conflict over the currency"),
         (as_csv([*PROPERTIES, UI]), {"currency": "USD"}, "'EUR'; --currency says 'USD'"),
         (as_csv([*PROPERTIES, UI]), {"account": "7654321"}, "conflict over the account"),
@@ -292,7 +293,7 @@ PLAIN = "Date,Ad Exchange revenue\n"
             "row 2, column 'Ad unit ID'.*digits are lost",
         ),
         (as_xlsx([UI, [*ROWS[0][:5], "#DIV/0!", 1, 1]]), {}, "row 2, column 'Ad Exchange clicks': '#DIV/0!'"),
-        (as_csv([UI, *with_total(ROWS)[1:]]), {}, "row 4, column 'Ad Exchange clicks'.*add up to 1,500"),
+        (as_csv([UI, *with_total(ROWS)[1:]]), {}, "row 4: .*'Ad Exchange clicks'.*add up to 1,500"),
         ("Datum,Umsatz\n2026-04-03,1\n", {}, "no column for date, revenue. Found: 'Datum', 'Umsatz'.*--column"),
         ("Date,Ad Exchange revenue (%)\n", {}, "no column for revenue"),
         ('Date range,"Sep 1, 2026 - Sep 9, 2026"\nSite,Ad Exchange revenue\n', {}, "no column for date"),

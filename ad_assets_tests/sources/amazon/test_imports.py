@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 from datetime import datetime
 from decimal import Decimal
 
@@ -13,10 +14,12 @@ from ad_assets.engine.imports.file import ImportFile, ImportOptions
 from ad_assets.engine.imports.split import split_by_account
 from ad_assets.errors import Problem
 from ad_assets.lake.forgotten import change_forgotten
+from ad_assets.lake.ledger import FORMAT
 from ad_assets.sources.amazon.catalogue import report_types
 from ad_assets.sources.amazon.imports import read_import
 from ad_assets.sources.amazon.profiles import Profile
 from ad_assets_tests.engine.importing import load, rebuild, save
+from ad_assets_tests.engine.removal.traces import traces
 from ad_assets_tests.site import ONE_REPORT
 from ad_assets_tests.sources.adx.test_exports import as_csv, as_xlsx
 from ad_assets_tests.spreadsheet.test_rows import parquet
@@ -24,7 +27,7 @@ from ad_assets_tests.spreadsheet.test_rows import parquet
 PROFILES = {
     "41": Profile(profile_id="41", currency="USD", time_zone="America/Los_Angeles", account_type="seller"),
     "52": Profile(profile_id="52", currency="JPY", time_zone="Asia/Tokyo", account_type="vendor"),
-    "63": Profile(profile_id="63", currency="EUR", time_zone="Europe/Paris", account_type="seller"),
+    "63": Profile(profile_id="63", currency="EUR", time_zone="Europe/Paris", country_code="FR", account_type="seller"),
 }
 
 
@@ -37,7 +40,14 @@ def read(tmp_path):
     def read(content, columns="cost", report="sp_campaigns", known=PROFILES, named=None, old=False, **options):
         (path := tmp_path / "file").write_bytes(content.encode() if isinstance(content, str) else content)
         file = ImportFile(
-            path, "f", ImportOptions(**options, columns=named or {}), known, (), old, old, warnings=read.warnings
+            path,
+            "f",
+            ImportOptions(**options, columns=named or {}),
+            known,
+            (),
+            old,
+            1 if old else FORMAT,
+            warnings=read.warnings,
         )
         parts = split_by_account(reader, report_types()[report].table, file, tmp_path)
         rows = (row for part in parts for row in pq.read_table(part.path, columns=columns.split()).to_pylist())
@@ -162,6 +172,78 @@ def test_each_row_of_a_table_goes_to_its_own_profile(read, form):
     assert "rows of 52 are left out" in read.warnings[0]
 
 
+UNIFIED = [
+    ["Date", "Advertiser account ID", "Ad product", "Campaign ID", "Country", "Budget currency", "Total cost", "Sales"],
+    *(
+        ["Mar 05, 2024", '="amzn1.g.a"', f"Sponsored {product}", f'="{BIG + n}"', country, currency, cost, 3 * cost]
+        for n, (product, country, currency, cost) in enumerate(
+            [
+                ("Products", "", "USD", 100),
+                ("Brands", "", "USD", 40),
+                ("Products", "JP", "JPY", 15000),
+                ("Products", "France", "EUR", 7),
+                ("Products", "DE", "EUR", 9),
+            ]
+        )
+    ),
+]
+
+
+def unified(*without):
+    kept = [place for place, header in enumerate(UNIFIED[0]) if header not in without]
+    return as_csv([[row[place] for place in kept] for row in UNIFIED])
+
+
+@pytest.mark.parametrize(
+    ("content", "report", "options", "rows"),
+    [
+        (unified(), "sp_campaigns", {"account": "41"}, {0: 100}),
+        (unified(), "sb_campaigns", {"account": "41"}, {1: 40}),
+        (unified(), "sp_campaigns", {"account": "52"}, {2: 15000}),
+        (unified(), "sp_campaigns", {"account": "63"}, {3: 7}),
+        (unified("Country"), "sp_campaigns", {"account": "63", "marketplace": "FR"}, {3: 7, 4: 9}),
+        (unified("Ad product"), "sp_campaigns", {"account": "52", "ad_product": "sp"}, {2: 15000}),
+    ],
+    ids=lambda value: "file" if isinstance(value, bytes) else None,
+)
+def test_a_unified_export_gives_one_products_and_marketplaces_rows_and_names_the_rest(
+    read, content, report, options, rows
+):
+    expected = [(str(BIG + n), cost, 3 * cost) for n, cost in rows.items()]
+    assert read(content, "campaign_id cost sales", report, **options) == expected
+    named = re.findall(r"left out: (\d+), with", " ".join(read.warnings))
+    assert sum(map(int, named)) == len(UNIFIED) - 1 - len(rows)
+
+
+@pytest.mark.parametrize("month", ["3", "March"])
+def test_a_unified_export_may_have_its_date_in_three_parts(read, month):
+    text = (
+        "Day of Month,Month,Year,Campaign ID,Ad group ID,Advertised product ID,Budget currency,Total cost\n"
+        f"5,{month},2024,1,2,B00TEA,USD,4\n"
+    )
+    found = read(text, "date advertised_asin cost", "sp_advertised_products", account="41", ad_product="sp")
+    assert found == [(MARCH_5.date(), "B00TEA", 4)]
+
+
+def test_a_loaders_ad_groups_need_no_campaign(read):
+    text = "ad_group_id,date,_fivetran_synced,cost,profile_id\n11,2024-03-05,now,1.50,41\n"
+    assert read(text, "campaign_id cost", "sp_ad_groups") == [(None, 1.5)]
+
+
+def test_a_console_row_keeps_its_portfolio_and_other_marketplaces_stay_out_of_the_archive(site, sandbox):
+    site.configure(amazon=ONE_REPORT).fetch("amazon.profiles")
+    profile = next(each for each in sandbox.world.profiles if each.currency == "USD")
+    rows = [("Tea", "Oolong", "USD", 5), ("No Portfolio", "Loose", "USD", 6), ("Tea", "Sencha", "JPY", 700)]
+    header = ["Date", "Ad product", "portfolio name", "Campaign name", "Budget currency", "Total cost"]
+    file = save(site, "all.csv", as_csv([header, *(["2024-03-05", "Sponsored Products", *row] for row in rows)]))
+    load(site, "amazon.sp_campaigns", file, account=profile.id)
+    site.fetch("ads")
+
+    found = site.sql("SELECT campaign_name, portfolio FROM ads.spend WHERE date = '2024-03-05' ORDER BY 1")
+    assert [tuple(row.values()) for row in found] == [("Loose", None), ("Oolong", "Tea")]
+    assert traces(site, ["Sencha"]) == []
+
+
 PLAIN = "Date,Campaign Name,Spend"
 SERVED = {"date": "2024-03-05", "campaignId": 1, "impressions": 5, "clicks": 1, "cost": 2}
 
@@ -175,9 +257,16 @@ SERVED = {"date": "2024-03-05", "campaignId": 1, "impressions": 5, "clicks": 1, 
         (CONSOLE["CSV"], {"account": None}, "does not name its profile"),
         (CONSOLE["CSV"], {"account": "52"}, r"rows are in \$, not JPY"),
         (CONSOLE["XLSX"], {"account": "52"}, "rows are in USD, not JPY"),
-        (CONSOLE["CSV"], {"report": "sb_campaigns"}, "another ad product.*7 Day Total"),
+        (CONSOLE["CSV"], {"report": "sb_campaigns"}, "another ad product.*Sponsored Products"),
         (CONSOLE["CSV"], {"report": "sp_search_terms"}, "no column for search_term"),
         (CONSOLE["CSV"], {"named": {"Spend": "costs"}}, "has no column costs. Try cost"),
+        (unified("Ad product"), {}, "does not show its ad product.*--ad-product sp"),
+        (unified("Budget currency"), {}, "does not show its marketplace"),
+        (unified("Country"), {"account": "63"}, "of which marketplace its euros are.*--marketplace FR"),
+        (unified("Country"), {"account": "63", "marketplace": "DE"}, "--marketplace DE conflicts with FR"),
+        (unified(), {"report": "sd_campaigns"}, "Sponsored Brands are left out: 1, with 40.00 USD"),
+        (unified(), {"ad_product": "sb"}, "another ad product"),
+        (f"{PLAIN},14 Day Total Sales\n2024-03-05,a,1,2\n", {"report": "sd_campaigns"}, "--ad-product sd"),
         (f"{PLAIN},Cost type\n2024-03-05,a,1,CPC\n", {}, "another ad product"),
         (f"{PLAIN},Ad Group Name,Customer Search Term\n", {}, "Import it as amazon.sp_search_terms"),
         (f"{PLAIN},Country\n2024-03-05,a,1,France\n2024-03-05,a,1,Spain\n", {"account": "63"}, "more than one profile"),

@@ -1,6 +1,7 @@
 """Legacy Sponsored Brands, Sponsored TV and DSP: money that the three usual campaign reports leave out."""
 
 from collections import Counter
+from datetime import UTC, datetime, time
 
 import pytest
 
@@ -131,3 +132,21 @@ def test_a_console_report_without_ids_counts_a_legacy_campaign_once_and_cuts_it_
     for table in ("ads.spend", "ads.search_terms"):
         assert site.value(f"SELECT sum(original_spend) FROM {table} {booked}") == sum(c["cost"] for c in everyone)
     assert site.value(f"SELECT original_spend FROM ads.search_terms {booked} AND search_term = 'tea'") == 0.5
+
+
+def test_a_legacy_campaigns_sales_are_fetched_for_two_weeks_after_it_has_stopped(site, sandbox, world):
+    stopped = datetime.combine(ago(20), time(12), UTC).timestamp() * 1000
+    campaign = {"campaignId": "7", "state": "PAUSED", "extendedData": {"lastUpdateDate": stopped}}
+    sandbox.inject("amazon.sb.campaigns", status=200, body={"campaigns": [campaign]})
+    sale = {"campaignId": 7, "impressions": 0, "clicks": 0, "cost": 0, "attributedSales14d": 30}
+    sandbox.inject(LEGACY, edit=lambda rows: [sale])
+    site.configure(amazon=BRANDS, days=7).fetch(LEGACY)
+
+    days = site.sql(f"SELECT date FROM {LEGACY} WHERE sales = 30 AND profile_id = '{world.profiles[0].id}' ORDER BY 1")
+    assert [row["date"] for row in days] == [str(ago(back)) for back in (7, 6, 5)]
+
+
+def test_a_report_that_amazon_takes_from_nobody_can_be_taken_out(site, sandbox):
+    sandbox.behaviour.refused_columns = {"placementClassification"}
+    site.configure(amazon=BRANDS | {"reports": ["sb_campaigns", "sb_placements"]}, days=1)
+    assert "take sb_placements out of `reports`" in site.fetch(fails=True)

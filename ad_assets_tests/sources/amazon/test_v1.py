@@ -164,10 +164,44 @@ def test_a_deleted_report_or_a_part_that_comes_twice_ends_in_the_right_figures(s
 @pytest.mark.parametrize("world", [SMALL])
 def test_an_account_that_is_refused_does_not_fail_those_that_share_its_report(site, sandbox, world):
     sandbox.behaviour.v1_refused_accounts.add(world.profiles[2].account_id)
-    site.configure(amazon=BOTH, days=2).fetch(fails=True)
+    assert "Bulk account authorization denied" in site.configure(amazon=BOTH, days=2).fetch(fails=True)
 
     states = site.states(CAMPAIGNS)
     assert [states[ago(2), profile.id] for profile in world.profiles] == [State.STORED, State.STORED, State.FAILED]
+    sandbox.requests.clear()
+    site.fetch(days=[ago(2)], fails=True)
+    asked = [each.body["accessRequestedAccounts"] for each in sandbox.calls("amazon.v1.create")]
+    assert {len(accounts) for accounts in asked if world.profiles[2].account_id in str(accounts)} == {1}
+
+    sandbox.behaviour.v1_refused_accounts.clear()
+    site.fetch()
+    site.assert_true(CAMPAIGNS, only=MAIN_FIGURES)
+
+
+@pytest.mark.parametrize("world", [SMALL])
+def test_while_v3_lives_a_refused_account_merely_has_less_history(site, sandbox, world):
+    sandbox.behaviour.v1_refused_accounts.add(refused := world.profiles[2].account_id)
+    assert f"not fetched for profile {world.profiles[2].id}" in site.configure(amazon=ONE_REPORT, days=97).fetch()
+
+    states = site.states(CAMPAIGNS)
+    assert [states[ago(97), each.id] is State.EXPIRED for each in world.profiles] == [
+        each.account_id == refused for each in world.profiles
+    ]
+
+
+@pytest.mark.parametrize("world", [SMALL])
+def test_a_report_that_is_too_large_is_split_and_not_asked_for_again(site, sandbox):
+    sandbox.behaviour.v1_most_account_days = 2
+    site.configure(amazon=BOTH, days=4).fetch()
+    site.assert_true(CAMPAIGNS, only=MAIN_FIGURES)
+
+    sandbox.requests.clear()
+    site.fetch(days=[ago(2), ago(3), ago(4)])
+    asked = [each.body for each in sandbox.calls("amazon.v1.create")]
+    assert {len(each["accessRequestedAccounts"]) for each in asked} == {1} and len(asked) == 4
+
+    sandbox.behaviour.v1_most_account_days = 0
+    assert "Take some tables out" in site.fetch(days=[ago(2)], fails=True)
 
 
 @pytest.mark.parametrize("world", [SMALL])

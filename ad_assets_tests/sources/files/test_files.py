@@ -1,6 +1,8 @@
 import random
 import shutil
+import threading
 from collections import Counter
+from datetime import date
 from decimal import Decimal
 
 import openpyxl
@@ -10,6 +12,7 @@ from pyarrow import parquet
 
 from ad_assets.engine.states import State
 from ad_assets.sandbox import World
+from ad_assets.sources.files import matching
 from ad_assets_tests.site import ago
 
 TABLE = "files.creators"
@@ -155,11 +158,21 @@ def test_a_path_that_matches_nothing_is_no_zero(site, costs):
     [
         ("early.csv", "", "early.csv is empty", [5, 6, 7, 8, 9]),
         ("early.csv", "Day,Creator,Cost\n", "early.csv has no column 'Fee'", [5, 6, 7, 8, 9]),
-        ("late.csv", "Day,Creator,Fee\n2027-01-09,Ann,lots\n", "late.csv, row 2, column 'Fee'", [1, 2, 3, 4]),
-        ("late.csv", "Day,Creator,Fee\n2027-01-09,Ann,€7.25\n", "another currency", [1, 2, 3, 4]),
+        (
+            "late.csv",
+            "Day,Creator,Fee\n2027-01-09,Ann,lots\n2027-01-11,Cy,5000\n",
+            "late.csv, row 2, column 'Fee'",
+            [4],
+        ),
+        ("late.csv", "Day,Creator,Fee\n2027-01-09,Ann,€7.25\n2027-01-11,Cy,5000\n", "another currency", [4]),
         ("late.csv", "Day,Creator,Fee\n01/09/2027,Ann,7.25\n", 'date_order = "', [1, 2, 3, 4]),
         ("late.csv", "Day,Creator,Fee\n2027-01-09,Ann,7.25\nTotal,,99\n", "stands as the total", [1, 2, 3, 4]),
-        ("late.csv", "Day,Creator,Fee\n2027-01-09,Ann,\n2027-01-11,Cy,5000\n", "row 2: the amount is empty", [4]),
+        (
+            "late.csv",
+            "Day,Creator,Fee\n2027-01-09,Ann,\n2027-01-11,Cy,5000\n",
+            "row 2, column 'Fee': an empty cell",
+            [4],
+        ),
         ("new.xlsx", "PK\x03\x04 cut short", "new.xlsx is damaged", list(range(1, 11))),
         ("late (1).csv", "Day,Creator,Fee\n2027-01-09,Ann,8\n", "late (1).csv and late.csv both have rows", [4]),
     ],
@@ -175,6 +188,55 @@ def test_a_file_in_doubt_changes_nothing_and_its_days_heal(site, costs, name, co
     write(costs / "late.csv", LATE)
     site.fetch()
     assert incomplete(site) == []
+
+
+def test_one_bad_cell_fails_its_own_day_and_account_and_holds_up_no_other_clients_close(site, clock):
+    def save(*fees):
+        lines = (
+            f"{day},{name},{fee}\n"
+            for day, *own in fees
+            for name, fee in zip(("Acme", "Bolt", "acme "), own, strict=False)
+        )
+        (site.folder / "fees.csv").write_text("Day,Client,Fee\n" + "".join(lines))
+
+    def fees():
+        return [
+            tuple(row.values())[2] for row in site.sql(f"SELECT date, account_id, amount FROM {TABLE} ORDER BY ALL")
+        ]
+
+    section = SECTION | {"path": "fees.csv", "columns": {"date": "Day", "amount": "Fee", "account": "Client"}}
+    clients = {"acme": {"files": ["Acme"]}, "bolt": {"files": ["Bolt"]}}
+    save(("2026-12-05", 10, 20), ("2026-12-06", 30, 40, 1))
+    site.configure(days=43, files={"creators": section}, clients=clients).fetch()
+    save(("2026-12-05", "tbc", 21), ("2026-12-06", 31, 41, 1))
+    assert "row 2, column 'Fee': 'tbc' is not a number" in site.fetch(fails=True)
+
+    assert fees() == [10, 21, 31, 41, 1]
+    assert site.days_in(TABLE, State.FAILED) == [date(2026, 12, 5)]
+    close = ("close", "2026-12", "--output", site.folder / "close.xlsx", "--client")
+    assert "2026-12-05 waits for" in site.cli(*close, "acme", status=1).stderr
+    closed = site.cli(*close, "bolt")
+    assert "62.00" in closed.stdout and "belong to no client" in closed.stderr and "'acme'" in closed.stderr
+    assert "files acme" in site.cli("doctor", status=1).stdout
+    for folder in ("tables", "state"):
+        shutil.rmtree(site.lake / folder)
+    site.cli("rebuild", "files")
+    assert fees() == [10, 21, 31, 41, 1]
+    assert not site.states(TABLE)[date(2026, 12, 5), ""].complete
+
+
+@pytest.mark.real_clock
+def test_a_file_is_not_read_while_it_is_being_saved(site, monkeypatch):
+    monkeypatch.setattr(matching, "REST_SECONDS", 0.3)
+    site.configure(days=10, files={"creators": SECTION | {"path": "fees.csv"}})
+    (path := site.folder / "fees.csv").write_text(text(EARLY[:1]))
+    threading.Timer(0.1, write, [path, EARLY]).start()
+    site.fetch()
+    assert stored(site) == expected(EARLY)
+
+    path.write_text(text(EARLY)[:-5])
+    assert "as if it were being saved" in site.fetch(fails=True)
+    assert stored(site) == expected(EARLY)
 
 
 def test_copies_and_editors_litter_count_for_nothing(site, costs):
