@@ -88,12 +88,14 @@ def _selected(inputs: Inputs, survey: Survey, days: Sequence[date]) -> Iterator[
     """A status without an account, or for accounts that are not known yet, concerns all of its source's."""
     source, chosen = survey.table.source, inputs.accounts
     unknown = {account for account, policy in survey.policies.items() if policy.placeholder}
+    # An account without a client may be a chosen one in another spelling.
+    others = {key for client in inputs.settings.clients.values() for key in client.ids}.difference(chosen or ())
     if chosen is None or any(name == source for name, _ in chosen):
         for status in survey.statuses(days):
             if status.account in ("", *unknown):
                 policy, entry = survey.policies.get(status.account), status.entry
                 awaited = policy.only_awaited(status.day, entry) if chosen is not None and policy and entry else ()
-                is_others = awaited and all((source, each) not in (chosen or ()) for each in awaited)
+                is_others = awaited and all((source, each) in others for each in awaited)
                 yield status._replace(account="", state=State.STORED if is_others else status.state)
             elif chosen is None or (source, status.account) in chosen:
                 yield status

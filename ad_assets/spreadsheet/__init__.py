@@ -4,7 +4,7 @@ A value with one reading is read. One with two is settled by the rest of the fil
 """
 
 from ad_assets.spreadsheet.currencies import CURRENCY, currencies_of
-from ad_assets.spreadsheet.dates import readings_of_date
+from ad_assets.spreadsheet.dates import is_date, readings_of_date
 from ad_assets.spreadsheet.files import SheetFile, open_zip
 from ad_assets.spreadsheet.rows import Fault, RowReader, Rows
 from ad_assets.spreadsheet.sheet import (
@@ -40,6 +40,7 @@ __all__ = [
     "as_mask",
     "currencies_of",
     "fold",
+    "is_date",
     "matches",
     "open_zip",
     "readings_of_date",

@@ -22,7 +22,10 @@ _CODES = (
     "CHF BGN EGP KWD BHD OMR QAR JOD MAD NGN KES GHS BDT KZT GEL RSD PEN BOB PYG CRC GTQ TND DZD IQD UZS TZS UGX "
     + " ".join(_SIGNS.values())
 ).split()
-_IN_A_LABEL = re.compile(rf"{_SYMBOL}|(?<![A-Za-z])(?:{'|'.join(_CODES)})(?![A-Za-z])|(?<=\(){CURRENCY}(?=\))")
+_CODE = "|".join(_CODES)
+_IN_A_LABEL = re.compile(
+    rf"(?<![A-Za-z])(?:{_CODE})(?![A-Za-z])|(?<=[_(])(?i:{_CODE})(?=\)|$)|{_SYMBOL}|(?<=\(){CURRENCY}(?=\))"
+)
 
 
 def currencies_of(text: str) -> Set[str]:
@@ -36,5 +39,7 @@ def currencies_of(text: str) -> Set[str]:
 
 def sign_in(label: str) -> str | None:
     """Returns the currency that a header or a cell's format names. `VAT` and `NET` are none."""
-    found = (each for each in _IN_A_LABEL.findall(label) if each in _CODES or each.upper().rstrip(".") in _SIGNS)
+    found = (
+        each for each in _IN_A_LABEL.findall(label) if each.upper() in _CODES or each.upper().rstrip(".") in _SIGNS
+    )
     return next(found, None)

@@ -3,8 +3,10 @@
 import csv
 import io
 import json
+import re
 from collections.abc import Callable, Iterator
 from itertools import islice
+from statistics import multimode
 
 import numpy as np
 import pyarrow as pa
@@ -12,9 +14,10 @@ from pyarrow.csv import ConvertOptions, InvalidRow, ParseOptions, ReadOptions, o
 
 from ad_assets.errors import Problem
 from ad_assets.spreadsheet.grid import HEADER_WITHIN, TopRows, columns_below, fullest, gathered
-from ad_assets.spreadsheet.sheet import Hints, Layout, Sheet, SheetColumn
+from ad_assets.spreadsheet.sheet import Hints, Layout, Sheet, SheetColumn, matches
 
 SEPARATORS = ",;\t|"
+_SPLIT_NUMBER = re.compile(r"\|\D?\d{1,3}\|\d{3}(\.\d+)?\|")
 _LONGEST_ROW = 100_000  # characters
 
 Opener = Callable[[], pa.NativeFile]
@@ -34,12 +37,16 @@ def read_delimited(open_file: Opener, name: str, layout: Layout, hints: Hints, r
         top.check_above_header(name)
     named = max(i for i, label in enumerate(top.header, 1) if label)
     # Some programs end the rows with a separator and not the header, or the other way round.
-    width = max(len(top.first_below), named)
+    width = max(named, min(multimode(len(row) for row in top.rows[top.header_row :] if any(row)), default=0))
     for table in gathered(_numbered_rows(open_text, name, separator, width), rows_at_once):
         numbers, counts, *texts = (column.combine_chunks() for column in table.sort_by("row").columns)
         rows, widths = numbers.to_numpy(), counts.to_numpy()
         columns = columns_below(top, [SheetColumn(name, "", text, rows, np.zeros(len(rows), bool)) for text in texts])
-        short, long = rows[widths < named].tolist(), rows[widths > width].tolist()
+        is_short, is_long = widths < named, widths > width
+        if separator == "," and named > 1 and (widths[rows > top.header_row] == named - 1).any():
+            # Where rows leave out their last cell, 1,200 can fill it.
+            is_long |= matches(texts[named - 2], r"^\D?\d{1,3}$") & matches(texts[named - 1], r"^\d{3}(\.\d+)?$")
+        short, long = rows[is_short].tolist(), rows[is_long].tolist()
         yield Sheet(name, columns, top.header_row, top.above_header, separator, short, long)
 
 
@@ -56,7 +63,12 @@ def _numbered_rows(open_text: Opener, name: str, separator: str, width: int) -> 
     def others_up_to(last: float) -> pa.RecordBatch:
         rows = ((number, others.pop(number)) for number in sorted(others) if number <= last)
         padded = [
-            [number, len(cells) if any(cells[width:]) else min(len(cells), width), *cells[:width], *[""] * width]
+            [
+                number,
+                len(cells) if any(cells[width:]) or _SPLIT_NUMBER.search("|".join(cells)) else min(len(cells), width),
+                *cells[:width],
+                *[""] * width,
+            ]
             for number, cells in rows
         ]
         return pa.record_batch([[row[i] for row in padded] for i in range(len(schema))], schema)

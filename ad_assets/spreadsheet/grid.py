@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from ad_assets.errors import Problem
 from ad_assets.spreadsheet.currencies import CURRENCY
 from ad_assets.spreadsheet.dates import readings_of_date
-from ad_assets.spreadsheet.sheet import Layout, SheetColumn, matches
+from ad_assets.spreadsheet.sheet import UNCALCULATED, Layout, SheetColumn, matches
 
 HEADER_WITHIN = 100  # rows
 _NUMBER = re.compile(rf"[-(]?({CURRENCY})?\s*-?\d[\d.,\s]*({CURRENCY})?\)?")
@@ -46,7 +46,9 @@ class TopRows:
 
     @property
     def has_figures(self) -> bool:
-        return any("number" in _kinds(row).values() for row in self.rows)
+        """It may also have them further down, or as formulas."""
+        is_long = len(self.rows) == HEADER_WITHIN
+        return is_long or any("number" in _kinds(row).values() or UNCALCULATED in row for row in self.rows)
 
     def check_above_header(self, name: str) -> None:
         """A row of the table gets there by sorting, or under another header."""

@@ -15,6 +15,19 @@ _BOOK = "xl/workbook.xml"
 _CELL = rb'<(?:\w+:)?c %b[^>]*?\br="([A-Z]+)(\d+)"[^>/]*>'
 _NO_RESULT = rb"\s*<(?:\w+:)?f\b(?:[^>]*/>|[^<]*</[^>]*>)(?!\s*<(?:\w+:)?v>(?!0?<))"
 _SMALL_AREA, _SPARSEST = 2_000_000, 20  # The reader takes 32 bytes for each cell of the area, filled or not.
+# A format names its dollar by a locale.
+_DOLLARS = {
+    locale: code
+    for code, locales in {
+        "CAD": "1009 C0C EN-CA FR-CA",
+        "AUD": "C09 EN-AU",
+        "NZD": "1409 EN-NZ",
+        "MXN": "80A ES-MX",
+        "SGD": "4809 1004 EN-SG",
+        "HKD": "3C09 C04 EN-HK",
+    }.items()
+    for locale in locales.split()
+}
 
 ByCell = dict[int, dict[int, str]]
 """By the column's place from 0, and then by the row's number."""
@@ -81,4 +94,5 @@ def _check_reach(xml: bytes, name: str) -> None:
 
 def _sign_of_format(code: str) -> str | None:
     """In `[$€-407]` the dollar is mere syntax, and so is the character after `_` or `*`."""
-    return sign_in(re.sub(r"\[\$([^-\]]*)[^\]]*\]", r"(\1)", re.sub(r'[_*].|\\|"', "", code)))
+    code = re.sub(r"\[\$\$-([^\]]*)\]", lambda found: f"({_DOLLARS.get(found[1].upper(), '$')})", code)
+    return sign_in(re.sub(r'\[\$([^-\]]*)[^\]]*\]|" ?([^"]*?) ?"', r"(\1\2)", re.sub(r"[_*].|\\", "", code)))

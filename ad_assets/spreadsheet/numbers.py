@@ -66,7 +66,8 @@ def read_numbers(
         unsettled = each.ambiguous
         if len(marks) == 1:
             # One mistyped 35,5 must not make 1.20 of 1,200.
-            is_sure = said or hints.is_lenient or each.kind != "money" or _FRACTIONS_OF_CENTS in spellings
+            is_typed = each.kind == "money" or (each.kind == "float" and marks == {","})
+            is_sure = said or hints.is_lenient or not is_typed or _FRACTIONS_OF_CENTS in spellings
             unsettled = unsettled & (not is_sure) & matches(each.texts, f"[{min(marks)}]")[each.index]
         each.column.refuse(unsettled, f"can be read as thousands or as decimals. {cure}")
     return {name: each.read(comma_is_decimal=marks == {","}) for name, each in numerals.items()}
@@ -111,6 +112,8 @@ class _Numerals:
     def _respell(self) -> None:
         respellings = _RESPELLINGS
         self.texts = pc.replace_substring_regex(self.texts, r"\p{Cf}", "")  # marks of the writing's direction
+        is_full_width = pc.match_substring_regex(self.texts, r"[\x{ff10}-\x{ff19}]")
+        self.texts = pc.if_else(is_full_width, pc.utf8_normalize(self.texts, "NFKC"), self.texts)
         if unit := _UNITS.get(self.kind):
             self.units = pc.struct_field(pc.extract_regex(self.texts, f"(?P<unit>{unit})"), "unit")
             before, after = rf"^([-(\x{{2212}}]?){unit}\p{{Zs}}*(.+)$", rf"^(.+?)\p{{Zs}}*{unit}(\)?)$"
@@ -136,7 +139,7 @@ class _Numerals:
             sure = matches(self.units.fill_null(""), "[¥￥円]") & matches(self.texts, ",")
         for mark, group in (".,", ",."):
             shown[mark] |= (self.ambiguous & (sure & matches(self.texts, f"[{group}]"))[self.index]).any()
-        fine = matches(self.texts, r"[.,]\d{3,}$")[self.index] & (self.kind == "money")
+        fine = matches(self.texts, r"[.,]\d{3,}$")[self.index] & (self.kind in ("money", "float"))
         has_one_mark = ~matches(self.texts, "[.,].*[.,]")[self.index]
         shown[_FRACTIONS_OF_CENTS] = (fine & has_one_mark & (self.point_only | self.comma_only)).any()
         return {mark for mark, is_shown in shown.items() if is_shown}

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
 from typing import Any, NamedTuple
@@ -21,6 +21,7 @@ from ad_assets.spreadsheet.sheet import (
     UNCALCULATED,
     BadCells,
     Field,
+    Identified,
     Layout,
     Mask,
     NumberFormat,
@@ -32,6 +33,8 @@ from ad_assets.spreadsheet.sheet import (
 from ad_assets.spreadsheet.totals import Role, Tally, labels_emptied, roles_of
 
 Known = dict[Field, SheetColumn]
+_NO_FIGURE = rf"{NO_VALUE}|^\D{{0,4}}(0[0.,]*|-)\P{{L}}{{0,2}}$"
+_ROW_IN_A_CELL = r'\d{1,4}[-/.]\d\d?[-/.]\d{2,4}"?([;\t|]|,\S).*\d'
 _MOST_BAD_CELLS = 1000  # Beyond that, it is the file that is wrong.
 
 
@@ -101,25 +104,36 @@ class RowReader:
         ]
 
     def _of_tab(self, name: str, sheets: Iterator[Sheet]) -> Iterator[Rows]:
-        tally, summary, earlier = None, None, len(self._faults or ())
+        tally, earlier = None, len(self._faults or ())
         for sheet in sheets:
-            known, others, dated = _without_notes(*self._layout.identify(sheet))
+            known, others, dated = _without_notes(*self._identify(sheet))
             roles = roles_of(known, others, dated, is_first=tally is None and sheet.header_row > 0)
             if not any(field.adds_up for field in known):
                 roles[roles < Role.TOTAL] = Role.DATA
-            rows, numbers = self._parse(labels_emptied(known, roles > Role.SUMMARY, dated), others)
+            if self._hints.is_lenient:
+                roles[roles == Role.SUSPECT if dated is None else dated] = Role.DATA
+            rows, numbers = self._parse(labels_emptied(known, roles > Role.SUSPECT, dated), others)
             tally = tally or Tally(name, known)
             tally.add(roles, next(iter(known.values())).rows, rows.values, numbers)
-            self._check_filled(sheet, known, rows.where(roles <= Role.SUMMARY))
-            summary = rows.where(roles == Role.SUMMARY) if Role.SUMMARY in roles[:1] else summary
-            yield rows.where(roles <= Role.SUSPECT)
+            self._check_filled(sheet, known, rows := rows.where(roles <= Role.SUSPECT))
+            yield rows
         is_whole = len(self._faults or ()) == earlier
         for message, scope in tally.faults(is_whole, self._hints.is_lenient) if tally else ():
             if self._faults is None:
                 raise Problem(message)
             self._faults.append(Fault(message, scope))
-        if summary and tally and not tally.has_summary:
-            yield summary
+
+    def _identify(self, sheet: Sheet) -> Identified:
+        """A merged figure counts once. A stray quote, such as a ditto mark, draws the next lines into its cell."""
+        known, others = self._layout.identify(sheet)
+        for field, column in known.items():
+            if field.is_number and column.merged:
+                known[field] = replace(column, cells=pc.if_else(np.isin(column.rows, column.merged), "0", column.cells))
+        for column in () if self._hints.is_lenient else sheet.columns:
+            cause = "holds another row, since a quote is opened and not closed. Close or delete it."
+            if sheet.separator and pc.ends_with(column.cells, sheet.separator).true_count:
+                column.refuse(matches(column.cells, f"{_ROW_IN_A_CELL}.*[{sheet.separator}]$"), cause)
+        return known, others
 
     def _parse(self, known: Known, others: list[SheetColumn]) -> tuple[Rows, dict[str, Numbers]]:
         """A cell that cannot be read is noted, and then read as empty."""
@@ -185,8 +199,9 @@ class RowReader:
         for other in set(tabs) - {name}:
             hint = self._hints.spell and f", or name the tabs to read, as in {self._hints.spell('sheets', 'NAME')}"
             with self.noting(rows):
-                cause = f"is in a row that {other} has too, which may be the same money twice. Delete one{hint or ''}."
-                rows.cells[next(iter(keys))].refuse(np.array(tabs) == other, cause)
+                cause = f"is in a row that {other} has too, which may be the same money twice."
+                cure = f"Delete one, or tell them apart by a column{hint or ''}."
+                rows.cells[next(iter(keys))].refuse(np.array(tabs) == other, f"{cause} {cure}")
 
     @cached_property
     def _spellings(self) -> set[str]:
@@ -210,12 +225,19 @@ class RowReader:
 
 def _without_notes(known: Known, others: list[SheetColumn]) -> tuple[Known, list[SheetColumn], Mask | None]:
     """A heading, a footer or a repeated header has neither a date nor a figure. Also returns which rows have a date."""
-    dates = (is_date(column, field.format != "date") for field, column in known.items() if field.is_date)
-    if (dated := next(dates, None)) is None or dated.all():
-        return known, others, dated
-    keep = dated.copy()
-    for column in (column for field, column in known.items() if field.is_number):
-        keep |= ~matches(column.cells, NO_VALUE) & as_mask(pc.not_equal(column.cells, column.header))
+    field, days = next(((field, column) for field, column in known.items() if field.is_date), (None, None))
+    if field is None or days is None:
+        return known, others, None
+    if (keep := is_date(days, or_month=False)).all():
+        return known, others, keep
+    dated, is_odd = is_date(days, field.format != "date"), ~keep
+    for each, column in known.items():
+        if each.is_number:
+            keep |= ~matches(column.cells, _NO_FIGURE) & as_mask(pc.not_equal(column.cells, column.header))
+        if column is not days:  # A month alone is a heading.
+            keep |= dated & matches(column.cells, ".")
+    for column in (*known.values(), *others):
+        keep[is_odd] |= matches(column.where(is_odd).cells, _ROW_IN_A_CELL)
     return (
         {f: column.where(keep) for f, column in known.items()},
         [column.where(keep) for column in others],

@@ -84,6 +84,8 @@ class SheetColumn:
     """Real numbers and dates, whose text we wrote and which have one reading."""
     signs: Mapping[int, str] = field(default_factory=dict)
     """By row, this is the currency that a cell's format shows."""
+    merged: Sequence[int] = ()
+    """These rows only repeat the merged cell above them."""
 
     def where(self, keep: Mask) -> "SheetColumn":
         if keep.all():

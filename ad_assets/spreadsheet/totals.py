@@ -14,10 +14,15 @@ from numpy.typing import NDArray
 from ad_assets.spreadsheet.numbers import Numbers
 from ad_assets.spreadsheet.sheet import NO_VALUE, Field, Mask, SheetColumn, as_mask, matches
 
-_WORDS = "total|totals|totale|totalt|totaal|sum|summe|gesamt|gesamtsumme|合计|合計"
-_LABEL = rf"(?i)^(grand |report |sub-?)?({_WORDS})(:.*)?$"
-_MENTION = rf"(?i)(^|[ -]|sub)({_WORDS})($|[ :])"
-_UNSURE = "may be the total of the rows beside it. If it is, name it Total. If not, give it a name without that word."
+_WORDS = "total|totals|totale|totalt|totaal|summe|gesamt|gesamtsumme|合计|合計"
+_LABEL = rf"(?i)^(grand |report |sub-?)?({_WORDS}|sum)(:.*| (for|of) .*| ?\(.*\)|\W*)$"
+_NAME_OF_A_TOTAL = rf"{_LABEL}| (sub-?)?({_WORDS})\W*$"
+_MENTION = rf"(?i)(^|[ -]|sub)({_WORDS}|sum)($|\PL)|^all($| )"
+_NO_WORDS = rf"^(\PL*|[A-Z]{{3}})$|{_LABEL}"
+_UNSURE = (
+    "may be the total of the rows beside it. If it is, write Total in place of its words. "
+    "If not, fill in what the other rows have, and leave that word out."
+)
 
 Sums = NDArray[np.float64]
 """A number of rows, and then each figure's sum."""
@@ -29,12 +34,10 @@ class Role(IntEnum):
     DATA = 0
     SUSPECT = 1
     """It has a date, but no name or an odd one. It is data, unless its figures are a total's."""
-    SUMMARY = 2
-    """It is the first, and has a date but no name. It is a total if it is the sum of all the others."""
-    UNLABELLED = 3
+    UNLABELLED = 2
     """It has neither a date nor a name, so it must be the sum of two rows or more."""
-    TOTAL = 4
-    PART = 5
+    TOTAL = 3
+    PART = 4
     """It says `Total: Search`, or the like. Of those for a day, one must be the sum of the day's rows."""
 
 
@@ -42,9 +45,10 @@ def roles_of(
     known: Mapping[Field, SheetColumn], others: Sequence[SheetColumn], dated: Mask | None, is_first: bool
 ) -> NDArray:
     """`dated` is None for a table without dates."""
-    words = [*(column for field, column in known.items() if not field.is_number), *others]
+    read = [column for field, column in known.items() if not field.is_number]
     texts = [*(column for field, column in known.items() if not (field.is_number or field.is_date)), *others]
     names = [column for field, column in known.items() if not (field.is_number or field.is_date or field.is_scope)]
+    days = [column for field, column in known.items() if field.is_date]
     nothing = np.zeros(len(next(iter(known.values())).rows), bool)
 
     def in_any(columns: Sequence[SheetColumn], pattern: str, among: Mask = ~nothing, invert: bool = False) -> Mask:
@@ -54,26 +58,32 @@ def roles_of(
             found[among] |= (matches(cells, pattern) ^ invert)[index]
         return found
 
-    mentions, is_named = in_any(words, _MENTION), in_any(names, f"{NO_VALUE}|{_LABEL}", invert=True)
-    labelled = in_any(words, _LABEL, mentions) & ~is_named
+    mentions = in_any([*read, *others], _MENTION)
+    is_named = in_any(names, f"{NO_VALUE}|{_NAME_OF_A_TOTAL}", invert=True)
+    has_plain_name = is_named & ~mentions | in_any(names, f"{NO_VALUE}|{_MENTION}", mentions, invert=True)
+    labelled = (in_any(read, _NAME_OF_A_TOTAL, mentions) | in_any(others, _LABEL, mentions)) & ~is_named
     if dated is not None:
         # A campaign can be named Total. Its row then has words in other columns too, where a total's has none.
-        labelled &= ~(in_any(names, _LABEL, labelled) & in_any(others, r"\p{Ll}{2}", labelled))
-        labelled |= mentions & ~dated
+        labelled &= ~(in_any(names, _MENTION, labelled) & in_any(others, _NO_WORDS, labelled, invert=True))
+        labelled |= in_any(days, _MENTION, mentions & ~dated)
     ordinary = ~labelled if dated is None else dated & ~labelled
     blanks = [matches(column.cells, "^(--)?$") for column in texts] if not is_named.all() else []
     # A row is bare if it alone lacks a text that all the others have.
     bare = reduce(np.logical_or, (each & ((each & ordinary).sum() == ordinary) for each in blanks), nothing)
     bare = (bare | (np.logical_and.reduce(blanks) if blanks else False) & (not ordinary.all())) & ~is_named
     bare &= ordinary.sum() > ordinary
-    roles = np.where(mentions | bare | (~is_named & is_named.any()), Role.SUSPECT, Role.DATA)
-    roles[bare & (True if dated is None else ~dated)] = Role.UNLABELLED
-    if is_first and dated is not None and bare[:1].all() and dated[:1].any():
-        days = next(column.cells for field, column in known.items() if field.is_date)
-        spans_days = any(column.cells[1:] == days[1:] and column.cells[0] != days[0] for column in others)
-        roles[0] = Role.TOTAL if spans_days else Role.SUMMARY
+    is_odd = bare | (mentions & ~has_plain_name) | (~is_named & is_named.any())
+    is_odd |= in_any(
+        [column for column in texts if not any(column is each for each in names)], f"{_LABEL}|^all$", mentions
+    )
+    roles = np.where(is_odd, Role.SUSPECT, Role.DATA)
+    roles[bare if dated is None else (bare | (mentions & ~has_plain_name)) & ~dated] = Role.UNLABELLED
+    if is_first and days and bare[:1].all():
+        # An export with a first and a last day for each row begins with its summary.
+        ends = [column.cells[0] for column in others if column.cells[1:] == days[0].cells[1:]]
+        labelled[:1] |= bool(ends and (names or ends[0] != days[0].cells[0]))
     roles[labelled] = Role.TOTAL
-    roles[in_any(words, rf"(?i)^({_WORDS}): *\S", labelled)] = Role.PART
+    roles[in_any([*read, *others], rf"(?i)^({_WORDS}): *\S", labelled)] = Role.PART
     return roles
 
 
@@ -97,8 +107,6 @@ class Tally:
         self._by_scope: dict[tuple, Sums] = defaultdict(lambda: np.zeros(len(self._whole)))
         self._by_pattern: dict[tuple[bool, ...], dict[tuple, Sums]] = {}
         self._candidates: list[_Candidate] = []
-        self.has_summary = False
-        """`faults` sets this if the row that might be a summary is one."""
 
     def add(
         self, roles: NDArray, rows: NDArray, values: Mapping[str, pa.Array], numbers: Mapping[str, Numbers]
@@ -131,14 +139,13 @@ class Tally:
         marks = np.array([0 * self._whole, self._whole, *(c.before for c in self._candidates if c.role > Role.SUSPECT)])
         parts = {c.scope for c in self._candidates if c.role is Role.PART and self._is_among(c, self._within(c.scope))}
         after_last = 0 * self._whole
-        for each in self._candidates:
+        befores = [*(each.before for each in self._candidates), self._whole]
+        for each, up_to_next in zip(self._candidates, befores[1:], strict=True):
             own, cause = np.nan_to_num(each.figures), ""
-            if each.role is Role.SUSPECT and own[1] and not is_lenient:
-                sums = np.array([self._within(each.scope) - own, self._whole - own, each.before - after_last])
-                cause = _UNSURE if self._is_among(each, sums[sums[:, 0] > 1]) else ""
-            elif each.role is Role.SUMMARY:
-                self.has_summary = bool(own[1]) and self._is_among(each, self._whole)
-                cause = _UNSURE if self.has_summary and self._whole[0] < 2 else ""
+            if each.role is Role.SUSPECT and own[1]:
+                spans = np.array([self._whole - own, each.before - after_last, up_to_next - each.before - own])
+                sums = np.vstack([self._within(each.scope) - own, spans[spans[:, 0] > 1]])
+                cause = _UNSURE if self._is_among(each, sums[sums[:, 0] > 0]) else ""
             elif each.role is Role.UNLABELLED or (each.role >= Role.TOTAL and is_whole and each.scope not in parts):
                 fewest = 2 if each.role is Role.UNLABELLED and not is_lenient else 0
                 cause = self._why_no_total(each, marks, after_last, fewest)
@@ -148,6 +155,8 @@ class Tally:
 
     def _why_no_total(self, each: _Candidate, marks: Sums, after_last: Sums, fewest: int) -> str:
         """A total covers its day or other scope, or the rows up to another total, above it or below."""
+        if fewest and np.isnan(each.figures[1:]).all():
+            return "seems to have a whole row in one cell. Give each value a cell of its own."
         if self._within(each.scope)[0] >= fewest and self._is_among(each, self._within(each.scope)):
             return ""
         spans = np.vstack([self._within(each.scope), marks - each.before, each.before - marks])
@@ -171,7 +180,11 @@ class Tally:
         """Each row was rounded on its own, and the total perhaps to cents. An empty cell of a total says nothing."""
         places = self._places if each.role >= Role.TOTAL else np.maximum(self._places, 2)
         rounding = (sums[..., :1] * 10.0**-places + 10.0 ** -np.minimum(places, 2)) / 2
-        return abs(sums[..., 1:] - each.figures[1:]) > np.where([f.is_money for f in self._headers], rounding, 0.5)
+        is_money = np.array([field.is_money for field in self._headers], bool)
+        # A row that only may be a total is told by its money, since an export's counts need not add up.
+        return abs(sums[..., 1:] - each.figures[1:]) > np.where(
+            is_money, rounding, 0.5 if each.role > Role.SUSPECT else np.inf
+        )
 
     def _within(self, scope: tuple) -> Sums:
         """Returns the sums of the data rows that have all the values that this scope has."""
@@ -190,6 +203,9 @@ def labels_emptied(known: Mapping[Field, SheetColumn], is_total: Mask, dated: Ma
             return column.emptied(is_total & ~dated)
         if field.is_number and not field.adds_up:
             return column.emptied(is_total)
-        return column.emptied(is_total & as_mask(pc.match_substring_regex(column.cells, f"{NO_VALUE}|{_MENTION}|^=")))
+        return column.emptied(
+            is_total
+            & as_mask(pc.match_substring_regex(column.cells, f"{NO_VALUE}|{_NAME_OF_A_TOTAL}|^(sub)?({_WORDS})|^="))
+        )
 
     return {field: emptied(field, column) if is_total.any() else column for field, column in known.items()}

@@ -56,6 +56,7 @@ class _Tab:
         self._name, self._hints = name, hints
         self._signs, uncalculated = ({}, []) if hints.is_lenient else markup.of_tab(title, name)
         self._sheet = sheet = book.get_sheet_by_name(title, load_merged_cells=True)
+        self._merged: dict[int, list[int]] = {}
         self._patches: dict[int, dict[int, Any]] = {}
         for column, row in uncalculated:
             self._patches.setdefault(row, {})[column] = UNCALCULATED
@@ -71,12 +72,13 @@ class _Tab:
             numbers, grid = np.arange(len(part)) + first, []
             for place, cells in enumerate(zip_longest(*part, fillvalue="")):
                 texts, typed = pa.array(map(_text, cells), pa.string()), [isinstance(c, (float, date)) for c in cells]
-                grid.append(SheetColumn(self._name, "", texts, numbers, np.array(typed), self._signs.get(place, {})))
+                signs, merged = self._signs.get(place, {}), self._merged.get(place, ())
+                grid.append(SheetColumn(self._name, "", texts, numbers, np.array(typed), signs, merged))
             yield Sheet(self._name, columns_below(top, grid), top.header_row, notes + top.above_header)
             first += len(part)
 
     def _patched(self, rows: Iterator[list[Any]]) -> Iterator[list[Any]]:
-        """Yields the rows from column A on. A merged date or name holds for each of its rows, unlike an amount."""
+        """Yields the rows from column A on. A merged cell stands in each of its rows."""
         margin, last = [""] * (self._sheet.start or (0, 0))[1], max(self._patches, default=0)
         merged: dict[int, list[tuple[int, int]]] = {}
         for (top, left), (bottom, _) in self._sheet.merged_cell_ranges if not self._hints.is_lenient else ():
@@ -87,7 +89,8 @@ class _Tab:
                 row += [""] * (column + 1 - len(row))
                 row[column] = value
             for column, bottom in merged.get(number, ()):
-                if column < len(row) and not isinstance(row[column], float):
+                if column < len(row):
+                    self._merged.setdefault(column, []).extend(range(number + 1, bottom + 1))
                     for below in range(number + 1, bottom + 1):
                         self._patches.setdefault(below, {})[column] = row[column]
             yield row

@@ -41,6 +41,7 @@ def numbers(kind, *cells, mark=None, typed=False):
         ("money", "5E-06", Decimal("0.000005")),
         ("money", "999999999999.999999", Decimal("999999999999.999999")),
         ("money", "N/A", None),
+        ("money", "\uff11\uff12\uff0e\uff15", Decimal("12.5")),
         *(("money", cell, 0) for cell in ("$ -", "-   €")),
         ("micros", "17403", Decimal("0.017403")),
         ("micros", "€ -17403", Decimal("-0.017403")),

@@ -1,5 +1,6 @@
 """The console's unified exports. One file mixes ad products and marketplaces, so only some rows are a table's."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -67,6 +68,10 @@ class Sieve:
         if currency is None and not options.marketplace:
             raise Problem(
                 "it does not show its marketplace. Export it with Budget currency, or give --marketplace CODE"
+            )
+        if currency and not re.fullmatch("[A-Z]{3}", currency):
+            rows.cells["currency"].refuse(
+                np.ones(len(rows.values["date"]), bool), "is no currency code. Write one, as USD."
             )
         if "adproduct" not in others and not options.ad_product:
             raise Problem(

@@ -1,14 +1,17 @@
 """The rows of one file, under the table's column names."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import date
+from decimal import Decimal
 from difflib import get_close_matches
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import msgspec
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
@@ -31,6 +34,7 @@ from ad_assets.spreadsheet import (
     as_mask,
     currencies_of,
     fold,
+    is_date,
 )
 
 SCHEMA = pa.schema((column.name, column.kind.arrow) for column in COLUMNS)
@@ -68,7 +72,9 @@ def read_file(payload: bytes, name: str, form: FileFormat, is_lenient: bool = Fa
         file.path.write_bytes(payload)
         file.whole()  # This refuses one that unpacks to more than memory should hold.
         reader = RowReader(file, _Columns(form), faults)
-        rows = pa.concat_tables(_table(reader, rows, name, form) for rows in reader)
+        parts = list(reader)
+        rows = pa.concat_tables(_table(reader, each, name, form) for each in parts)
+    _check_months(reader, parts)
     messages = {(each.values.get("date"), each.values.get("account_id")): each.message for each in reversed(faults)}
     return Reading(rows.filter(pc.field("date").is_valid()), [BadRow(*key, text) for key, text in messages.items()])
 
@@ -109,7 +115,8 @@ def _column(sheet: Sheet, key: str, header: str) -> SheetColumn:
     found = found or [column for column in sheet.columns if fold(column.header) == fold(header)]
     if len(found) > 1:
         raise Problem(
-            f"{sheet.file}: both {found[0].header!r} and {found[1].header!r} pass for {header!r}. Rename one."
+            f"{sheet.file}: both {found[0].header!r} and {found[1].header!r} pass for {header!r}. "
+            "If they are of two tables, give each a tab. Otherwise rename one."
         )
     if not found:
         present = [column.header for column in sheet.columns]
@@ -128,6 +135,26 @@ def _table(reader: RowReader, rows: Rows, name: str, form: FileFormat) -> pa.Tab
         "file_row": pa.array(numbers),
     }
     return pa.table([values.get(each.name, pa.nulls(len(numbers))).cast(each.type) for each in SCHEMA], SCHEMA)
+
+
+def _check_months(reader: RowReader, parts: list[Rows]) -> None:
+    """A month's own row may be a heading or a summary, which only sums up the rows of its days, in any tab."""
+    is_daily = [is_date(rows.cells["date"], or_month=False) for rows in parts]
+    if all(each.all() for each in is_daily):
+        return
+    sums = defaultdict[date, Decimal](Decimal)
+    for rows, daily in zip(parts, is_daily, strict=True):
+        for day, amount in _amounts(rows.where(daily)):
+            sums[day and day.replace(day=1)] += amount or 0
+    for rows, daily in zip(parts, is_daily, strict=True):
+        is_sum = np.array([bool(amount) and sums[day] == amount for day, amount in _amounts(rows)], bool)
+        with reader.noting(rows):
+            cause = "may be the total of its month's other rows. If it is, delete it. If not, give the row a day."
+            rows.cells["amount"].refuse(is_sum & ~daily, cause)
+
+
+def _amounts(rows: Rows) -> Iterator[tuple[date, Decimal]]:
+    return zip(rows.values["date"].to_pylist(), rows.values["amount"].to_pylist(), strict=True)
 
 
 def _currencies(reader: RowReader, rows: Rows, form: FileFormat) -> pa.Array:

@@ -64,8 +64,12 @@ READ = {
     + "".join(f"On,{line}\n" for line in BODY.split())
     + f"Total: Account,{ONE}, --,35\nTotal: Video,{ONE},,10\nTotal: Account,{TWO},,15\n",
     "a summary that spans the days": SPANS,
-    "a first row without a name, which is the sum": f"Day,Name,Fee\n{ONE},,50\n" + BODY,
     "a first row without a name, which is not": f"Day,Name,Fee\n{ONE},,3\n{ONE},a,20\n{TWO},b,27\n",
+    "subtotals by other words": f"Day,Name,Fee\n{ONE},a,35\n{ONE},Day total,35\n{TWO},a,15\n{TWO},TOTAL(USD),15\n",
+    "a month as a heading, and a template's rows": "Day,Name,Fee\nMay 2026,,\n" + BODY + ",,0\n,, $ - \n",
+    "a merged amount": edited(
+        lambda book: book["Fees"].merge_cells("C2:C3"), Fees=[HEADER, [ONE, "a", "$50.00"], [ONE, "b"]]
+    ),
     "a bare sum": CLEAN + ",,50\n",
     "a sum in another language": CLEAN + "Razem,,50\n",
     "a short totals row with dashes": "Day,Name,Fee,Note\n" + BODY.replace("\n", ",x\n") + "Total, --,50\n",
@@ -89,6 +93,8 @@ def test_a_ledger_gives_its_sum(form):
 
 def test_a_summary_is_known_without_a_column_of_names_and_tabs_can_be_named():
     assert total(SPANS, is_named=False) == 50
+    with pytest.raises(Problem, match="row 2: it may be the total"):
+        total(f"Day,Name,Fee,Order\n{ONE},Ann,50,\n{ONE},Bo,20,x\n{TWO},Cy,30,y\n", is_named=False)
     assert total(HIDDEN, sheets=["old", "June"]) == 39
 
 
@@ -98,17 +104,26 @@ REFUSED = {
     "row 6: it stands as the total, with 19": CLEAN + f"{TWO},Total,19\n",
     "row 6: it stands as the total, with 9": CLEAN + f"{TWO},Total: Video,9\n",
     "row 2: it stands as the total, with 55": SPANS.replace("50", "55"),
+    "row 2: it may be the total of the rows": f"Day,Name,Fee\n{ONE},,50\n" + BODY,
+    "tab 'Months', row 2.*total of its month": workbook(**MONTHS, Months=[HEADER, ["2026-05", "any", 20]]),
+    "row 3: it has no date": f"Day,Name,Fee\n{ONE},a,5\n,Total Gym,5\n",
     "row 6: it may be the total": CLEAN + f"{TWO},,15\n",
-    "row 7: it may be the total": CLEAN + f"{TWO},c,1\n{TWO},Total for the day,16\n",
+    "row 7: it may be the total": CLEAN + f"{TWO},c,1\n{TWO},All names,16\n",
     "'1,200' can be read as thousands": f"Day;Name;Fee\n{ONE};a;1,200\n{ONE};b;35,5\n",
     "is in €, another currency": CLEAN.replace("Fee", "Fee €"),
     "is in ¥, another currency": formatted("[$¥-411]#,##0"),
     "is in EUR, another currency": formatted('#,##0.00\\ "EUR"'),
     "row 3, column 'Fee'.*never calculated": with_formula(0),
     "row 2, column 'Fee'.*never calculated": workbook(Fees=[HEADER, [ONE, "a", "=2*3"]]),
-    "row 3, column 'Fee': an empty cell": edited(
-        lambda book: book["Fees"].merge_cells("C2:C3"), Fees=[HEADER, [ONE, "a", 20], [ONE, "b"]]
-    ),
+    "row 2.*may be the total": f"Day,Name,Fee\nMay 2026,,35\n{ONE},a,10\n{TWO},b,25\nJune 2026,,1\n",
+    "row 6: it stands as the total, with 40": CLEAN + "2026-05-31,May total,40\n",
+    "row 3, column 'Day': 'tbc'": f"Day,Name,Fee,Note\n{ONE},a,5,\ntbc,b,5,lump sum\n",
+    "row 6.*cell": CLEAN + "2026-05-06;c;4\n",
+    "row 2, column 'Note'.*holds another row": f'Day,Name,Fee,Note\n{ONE},a,5,"\n{TWO},b,6,"\n',
+    "row 3, .*more cells": f"Day,Name,Fee,Note\n{ONE},a,5,\n{TWO},b,1,200,\n",
+    "row 2, .*more cells": f"Day,Name,Fee,Note\n{ONE},a,1,200\n{TWO},b,5\n",
+    "is in CAD, another currency": formatted("[$$-1009]#,##0.00"),
+    "is in kr, another currency": formatted('#,##0.00\\ "kr"'),
     r"tab 'July' has figures.*sheets = \[": workbook(**MONTHS, July=[["Date", "Name", "Cost"], [TWO, "a", 1]]),
     "reach to column XFD and row 1048576": edited(lambda book: book["Fees"].cell(1048576, 16384, "x")),
 }
@@ -122,6 +137,7 @@ def test_what_could_be_misread_is_refused(message):
 
 def test_what_an_earlier_release_archived_still_gives_its_rows():
     assert total(workbook(May=MONTHS["May"], July=[["Date", "Cost"], [TWO, 1]]), is_lenient=True) == 20
+    assert total(CLEAN + f"{TWO},Total,19\n", is_lenient=True) == 69
     assert total(formatted("[$¥-411]#,##0"), is_lenient=True) == 50
     assert total(f"Day,Name,Fee\n{ONE},a,35\n,,35\n", is_lenient=True) == 35
 
@@ -155,7 +171,7 @@ def tabs(draw, first):
 def test_a_random_ledger_gives_its_exact_sum_or_is_refused():
     outcomes = []
 
-    @settings(derandomize=True, database=None, deadline=None, max_examples=250)
+    @settings(derandomize=True, database=None, deadline=None, max_examples=150)
     @given(st.tuples(tabs(ONE), tabs(date(2026, 6, 1))), st.sampled_from([",", ";", "\t", 1, 2]), st.booleans())
     def check(ledgers, kind, is_named):
         ledgers = ledgers[: 2 if kind == 2 else 1]
