@@ -70,7 +70,7 @@ class Weeks:
                 totals = Totals(1, {"": amount}, part[-3:])
                 sums[day]["ad_revenue" if name == "adx.revenue" else "spend"] += converted(self.site, totals, "", day)
         complete = {day: row for day, row in daily(self.site).items() if row["complete"]}
-        assert complete
+        assert complete or self.sandbox.faults  # One faulty account can hold every day that is still read again.
         return [
             (day, column, row[column], float(sums[day][column]))
             for day, row in complete.items()

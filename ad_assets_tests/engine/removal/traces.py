@@ -28,7 +28,7 @@ def traces(site, words):
 def _unpacked(content):
     if content.startswith(b"\x1f\x8b"):
         return gzip.decompress(content)
-    if not content.startswith(b"PAR1"):
+    if not content[:4] == content[-4:] == b"PAR1":
         return b""
     # With the dictionaries, whose values may belong to no row.
     names = pq.read_schema(pa.BufferReader(content)).names
