@@ -7,7 +7,7 @@ from decimal import Decimal
 import msgspec
 
 from ad_assets.days import DAY
-from ad_assets.lake.ledger import Entry
+from ad_assets.lake.ledger import Entry, made_at
 from ad_assets.lake.table import Table
 
 SEPARATOR = " / "
@@ -33,7 +33,10 @@ class Figures(msgspec.Struct, gc=False):
     @property
     def baseline(self) -> dict[str, float]:
         """What each slice had when it was first read at the age of three days or more. A younger day has none."""
-        return self.money | self.entry.baseline if self.entry.made_at.date() - self.day >= _MATURE_AFTER else {}
+        entry, hold = self.entry, self.entry.hold
+        # A day must not stay young for as long as it is held. An answer that only a witness disputes may be right.
+        read_at = made_at(hold.version) if hold and not hold.is_plausible else entry.made_at
+        return self.money | entry.baseline if max(read_at, entry.made_at).date() - self.day >= _MATURE_AFTER else {}
 
     def has_lost(self, name: str) -> bool:
         """Whether a newer answer, which is held, lacks this slice."""
