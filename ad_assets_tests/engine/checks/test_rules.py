@@ -163,6 +163,8 @@ def test_silence(table, before, after, awaited):
 @pytest.mark.parametrize(("is_plausible", "objects"), [(False, True), (True, False)])
 def test_a_day_does_not_stay_young_while_it_is_held(is_plausible, objects):
     later = figures(70, age=4).entry.version
-    hold = Hold(version=later, origin="", input_hash="", amount=Decimal(70), reason="", is_plausible=is_plausible)
+    hold = Hold(
+        version=later, origin="", input_hash="", amount=Decimal(70), reason="", kept="", is_plausible=is_plausible
+    )
     found = raised(figures(1000, age=5), stored=figures(100, age=2, hold=hold))
     assert found == [(Rule.STABILITY, "USD")] * objects
