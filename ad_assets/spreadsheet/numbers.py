@@ -65,10 +65,10 @@ def read_numbers(
     for each in numerals.values():
         unsettled = each.ambiguous
         if len(marks) == 1:
-            # One mistyped 35,5 must not make 1.20 of 1,200.
-            is_typed = each.kind == "money" or (each.kind == "float" and marks == {","})
-            is_sure = said or hints.is_lenient or not is_typed or _FRACTIONS_OF_CENTS in spellings
-            unsettled = unsettled & (not is_sure) & matches(each.texts, f"[{min(marks)}]")[each.index]
+            # One mistyped 35,5 must not make 1.20 of 1,200. A rate often has three decimals, but seldom a last zero.
+            is_sure = said or hints.is_lenient or _FRACTIONS_OF_CENTS in spellings
+            suspect = {"money": f"[{min(marks)}]", "float": r",\d\d0$" if marks == {","} else "^$"}.get(each.kind, "^$")
+            unsettled = unsettled & (not is_sure) & matches(each.texts, suspect)[each.index]
         each.column.refuse(unsettled, f"can be read as thousands or as decimals. {cure}")
     return {name: each.read(comma_is_decimal=marks == {","}) for name, each in numerals.items()}
 

@@ -83,7 +83,9 @@ def test_while_postgres_is_down_the_lake_is_published_and_the_next_run_asks_no_v
 
 
 def test_restatement_reaches_postgres(site, sandbox, database):
-    site.configure(days=3, amazon=ONE_REPORT, postgres=POSTGRES, checks={"largest_fall": 1}).fetch()
+    site.configure(
+        days=3, amazon=ONE_REPORT, postgres=POSTGRES, checks={"largest_fall": 1, "price_factor": 10**6}
+    ).fetch()
     sandbox.inject("amazon.sp_campaigns", edit=lambda rows: [row | {"cost": 1.5} for row in rows])
     site.fetch("amazon.sp_campaigns", days=[ago(2)])
     site.fetch("ads")

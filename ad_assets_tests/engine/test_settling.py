@@ -9,6 +9,7 @@ from ad_assets.days import DAY
 from ad_assets.engine.states import State
 from ad_assets.sandbox import World
 from ad_assets_tests.engine.judging.test_answers import ADX, money, rebuilt, scaled, unsettled, without
+from ad_assets_tests.faults.rounds import soak
 from ad_assets_tests.orchestration.deployment import Deployment
 from ad_assets_tests.site import ago
 
@@ -43,7 +44,7 @@ def standing(site, day):
 
 
 @pytest.mark.parametrize(
-    ("factor", "flag"), [(0.4, "--accept-figures"), (100, "--accept-figures"), (0, "--accept-empty")]
+    ("factor", "flag"), [(0.4, "--accept-figures"), soak(100, "--accept-figures"), (0, "--accept-empty")]
 )
 def test_one_command_settles_both_reports_and_each_word_undoes_the_other(site, clock, day, factor, flag):
     good, _ = standing(site, day)

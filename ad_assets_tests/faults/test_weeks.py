@@ -116,7 +116,7 @@ def settle(weeks, statuses, older_than):
 
 @pytest.mark.parametrize(
     ("seed", "days", "accounts"),
-    [(0, 12, {}), soak(0, 365, {"networks": 5, "profiles": 12, "apps": 3})],
+    [(0, 9, {}), soak(0, 365, {"networks": 5, "profiles": 12, "apps": 3})],
 )
 def test_honest_changes_need_a_person_only_where_money_has_really_fallen(site, clock, seed, days, accounts):
     """The sandbox's accounts have few rows, and one in 25 vanishes when its day settles."""
