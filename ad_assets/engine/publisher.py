@@ -23,6 +23,7 @@ from ad_assets.engine.run import Run
 from ad_assets.errors import Problem
 from ad_assets.lake.archive import Manifest, Scope, Stream
 from ad_assets.lake.findings import FailedCheck, Severity
+from ad_assets.lake.ledger import Ledger
 from ad_assets.lake.scratch import no_room
 from ad_assets.lake.storage import StorageDown
 from ad_assets.lake.table import Check, Table
@@ -46,7 +47,7 @@ class Publisher:
         self._newest_sound: dict[Table, Versions] = defaultdict(dict)
         self._newest_with_rows: dict[Table, Versions] = defaultdict(dict)
         self._published: set[Table] = set()
-        self._unwitnessed: set[Table] = set()
+        self._unwitnessed: dict[Table, dict[date, Ledger]] = {}
         self._evidence: dict[Table, Evidence] = {}
         self._writers = ThreadPoolExecutor(self._lake.requests_at_once, "publish")
 
@@ -124,17 +125,19 @@ class Publisher:
         self._offer(table)
         for day in repair.reviews:  # an acceptance needs no new answer
             self._gatherer.day(table, day)
-        self._unwitnessed.discard(table)
+        self._unwitnessed.pop(table, None)
         if not (days := self._gatherer.take(table)):
             return
-        judge = Judge(self._run.group, table, [pending.day for pending in days], self._evidence_before(table))
+        judge = Judge(
+            self._run.group, table, [pending.day for pending in days], self._evidence_before(table), self._unwitnessed
+        )
         if may_wait and self._run.group.witnesses(table):
             stored = self._lake.ledgers(table, [pending.day for pending in days], damaged={})
             for pending in list(days):
                 if any(judge.has_moved(stored.get(pending.day, {}).get(a), each) for a, each in pending.offers.items()):
                     days.remove(pending)
                     self._gatherer.put_back(pending)
-                    self._unwitnessed.add(table)
+                    self._unwitnessed.setdefault(table, {})[pending.day] = pending.offers
         results = self._writers.map(lambda pending: self._publish_day(pending, judge, repair), days)
         published = {pending.day: result for pending, result in zip(days, results, strict=True) if result}
         self._run.note_published(table, published)

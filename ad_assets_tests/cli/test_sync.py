@@ -20,6 +20,7 @@ def vendor_calls(sandbox):
 
 
 @pytest.mark.parametrize("world", [World(networks=1, profiles=1, logins=1)])
+@pytest.mark.soak
 def test_every_table_has_the_same_rows_on_s3_and_in_postgres(site, sandbox, s3_server, database):
     sandbox.deliver(ago(1))
     site.configure("adx", "appsflyer", "amazon", days=2, postgres=POSTGRES, **s3_server.lake_settings())

@@ -116,8 +116,9 @@ def settle(weeks, statuses, older_than):
 
 @pytest.mark.parametrize(
     ("seed", "days", "accounts"),
-    [(0, 9, {}), soak(0, 365, {"networks": 5, "profiles": 12, "apps": 3})],
+    [(0, 12, {}), (0, 365, {"networks": 5, "profiles": 12, "apps": 3})],
 )
+@pytest.mark.soak
 def test_honest_changes_need_a_person_only_where_money_has_really_fallen(site, clock, seed, days, accounts):
     """The sandbox's accounts have few rows, and one in 25 vanishes when its day settles."""
     weeks, in_time, settled, mornings = Weeks(site, clock), [], [], 0

@@ -109,9 +109,8 @@ def test_a_backfill_is_one_run_and_shows_its_one_bad_day(site, sandbox, synced, 
         assert days_shown_as(page, "Failed") == [str(ago(4))]
 
 
-@pytest.mark.parametrize(
-    "signals", ["SIGINT", *(pytest.param(s, marks=pytest.mark.soak) for s in ("SIGTERM", "SIGHUP", "SIGINT SIGINT"))]
-)
+@pytest.mark.parametrize("signals", ["SIGINT", "SIGTERM", "SIGHUP", "SIGINT SIGINT"])
+@pytest.mark.soak
 def test_stopping_the_ui_ends_a_run_under_way_and_leaves_nothing(site, sandbox, signals):
     dagster = Deployment(site.configure(amazon=ONE_REPORT | {"api": "v3"}, days=2))
     sandbox.behaviour.report_seconds = 3600

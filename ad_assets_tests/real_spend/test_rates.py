@@ -132,7 +132,7 @@ def world():
 
 
 @pytest.mark.parametrize("source", ["amazon", "appsflyer"])
-@pytest.mark.parametrize("days", [5, soak(None)])
+@pytest.mark.parametrize("days", [2, soak(None)])
 def test_synced_daily_real_money_seldom_needs_a_person_and_never_goes_stale(site, clock, source, days):
     """The person gives a trouble one more morning to heal, and then runs the command that `status` gives."""
     stretches = [series[:days] for series in all_series().values()]

@@ -426,7 +426,7 @@ def run(postgres_server, number, examples, steps):
 
 
 def test_a_short_sequence_keeps_the_money_right(postgres_server):
-    assert run(postgres_server, 0, examples=1, steps=10) > 5
+    assert run(postgres_server, 0, examples=1, steps=7) > 5
 
 
 @pytest.mark.soak

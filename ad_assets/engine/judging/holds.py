@@ -16,7 +16,7 @@ from ad_assets.engine.checks.sums import money_by_slice
 from ad_assets.engine.group import TableGroup
 from ad_assets.engine.judging.doubts import Evidence, accounts_before
 from ad_assets.engine.judging.statements import Witnesses
-from ad_assets.lake.ledger import Entry, Hold
+from ad_assets.lake.ledger import Entry, Hold, Ledger
 from ad_assets.lake.table import Table
 
 _REPEATED_WITHIN = Decimal("0.01")
@@ -24,12 +24,23 @@ _REPEATED_WITHIN = Decimal("0.01")
 
 
 class Judge:
-    """Judges the answers for some days of one table. `evidence` is what stood against them before the run."""
+    """Judges the answers for some days of one table.
 
-    def __init__(self, group: TableGroup, table: Table, days: Collection[date], evidence: Evidence) -> None:
+    `evidence` is what stood against them before the run, and `waiting` has the run's answers that wait for a witness.
+    """
+
+    def __init__(
+        self,
+        group: TableGroup,
+        table: Table,
+        days: Collection[date],
+        evidence: Evidence,
+        waiting: Mapping[Table, Mapping[date, Ledger]],
+    ) -> None:
         self._group, self._table, self._evidence, self._limits = group, table, evidence, group.context.thresholds
         self._witnesses = Witnesses(group, table, days, {})
         self._accounts_before = cache(partial(accounts_before, group, table))
+        self._waiting = waiting
         self._lock = threading.Lock()
 
     def admit(self, day: date, account: str, stored: Entry, offered: Entry) -> Entry | Hold:
@@ -92,7 +103,18 @@ class Judge:
             known = self._accounts_before(new.day).get(account)
             case.weeks, case.may_lack = known.weeks if known else {}, self._group.may_lack
             case.witnesses = self._witnesses.statements(new.day, account, new.entry)
-            return [each for each in objections(case) if each.rule is Rule.STABILITY or each.slice in moved]
+            raised = [each for each in objections(case) if each.rule is Rule.STABILITY or each.slice in moved]
+        return [
+            each for each in raised if each.rule is not Rule.TIE_OUT or not self._is_seconded(account, new, each.slice)
+        ]
+
+    def _is_seconded(self, account: str, new: Figures, name: str) -> bool:
+        """A witness that has moved in the same way is not to be taken at its earlier word."""
+        for table in self._group.witnesses(self._table):
+            offer = self._waiting.get(table, {}).get(new.day, {}).get(account)
+            if offer and name not in self._moved(as_floats(offer.amounts(table.money)), new.money):
+                return True
+        return False
 
     def _of_form(self, old: Figures, new: Figures, doubts: Sequence[Objection]) -> Iterator[Objection]:
         stored, offered, money = old.entry, new.entry, self._table.money

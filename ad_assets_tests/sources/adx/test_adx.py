@@ -81,6 +81,7 @@ def test_another_time_zone_outdates_the_days_and_fetches_them_again(site):
 
     site.fetch()
     site.assert_true("adx.revenue", time_zone="AD_EXCHANGE")
+    assert site.days_in("adx.totals", State.HELD) == []
 
 
 def test_a_network_that_fails_keeps_its_rows_and_lets_the_others_through(site, sandbox, codes):

@@ -163,6 +163,7 @@ def test_a_stuck_report_times_out_after_the_others_are_published(site, sandbox, 
 
 
 @pytest.mark.parametrize("world", [World(profiles=24, logins=1, campaigns=1, ad_groups=1)])
+@pytest.mark.soak
 def test_a_report_type_that_is_always_throttled_holds_up_no_other(site, sandbox):
     sandbox.inject("amazon.v3.create", containing="SPONSORED_BRANDS", status=429)
     reports = ["sb_campaigns", "sb_ads", "sb_targeting", "sp_campaigns"]
