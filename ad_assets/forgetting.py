@@ -63,7 +63,7 @@ class Forgetting:
             lake.clear_state(source.forgotten, [f"jobs/{source.name}/"])
         if self.postgres and self.client:
             done.update(f"in Postgres: {line}" for line in self.postgres.forget_client(self.client))
-        clients = {key: name for name, client in self.models.inputs.settings.clients.items() for key in client.ids}
+        clients = self.models.inputs.clients
         owners = {(source, each): clients.get((source, each)) for source, ids in self.accounts.items() for each in ids}
         done["rows of closed months"] += closes.forget(lake, owners, self.client)
         return +done

@@ -95,7 +95,7 @@ def _sheet_accounts_without_client(month: Month) -> str:
         return ""
     views = {table.name: View(table, month.days) for table in (SPEND, REVENUE)}
     found = sql(project.lake, query.format(*(f"SELECT source, account_id FROM {name}" for name in views)), views)
-    owned = {key for client in project.settings.clients.values() for key in client.ids}
+    owned = project.models.inputs.clients
     return listed((repr(each) for each in found["account_id"].to_pylist() if ("files", each) not in owned), ", ")
 
 

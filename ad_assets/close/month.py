@@ -79,9 +79,11 @@ class Month:
 
     def moved_accounts(self) -> list[str]:
         """Returns the accounts that have joined or left the client since the close."""
+        if not self.client:
+            return []
         rows = closes.read(self.project.lake, self.name).rows
-        then = closes.accounts_in(rows.filter(pc.field("client").isin([self.client or ""])))
-        return sorted(map(" ".join, then ^ closes.accounts_in(rows.filter(self._is_own)))) if self.client else []
+        then = closes.accounts_in(rows.filter(pc.field("client").isin([self.client])))
+        return sorted(map(" ".join, then ^ closes.accounts_in(rows.filter(self._is_own))))
 
     def latest(self, currency: str) -> tuple[pa.Table, str]:
         """The rows that a close would freeze now, and what its incomplete days wait for."""

@@ -26,7 +26,7 @@ def labels(inputs: Inputs) -> Frame:
 
     def rows() -> Iterator[tuple]:
         names = {key: each.account_name for key, each in details(inputs).items() if each.account_name}
-        clients = _clients(inputs)
+        clients = inputs.clients
         return ((*key, names.get(key), clients.get(key)) for key in sorted(names | clients))
 
     return _same_every_day("accounts", rows, _LABELS, _listings(inputs))
@@ -47,7 +47,7 @@ def standings(inputs: Inputs) -> Frame:
     """The rows of `ads.accounts`."""
 
     def rows() -> Iterator[tuple]:
-        known, clients, states = details(inputs), _clients(inputs), _states(inputs)
+        known, clients, states = details(inputs), inputs.clients, _states(inputs)
         currencies = _seen(inputs, SPEND) | _seen(inputs, REVENUE)
         forgotten = {(source.name, account) for source in inputs.sources for account in ("", *source.forgotten)}
         for key in sorted({*known, *currencies, *states} - forgotten):
@@ -74,10 +74,6 @@ def _same_every_day(
 def _listings(inputs: Inputs) -> list[Table]:
     """A source that stores its accounts' names does so in a table of current state."""
     return [table for source in inputs.sources for table in source.declared_tables() if not table.partitioned]
-
-
-def _clients(inputs: Inputs) -> dict[AccountKey, str]:
-    return {key: name for name, client in inputs.settings.clients.items() for key in client.ids}
 
 
 def _states(inputs: Inputs) -> dict[AccountKey, set[State]]:

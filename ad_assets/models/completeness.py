@@ -89,7 +89,7 @@ def _selected(inputs: Inputs, survey: Survey, days: Sequence[date]) -> Iterator[
     source, chosen = survey.table.source, inputs.accounts
     unknown = {account for account, policy in survey.policies.items() if policy.placeholder}
     # An account without a client may be a chosen one in another spelling.
-    others = {key for client in inputs.settings.clients.values() for key in client.ids}.difference(chosen or ())
+    others = inputs.clients.keys() - set(chosen or ())
     if chosen is None or any(name == source for name, _ in chosen):
         for status in survey.statuses(days):
             if status.account in ("", *unknown):

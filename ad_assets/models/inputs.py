@@ -65,6 +65,11 @@ class Inputs:
         return sorted({(day, code) for found in summaries for day in found for code in found[day].currencies})
 
     @cached_property
+    def clients(self) -> dict[AccountKey, str]:
+        """Each account's client, for those that have one."""
+        return {key: name for name, client in self.settings.clients.items() for key in client.ids}
+
+    @cached_property
     def _feeds(self) -> list[Feed]:
         return sorted((feed for source in self.sources for feed in source.feeds()), key=lambda feed: feed.table.name)
 

@@ -70,8 +70,7 @@ def decode_import(
     with NamedTemporaryFile(dir=scratch) as copy:
         payload.download(copy.name, buffer_size=8 << 20)
         options = ImportOptions(**facts["options"])
-        written_in = facts.get("written_in", 2 if "id" in facts else 1)
-        file = ImportFile(Path(copy.name), facts["name"], options, is_archived=True, written_in=written_in)
+        file = ImportFile(Path(copy.name), facts["name"], options, is_archived=True, written_in=manifest.storage_format)
         yield from ([rows] for rows in read(table, file))
 
 

@@ -19,7 +19,7 @@ from ad_assets.engine.imports.archived import IMPORTED, read_split
 from ad_assets.engine.imports.gaps import Gap, gaps
 from ad_assets.engine.imports.split import AccountRows
 from ad_assets.lake.archive import Manifest, Scope
-from ad_assets.lake.ledger import FORMAT, Rank, version
+from ad_assets.lake.ledger import Rank, version
 from ad_assets.lake.table import Table
 
 
@@ -66,8 +66,7 @@ def offers(source: TableGroup, table: Table, files: Sequence[AccountRows], rank:
         scopes = [Scope(rows.account, sorted(rows.days), version(rank, moment), open_from=today)]
         scopes += [Scope(rows.account, pauses, lowest)] if pauses else []
         # A file is archived as it came unless it holds other accounts too.
-        facts = {"id": file.id, "name": file.path.name, "written_in": FORMAT}
-        facts["split"] = len(file.accounts) > 1 or file.has_others_rows
+        facts = {"id": file.id, "name": file.path.name, "split": len(file.accounts) > 1 or file.has_others_rows}
         facts |= {} if facts["split"] else {"options": asdict(file.options) | {"account": rows.account}}
         manifest = Manifest(scopes=scopes, fetched_at=moment, format=IMPORTED, facts=facts)
         yield Offer(rows, manifest)

@@ -32,8 +32,7 @@ _EURO_MARKETPLACES = {
 
 
 def is_unified(headers: Sequence[str]) -> bool:
-    found = set(map(squash, headers))
-    return bool(found & _OWN_HEADERS) or ("totalcost" in found and "Total cost" in headers)
+    return not _OWN_HEADERS.isdisjoint(map(squash, headers)) or "Total cost" in headers
 
 
 def product_of(report: ReportType) -> str:

@@ -136,7 +136,8 @@ class FileTable:
             ],
             fetched_at=moment,
             format="sheet" if names else "",
-            facts={"files": names, "format": self._format, "written_in": FORMAT},
+            facts={"files": names, "format": self._format},
+            storage_format=FORMAT,
             accepted=True,
         )
 

@@ -79,6 +79,6 @@ class Files(Source):
 
 
 def _readings(manifest: Manifest, payloads: Iterable[pa.NativeFile]) -> Iterator[Reading]:
-    form, written_in = FileFormat(**manifest.facts["format"]), manifest.facts.get("written_in", 2)
+    form = FileFormat(**manifest.facts["format"])
     for name, payload in zip(manifest.facts["files"], payloads, strict=True):
-        yield read_archived(payload.read(), name, form, written_in)
+        yield read_archived(payload.read(), name, form, manifest.storage_format)
