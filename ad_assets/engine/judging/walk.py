@@ -38,7 +38,6 @@ class Account(msgspec.Struct, gc=False):
     """What the walk has seen of an account so far."""
 
     first_day: date
-    last_day: date
     has_rows: bool = False
     previous: Figures | None = None
     weeks: dict[str, list[tuple[float, int]]] = {}
@@ -66,8 +65,8 @@ class Walk:
         witnesses = Witnesses(self._group, table, ledgers, self._disputed)
         for day, ledger in sorted(ledgers.items()):
             for name, entry in ledger.items():
-                account = self.accounts.get(name) or self.accounts.setdefault(name, Account(day, day))
-                account.last_day, account.has_rows = day, account.has_rows or entry.rows > 0
+                account = self.accounts.get(name) or self.accounts.setdefault(name, Account(day))
+                account.has_rows = account.has_rows or entry.rows > 0
                 # Format 1 kept no slices, so its days would pass for empty ones.
                 if table.money and not (table.sliced_by and entry.format == 1):
                     self._judge(name, Figures.of(table, day, entry), witnesses, found)

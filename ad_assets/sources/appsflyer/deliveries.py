@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, time
+from datetime import UTC, date, datetime, time, timedelta
 from functools import cached_property
 
-from ad_assets.days import DAY
+from ad_assets.days import DAY, now
 from ad_assets.errors import Problem
 from ad_assets.lake.ledger import Rank, fingerprint, version
 from ad_assets.lake.storage import Listed, Storage
@@ -39,6 +39,7 @@ _MARKER = "_SUCCESS"
 _DEEPEST, _MOST_FOLDERS = 3, 500
 _CURE = "Set [appsflyer] source to the folder that holds cost_etl/v1/ or t=cost_etl_geo/ and its siblings."
 _RECENT_OFFSETS, _REPROCESSED_OFFSETS = range(7), (14, 29, 88)
+_WITNESS_WITHIN = timedelta(hours=1)
 
 
 @dataclass(eq=False)
@@ -86,6 +87,14 @@ def find(places: Sequence[Storage], months: Sequence[str]) -> list[Delivery]:
         files = (file for files in side_by_side(storage.list, prefixes).values() for file in files)
         found += _complete(storage, files, "" if storage is places[0] else f"{storage.url}/")
     return sorted(found, key=lambda delivery: delivery.version, reverse=True)
+
+
+def is_early(delivery: Delivery, witnesses: Sequence[Delivery]) -> bool:
+    """Whether the reports against which it is checked are likely on their way. They come minutes apart."""
+    if abs(now() - delivery.marked_at) >= _WITNESS_WITHIN:
+        return False
+    newest = max(((each.dt, each.number) for each in witnesses), default=(date.min, 0))
+    return (delivery.dt - DAY, 0) <= newest < (delivery.dt, delivery.number)
 
 
 def unchanged(delivery: Delivery) -> bool:

@@ -2,6 +2,7 @@ import json
 import os
 import re
 import shutil
+from datetime import timedelta
 from decimal import Decimal
 from functools import partial
 from pathlib import Path
@@ -419,6 +420,24 @@ def test_a_summary_that_disagrees_casts_doubt_even_if_it_comes_later(site, deliv
     assert site.statuses(GEO)[day, ""].reason == (
         "The cost of id1 / net is 90.00 USD, where appsflyer.cost_summary has 100.00."
     )
+
+
+@pytest.mark.parametrize("summary_comes", [True, False])
+def test_the_counted_report_waits_an_hour_for_its_summary(site, deliver, clock, summary_comes):
+    day, sound = ago(2), [row(ago(2), 100.0)]
+    for report in ("geo", "summary"):
+        deliver(ago(1), 1, sound, report=report)
+    site.change(appsflyer={"spend_report": "cost_geo"}).fetch()
+    deliver(ago(0), 1, [row(day, 85.0)])
+    site.fetch()
+    assert (costs(site), troubled(site)) == ({str(day): 100}, {})
+
+    if summary_comes:
+        deliver(ago(0), 1, sound, report="summary")
+    else:
+        clock.shift(timedelta(hours=1))
+    site.fetch()
+    assert (costs(site)[str(day)], troubled(site)) == ((100, {day: State.HELD}) if summary_comes else (85, {}))
 
 
 @pytest.mark.parametrize(("source", "cause"), [("nowhere", "does not exist"), (".", "wrong prefix")])
