@@ -24,6 +24,7 @@ from ad_assets.models.retired import forget_sections
 from ad_assets.orchestration.commands import load_and_record
 from ad_assets.orchestration.instance import erase_history, keys_under_way, open_instance
 from ad_assets.project import Project
+from ad_assets.sources.registry import installed
 
 Rows = dict[tuple[str, str], Counter[str]]
 """By source and account, this is how many rows each table has."""
@@ -77,7 +78,9 @@ def forget_table(name: str, dry_run: bool, yes: bool) -> int:
     if on := [each for each in switched_on if name in (each, each.partition(".")[0])]:
         cure = "It is computed from the others" if source == "ads" else "Take it out of the settings first"
         raise BadUsage(f"{listed(on, ', ')} is switched on, and the next sync would bring it back. {cure}.")
-    files = stored_tables(lake, source) if source.isidentifier() else {}
+    # The archive also has folders that are no source's, such as that of the closes.
+    is_source = source in installed() or (source.isidentifier() and lake.storage.list(f"tables/{source}/"))
+    files = stored_tables(lake, source) if is_source else {}
     known = sorted(
         {*files, *(project.postgres.stored_tables(source) if project.postgres and source != "ad_assets" else ())}
     )

@@ -141,12 +141,12 @@ class Commands(RuleBasedStateMachine):
     # Changes of the settings.
 
     @precondition(lambda self: "files" in self.company.on)
-    @rule(renames=flags, moves=flags)
-    def rename_or_move_the_sheet(self, renames, moves):
+    @rule(how=st.sampled_from(["rename", "move", "rename and move"]))
+    def rename_or_move_the_sheet(self, how):
         company = self.company
-        if renames:
+        if "rename" in how:
             company.section = f"fees{next(self.names)}"
-        if moves:
+        if "move" in how:
             (self.site.folder / company.path).unlink()
             company.path = f"./moved{next(self.names)}/fees.csv"
             company.save_sheet()
@@ -162,6 +162,7 @@ class Commands(RuleBasedStateMachine):
         else:
             self._run("forget", "--table", f"files.{name}", "--yes")
             del self.books.sheets[name]
+            assert f"files.{name}" not in self._copied()
 
     @rule(pick=picks)
     def move_an_account(self, pick):
@@ -184,6 +185,7 @@ class Commands(RuleBasedStateMachine):
         for key in (key for key in self.books.days if key[0] == "amazon"):
             self.books.days[key].events = []
         assert [path for path in self.site.lake.glob("*/amazon/**/*") if path.is_file()] == []
+        assert [name for name in self._copied() if name.startswith("amazon.")] == []
 
     @rule()
     def change_the_currency(self):
@@ -314,12 +316,14 @@ class Commands(RuleBasedStateMachine):
     def _every_copy_equals_the_lake(self):
         project = self.site.project
         assert self._figures(self.company.rebuilt()) == self._figures(project)
-        copied = {name for (name,) in query(self.database, "SELECT schemaname || '.' || tablename FROM pg_tables")}
+        copied = self._copied()
         for table in (each for each in project.tables.values() if each.short_name in _COPIED or each.source == "files"):
             names = [column.name for column in table.columns if not column.provenance]  # A re-read is not copied.
             rows = in_lake(project.lake, table, names) if project.lake.files(table) else {}
             assert (in_postgres(self.database, table, names) if table.name in copied else {}) == rows, table.name
-        assert {name for name in copied if name.startswith(("files.", "amazon."))} <= project.tables.keys()
+        # A section that left the settings before it had stored anything leaves an empty table.
+        for name in (name for name in copied - project.tables.keys() if name.startswith(("files.", "amazon."))):
+            assert query(self.database, f"SELECT * FROM {name}") == [], name
 
     # The steps' shared parts.
 
@@ -361,6 +365,9 @@ class Commands(RuleBasedStateMachine):
         self.company.save_settings()
         self.site.fetch("ads")
         self.is_synced = False
+
+    def _copied(self):
+        return {name for (name,) in query(self.database, "SELECT schemaname || '.' || tablename FROM pg_tables")}
 
     def _fetched(self):
         """The days of the accounts that are switched on, as far as the vendors know them."""

@@ -138,6 +138,15 @@ def test_an_account_of_another_source_with_the_same_id_stays(site, world, databa
     assert site.sql(f"FROM adx.revenue WHERE network_code = '{code}'") == []
 
 
+@pytest.mark.parametrize("key", ["raw/closes/replaced/2026-12.parquet", "raw/state/disputed/adx.json"])
+def test_a_folder_of_the_archive_does_not_pass_for_a_source(site, key):
+    storage = site.configure("adx").project.lake.storage
+    storage.put(key, b"{}")
+
+    assert "The lake has nothing of" in site.cli("forget", "--table", key.split("/")[1], "--yes", status=2).stderr
+    assert storage.list(key)
+
+
 def test_a_forgotten_import_leaves_the_days_as_they_were(site, world, database):
     def stored():
         project = site.project
