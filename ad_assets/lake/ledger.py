@@ -12,6 +12,8 @@ from msgspec.structs import replace
 
 FORMAT = 3
 """The storage format that this release writes."""
+STRICT_FROM = 3
+"""Users' files that were archived under an earlier format had faced fewer refusals, and must still open."""
 
 Totals = dict[str, dict[str, Decimal | None]]
 """By currency, then by column."""

@@ -55,8 +55,11 @@ def _numbered_rows(open_text: Opener, name: str, separator: str, width: int) -> 
     names = [str(i) for i in range(width)]
     schema = pa.schema({"row": pa.int64(), "cells": pa.int64()} | dict.fromkeys(names, pa.string()))
     others: dict[int, list[str]] = {}
+    too_long: list[int] = []
 
     def on_other_width(row: InvalidRow) -> str:
+        if len(row.text) > _LONGEST_ROW:
+            too_long.append(row.number)
         others[row.number] = next(_split(row.text[:_LONGEST_ROW], separator), [])
         return "skip"
 
@@ -101,6 +104,9 @@ def _numbered_rows(open_text: Opener, name: str, separator: str, width: int) -> 
     # An open quote swallows the rest of the file, and Arrow does not mind.
     if "\n" in last_cell and not _ends_with_a_quote(open_text):
         raise Problem(f"{name}, row {last_row}: a quote is opened and never closed. Close or delete it.")
+    if too_long:
+        cure = "Close its quotes, or give it as many cells as the header has."
+        raise Problem(f"{name}, row {too_long[0]}: it has over {_LONGEST_ROW:,} characters. {cure}")
     yield others_up_to(np.inf)
 
 

@@ -123,11 +123,10 @@ class _Numerals:
             self.texts = pc.replace_substring_regex(self.texts, pattern, replacement)
 
     def _shortened(self) -> Mask:
-        """Cells such as 1.23E+11, whose digits stop before the units or, in money, before the cents."""
+        """Cells such as 1.23E+11, whose digits stop before the units. 1.23E+02 shows as much as 123 does."""
         found = matches(self.texts, _SHORTENED)
         written = [Decimal(text.replace(",", ".")) for text in self.texts.filter(found).to_pylist()]
-        last_place = -2 if self.kind == "money" else 0
-        found[found.copy()] = [int(number.as_tuple().exponent) > last_place for number in written]
+        found[found.copy()] = [int(number.as_tuple().exponent) > 0 for number in written]
         return found
 
     def shown(self) -> set[str]:

@@ -1,5 +1,6 @@
 """Reads a file's rows as values, part by part. Each row is yielded, checked as a total, or refused by its number."""
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -35,6 +36,7 @@ from ad_assets.spreadsheet.totals import Role, Tally, labels_emptied, roles_of
 Known = dict[Field, SheetColumn]
 _NO_FIGURE = rf"{NO_VALUE}|^\D{{0,4}}(0[0.,]*|-)\P{{L}}{{0,2}}$"
 _ROW_IN_A_CELL = r'\d{1,4}[-/.]\d\d?[-/.]\d{2,4}"?([;\t|]|,\S).*\d'
+_IN_THOUSANDS = re.compile(r"(?i)(?<![\d.,])000s?\b|\b(thousands|millions)\b|[$€£( ](k|mn?)\)|\(k[$€£ ]")
 _MOST_BAD_CELLS = 1000  # Beyond that, it is the file that is wrong.
 
 
@@ -127,6 +129,9 @@ class RowReader:
         """A merged figure counts once. A stray quote, such as a ditto mark, draws the next lines into its cell."""
         known, others = self._layout.identify(sheet)
         for field, column in known.items():
+            if field.is_money and field.adds_up and _IN_THOUSANDS.search(column.header) and not self._hints.is_lenient:
+                cure = "Give the amounts in whole units, under a header that says so."
+                raise Problem(f"{sheet.header_place}: {column.header!r} is in thousands or millions. {cure}")
             if field.is_number and column.merged:
                 known[field] = replace(column, cells=pc.if_else(np.isin(column.rows, column.merged), "0", column.cells))
         for column in () if self._hints.is_lenient else sheet.columns:

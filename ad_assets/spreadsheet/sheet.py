@@ -159,6 +159,10 @@ class Layout(ABC):
     def identify(self, sheet: Sheet) -> Identified:
         """Returns the columns that hold the caller's fields, and the others. It refuses a sheet that lacks any."""
 
+    def knows(self, header: str) -> bool:
+        """Earlier releases read the one tab with the most such headers, so a rebuild must find that tab again."""
+        return False
+
     def is_about_the_table(self, rows: list[list[str]]) -> bool:
         """Whether a tab without the table describes it, so that its numbers are no figures."""
         return False

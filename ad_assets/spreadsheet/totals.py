@@ -12,12 +12,13 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from ad_assets.spreadsheet.numbers import Numbers
-from ad_assets.spreadsheet.sheet import NO_VALUE, Field, Mask, SheetColumn, as_mask, matches
+from ad_assets.spreadsheet.sheet import NO_VALUE, Field, Mask, SheetColumn, matches
 
 _WORDS = "total|totals|totale|totalt|totaal|summe|gesamt|gesamtsumme|合计|合計"
 _LABEL = rf"(?i)^(grand |report |sub-?)?({_WORDS}|sum)(:.*| (for|of) .*| ?\(.*\)|\W*)$"
-_NAME_OF_A_TOTAL = rf"{_LABEL}| (sub-?)?({_WORDS})\W*$"
-_MENTION = rf"(?i)(^|[ -]|sub)({_WORDS}|sum)($|\PL)|^all($| )"
+_AVERAGE = r"^(daily |monthly )?(average|avg)\W*$"  # It adds up to nothing, so as a total it is refused.
+_NAME_OF_A_TOTAL = rf"{_LABEL}| (sub-?)?({_WORDS})\W*$|{_AVERAGE}"
+_MENTION = rf"(?i)(^|[ -]|sub)({_WORDS}|sum)($|\PL)|^all($| )|{_AVERAGE}"
 _NO_WORDS = rf"^(\PL*|[A-Z]{{3}})$|{_LABEL}"
 _UNSURE = (
     "may be the total of the rows beside it. If it is, write Total in place of its words. "
@@ -203,9 +204,6 @@ def labels_emptied(known: Mapping[Field, SheetColumn], is_total: Mask, dated: Ma
             return column.emptied(is_total & ~dated)
         if field.is_number and not field.adds_up:
             return column.emptied(is_total)
-        return column.emptied(
-            is_total
-            & as_mask(pc.match_substring_regex(column.cells, f"{NO_VALUE}|{_NAME_OF_A_TOTAL}|^(sub)?({_WORDS})|^="))
-        )
+        return column.emptied(is_total & matches(column.cells, f"{NO_VALUE}|{_NAME_OF_A_TOTAL}|^(sub)?({_WORDS})|^="))
 
     return {field: emptied(field, column) if is_total.any() else column for field, column in known.items()}

@@ -30,15 +30,17 @@ def read_workbook(
     names = {title: f"{name}, tab {title!r}" if len(titles) > 1 else name for title in titles}
     tabs = {title: _Tab(book, markup, title, names[title], layout, hints) for title in titles}
     tops = {title: tab.top for title, tab in tabs.items()}
-    first = fullest(tops, name)
-    wanted = [title for title in titles if tops[title].has_header and not hints.is_lenient] or [first]
-    for title in (title for title in titles if title not in wanted and tops[first].has_header and not hints.is_lenient):
-        if tops[title].has_figures and not layout.is_about_the_table(tops[title].rows):
-            named = f"name the tabs to read, as in {hints.spell('sheets', first)}" if hints.spell else "hide it"
-            raise Problem(
-                f"{names[title]} has figures, but not the columns of tab {first!r}: its fullest row has "
-                f"{[cell[:40] for cell in tops[title].header if cell][:10]}. Give it the same headers, or {named}."
-            )
+    wanted = [title for title in titles if tops[title].has_header] or [fullest(tops, name)]
+    if hints.is_lenient:
+        wanted = [max(wanted, key=lambda title: sum(map(layout.knows, tops[title].header)))]
+    elif tops[wanted[0]].has_header:
+        for title, top in tops.items():
+            if not top.has_header and top.has_figures and not layout.is_about_the_table(top.rows):
+                named = f"name the tabs to read, as in {hints.spell('sheets', wanted[0])}" if hints.spell else "hide it"
+                raise Problem(
+                    f"{names[title]} has figures, but not the columns of tab {wanted[0]!r}: its fullest row has "
+                    f"{[cell[:40] for cell in top.header if cell][:10]}. Give it the same headers, or {named}."
+                )
     others = [title for title in visible if title not in wanted]
     notes = [
         row for each in others for row in (tabs.get(each) or _Tab(book, markup, each, name, layout, hints)).top.rows

@@ -10,7 +10,7 @@ from typing import Literal
 import pyarrow as pa
 
 from ad_assets.errors import Problem
-from ad_assets.lake.ledger import FORMAT
+from ad_assets.lake.ledger import FORMAT, STRICT_FROM
 from ad_assets.lake.table import Table
 
 
@@ -46,13 +46,17 @@ class ImportFile:
     is_archived: bool = False
     """It is being read again, so what has changed in the settings since is no ground to refuse it."""
     written_in: int = FORMAT
-    """The storage format under which it was archived. Earlier releases refused less, and their files still open."""
+    """The storage format under which it was archived."""
     has_others_rows: bool = False
     """The reader has left rows out that may be another account's."""
     accounts: set[str] = field(default_factory=set)
     """All that `takes` was asked about."""
     warnings: list[str] = field(default_factory=list)
     id: str = field(default_factory=lambda: uuid.uuid4().hex[:8])
+
+    @property
+    def is_lenient(self) -> bool:
+        return self.written_in < STRICT_FROM
 
     def takes(self, account: str) -> bool:
         """Whether this account's rows are wanted. A reader asks for each account that the file holds."""

@@ -1,6 +1,7 @@
 """What the sources' readers of CSV, XLSX, JSON and Parquet tables have in common."""
 
 import re
+from abc import abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
@@ -11,7 +12,6 @@ import pyarrow.compute as pc
 
 from ad_assets.engine.imports.file import ImportFile
 from ad_assets.errors import BadUsage, Problem
-from ad_assets.lake.ledger import FORMAT
 from ad_assets.lake.table import EXTRA, Table
 from ad_assets.spreadsheet import Hints, Layout, RowReader, Rows, Sheet, SheetColumn, SheetFile, fold, matches
 
@@ -39,6 +39,13 @@ class Headers(Layout):
         self.table, self.file, self._seen = table, file, set[str]()
         self._own = {squash(name): name for name in table.by_name}
         self._chosen = {fold(theirs) or theirs: self._column(ours) for theirs, ours in file.options.columns.items()}
+
+    @abstractmethod
+    def name_of(self, header: str) -> str | None:
+        """Returns the table's column that a header may stand for."""
+
+    def knows(self, header: str) -> bool:
+        return self.name_of(header) is not None
 
     def own(self, header: str) -> str | None:
         return self._own.get(squash(header))
@@ -81,11 +88,7 @@ class Headers(Layout):
     def read(self) -> Iterator[Rows]:
         file, options = self.file, self.file.options
         hints = Hints(
-            options.date_order,
-            options.decimal_mark,
-            options.sheets,
-            options.encoding,
-            is_lenient=file.written_in < FORMAT,
+            options.date_order, options.decimal_mark, options.sheets, options.encoding, is_lenient=file.is_lenient
         )
         yield from RowReader(SheetFile(file.path, file.name, hints), self)
         if unused := [theirs for theirs in options.columns if (fold(theirs) or theirs) not in self._seen]:

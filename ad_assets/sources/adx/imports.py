@@ -53,10 +53,12 @@ class _Export(Headers):
         self.only_day: date | None = None
         self.zones: list[Statement] = []
 
+    def name_of(self, header: str) -> str | None:
+        return self.chosen(header) or self._by_google(header) or self.own(header)
+
     def is_header(self, cells: Sequence[str]) -> bool:
         """It names a metric, as does the line of the properties that lists them."""
-        names = (self.chosen(cell) or self._by_google(cell) or self.own(cell) for cell in cells)
-        has_metric = any(self._field(name, Heading()).is_number for name in names if name)
+        has_metric = any(self._field(name, Heading()).is_number for name in map(self.name_of, cells) if name)
         return has_metric and fold(cells[0]) not in ("metrics", "metricas")
 
     def is_about_the_table(self, rows: list[list[str]]) -> bool:

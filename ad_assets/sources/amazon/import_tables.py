@@ -13,7 +13,6 @@ from ad_assets.engine.imports.file import ImportFile
 from ad_assets.engine.imports.sheets import Headers, grouped, is_from_a_loader, squash
 from ad_assets.errors import Problem
 from ad_assets.lake.conform import stamp
-from ad_assets.lake.ledger import FORMAT
 from ad_assets.lake.table import ColumnType
 from ad_assets.sources.amazon.catalogue import ReportType, column_kinds, snake_case
 from ad_assets.sources.amazon.feed_portfolios import PORTFOLIO
@@ -112,9 +111,11 @@ class _Layout(Headers):
         self._ids = {snake_case(name) for name, kind in column_kinds().items() if kind == "id"} | {_PROFILE}
         self.is_from_a_loader = self.is_unified = False
 
+    def name_of(self, header: str) -> str | None:
+        return self.chosen(header) or self._by_us(header) or synonym(self._report, header)
+
     def is_header(self, cells: Sequence[str]) -> bool:
-        names = {self.chosen(cell) or self._by_us(cell) or synonym(self._report, cell) for cell in cells}
-        return len(names - {None}) + (DATE_PARTS[-1] in map(squash, cells)) > 1
+        return len(set(map(self.name_of, cells)) - {None}) + (DATE_PARTS[-1] in map(squash, cells)) > 1
 
     def identify(self, sheet: Sheet) -> Identified:
         def but_spend(header: str) -> str | None:
@@ -125,7 +126,7 @@ class _Layout(Headers):
         known = {name: column for name, column in known.items() if name not in _OF_THE_FETCH}
         if "date" not in known and (days := three_part_date(others) or _day_of_a_summary(others)):
             known["date"] = days
-        headers, is_new = [column.header for column in sheet.columns], self.file.written_in == FORMAT
+        headers, is_new = [column.header for column in sheet.columns], not self.file.is_lenient
         self.is_from_a_loader = is_from_a_loader(sheet)
         self.is_unified = is_new and is_unified(headers) and not self.is_from_a_loader
         check_headers(self._report, [column.header for column in others])

@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from ad_assets.errors import Problem
-from ad_assets.lake.ledger import FORMAT
+from ad_assets.lake.ledger import STRICT_FROM
 from ad_assets.sources.files.settings import FileFormat
 from ad_assets.sources.files.tables import COLUMNS
 from ad_assets.spreadsheet import (
@@ -89,7 +89,7 @@ def read_archived(payload: bytes, name: str, form: FileFormat, written_in: int) 
     with suppress(pa.ArrowException):
         if payload.startswith(b"PAR1") and _OWN in (pq.read_schema(pa.BufferReader(payload)).metadata or {}):
             return Reading(pq.read_table(pa.BufferReader(payload)), [])
-    return read_file(payload, name, form, is_lenient=written_in < FORMAT)
+    return read_file(payload, name, form, is_lenient=written_in < STRICT_FROM)
 
 
 def _as_key(hint: str, value: str) -> str:

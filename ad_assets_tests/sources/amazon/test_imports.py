@@ -22,6 +22,7 @@ from ad_assets_tests.engine.importing import load, rebuild, save
 from ad_assets_tests.engine.removal.traces import traces
 from ad_assets_tests.site import ONE_REPORT
 from ad_assets_tests.sources.adx.test_exports import as_csv, as_xlsx
+from ad_assets_tests.spreadsheet.test_files import workbook
 from ad_assets_tests.spreadsheet.test_rows import parquet
 
 PROFILES = {
@@ -37,7 +38,7 @@ def reader(table, file):
 
 @pytest.fixture
 def read(tmp_path):
-    def read(content, columns="cost", report="sp_campaigns", known=PROFILES, named=None, old=False, **options):
+    def read(content, columns="cost", report="sp_campaigns", known=PROFILES, named=None, old=0, **options):
         (path := tmp_path / "file").write_bytes(content.encode() if isinstance(content, str) else content)
         file = ImportFile(
             path,
@@ -45,8 +46,8 @@ def read(tmp_path):
             ImportOptions(**options, columns=named or {}),
             known,
             (),
-            old,
-            1 if old else FORMAT,
+            bool(old),
+            old or FORMAT,
             warnings=read.warnings,
         )
         parts = split_by_account(reader, report_types()[report].table, file, tmp_path)
@@ -320,7 +321,7 @@ def test_a_forgotten_profile_stays_out_of_the_tables_and_the_archive(site, sandb
 
 def test_what_the_first_release_took_is_still_read(read):
     content = json.dumps([SERVED | {"profileId": 52}, SERVED | {"cost": None}])
-    assert read(content, "profile_id cost", account="41", old=True) == [("41", 2), ("41", 0)]
+    assert read(content, "profile_id cost", account="41", old=1) == [("41", 2), ("41", 0)]
 
 
 def test_a_file_of_two_profiles_is_archived_so_that_each_can_be_removed(site, sandbox):
@@ -339,3 +340,11 @@ def test_a_file_of_two_profiles_is_archived_so_that_each_can_be_removed(site, sa
         assert content["campaign_name"].chunk(0).dictionary.to_pylist() == [names[scope.account]]
     rebuild(site, "amazon.sp_campaigns")
     assert site.sql("FROM amazon.sp_campaigns ORDER BY profile_id") == stored
+
+
+def test_a_workbook_of_an_earlier_release_is_read_from_the_tab_that_was_read_then(read):
+    """That was the one with the most known headers, though another has more columns."""
+    draft = [["Date", "Spend", "Owner", "Note", "Due"], ["2024-03-05", 9, "a", "b", "c"]]
+    report = [["Date", "Campaign Name", "Spend"], ["2024-03-05", "Oolong", 4]]
+
+    assert read(workbook(Draft=draft, Report=report), account="41", old=2) == [(4,)]

@@ -74,6 +74,7 @@ READ = {
     "a sum in another language": CLEAN + "Razem,,50\n",
     "a short totals row with dashes": "Day,Name,Fee,Note\n" + BODY.replace("\n", ",x\n") + "Total, --,50\n",
     "a name that mentions a total": CLEAN.replace(",a,", ",Total Gym,"),
+    "scientific notation": CLEAN.replace(",10\n", ",1.00E+01\n").replace(",25\n", ",2.5E+01\n"),
     "accountants' zero": CLEAN + f"{TWO},c, $ -  \n",
     "months": "Day,Name,Fee\n2026-05,a,10\nMay 2026,b,15\n06/2026,a,25\n",
     "a tab for each month": workbook(Notes=[["Ask Finance"]], **MONTHS),
@@ -102,6 +103,8 @@ REFUSED = {
     "row 3, column 'Day': an empty cell": f"Day,Name,Fee\n{ONE},a,35\n,b,35\n",
     "row 3: it has no date, or else is the total of one row": f"Day,Name,Fee\n{ONE},a,35\n,,35\n",
     "row 6: it stands as the total, with 19": CLEAN + f"{TWO},Total,19\n",
+    "row 6: it stands as the total, with 12.5": CLEAN + f"{TWO},Average,12.5\n",
+    "row 6: it has over 100,000 characters": CLEAN + f"{TWO},c,1,{' ' * 100_000},2\n",
     "row 6: it stands as the total, with 9": CLEAN + f"{TWO},Total: Video,9\n",
     "row 2: it stands as the total, with 55": SPANS.replace("50", "55"),
     "row 2: it may be the total of the rows": f"Day,Name,Fee\n{ONE},,50\n" + BODY,
@@ -133,6 +136,12 @@ REFUSED = {
 def test_what_could_be_misread_is_refused(message):
     with pytest.raises(Problem, match=f"^f.*{message}"):
         total(REFUSED[message])
+
+
+@pytest.mark.parametrize("header", ["Fee (USD '000)", "Fee ($000s)", "Fee in thousands", "Fee ($k)", "Fee (USD m)"])
+def test_amounts_in_thousands_are_refused(header):
+    with pytest.raises(Problem, match=r"row 1: .* is in thousands or millions"):
+        total(CLEAN.replace("Fee", header), amount=header)
 
 
 def test_what_an_earlier_release_archived_still_gives_its_rows():
