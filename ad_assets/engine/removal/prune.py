@@ -80,4 +80,6 @@ class _Days(NamedTuple):
             return False
         is_settled = policy is None or day == CURRENT or policy.settled(day)
         is_needed = manifest.origin == entry.confirmed_by or (entry.word and scope.version == entry.word.kept)
-        return is_settled and scope.version < entry.version and not is_needed
+        # A held day is asked for daily, and only the newest of those answers counts.
+        is_held_again = entry.hold is not None and entry.version < scope.version < entry.hold.version
+        return is_settled and (scope.version < entry.version or is_held_again) and not is_needed

@@ -7,7 +7,7 @@ import pytest
 from ad_assets.days import DAY
 from ad_assets.engine.states import State
 from ad_assets.sandbox import World
-from ad_assets_tests.site import ONE_REPORT, ago
+from ad_assets_tests.site import ONE_REPORT, RESTATED_AT_WILL, ago
 
 SP = "amazon.sp_campaigns"
 
@@ -41,18 +41,19 @@ def test_a_rebuild_after_prune_gives_the_same_rows_states_and_history(site, sand
     site.configure(days=8, adx={"check_totals": False})
     for _ in range(3):
         site.fetch(days=site.past_days)
-    sandbox.inject("adx.revenue", edit=lambda rows: rows[:1], times=1)
-    site.fetch(days=[ago(2)])
+    sandbox.inject("adx.revenue", edit=lambda rows: rows[:1], times=2)
+    for _ in range(2):
+        site.fetch(days=[ago(2)])
     assert "Nothing to prune" in site.cli("prune", "--yes").stderr  # the month is not final
 
     clock.shift(30 * DAY)
     before = stored()
     assert State.HELD in before[1].values()
     site.cli("prune", "--dry-run")
-    assert answers(site, "adx.revenue") == 4
+    assert answers(site, "adx.revenue") == 5
     site.cli("prune", "--yes")
 
-    assert answers(site, "adx.revenue") == 2  # the newest that is sound, and the held one
+    assert answers(site, "adx.revenue") == 2  # the newest that is sound, and the newest that is held
     restore(site, "adx.revenue")
     assert stored() == before
 
@@ -76,7 +77,7 @@ def test_after_a_year_of_daily_syncs_the_archive_is_within_five_copies(site, san
         return rows / site.value(f"SELECT count(*) FROM {SP} WHERE date <= '{last}'")
 
     sandbox.behaviour.v3_last_day = ago(-1000)
-    site.configure(days=1, amazon=ONE_REPORT | {"api": "v3", "poll_seconds": 0.002})
+    site.configure(days=1, amazon=ONE_REPORT | {"api": "v3", "poll_seconds": 0.002}, checks=RESTATED_AT_WILL)
     for _ in range(365):
         clock.shift(DAY)
         site.fetch(SP)
