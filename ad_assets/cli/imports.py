@@ -9,9 +9,9 @@ from zoneinfo import available_timezones
 from ad_assets.cli.output import print_table, say
 from ad_assets.cli.summary import Summary, money
 from ad_assets.days import describe
+from ad_assets.engine.importing import Effect, ImportedDay, Preview
 from ad_assets.engine.imports.archived import list_imports
 from ad_assets.engine.imports.file import ImportFile, ImportOptions, unknown_account
-from ad_assets.engine.imports.preview import Effect, ImportedDay, Preview
 from ad_assets.engine.outcomes import Outcome
 from ad_assets.engine.questions import Question
 from ad_assets.engine.source import Source

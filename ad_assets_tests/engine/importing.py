@@ -2,8 +2,8 @@
 
 from datetime import date
 
+from ad_assets.engine.importing import Preview
 from ad_assets.engine.imports.file import ImportFile, ImportOptions
-from ad_assets.engine.imports.preview import Preview
 from ad_assets.lake.findings import Severity
 
 
