@@ -79,7 +79,7 @@ def roles_of(
     )
     roles = np.where(is_odd, Role.SUSPECT, Role.DATA)
     roles[bare if dated is None else (bare | (mentions & ~has_plain_name)) & ~dated] = Role.UNLABELLED
-    if is_first and days and bare[:1].all():
+    if is_first and days and bare[:1].any():
         # An export with a first and a last day for each row begins with its summary.
         ends = [column.cells[0] for column in others if column.cells[1:] == days[0].cells[1:]]
         labelled[:1] |= bool(ends and (names or ends[0] != days[0].cells[0]))

@@ -92,6 +92,11 @@ def test_a_ledger_gives_its_sum(form):
     assert total(READ[form]) == 50
 
 
+@pytest.mark.parametrize("content", ["Day,Name,Fee,Note\n", workbook(Fees=[[*HEADER, "Note"]])], ids=["CSV", "XLSX"])
+def test_a_header_alone_has_no_rows(content):
+    assert total(content) == 0
+
+
 def test_a_summary_is_known_without_a_column_of_names_and_tabs_can_be_named():
     assert total(SPANS, is_named=False) == 50
     with pytest.raises(Problem, match="row 2: it may be the total"):
