@@ -13,6 +13,7 @@ from ad_assets.engine.source import Source
 from ad_assets.engine.stages import run_stages
 from ad_assets.lake.findings import Finding
 from ad_assets.lake.forgotten import Forgotten
+from ad_assets.lake.lake import notes_name
 from ad_assets.lake.table import Table
 from ad_assets.models import closes
 from ad_assets.models.group import Models
@@ -60,7 +61,9 @@ class Forgetting:
                 prefixes = {schema.prefix for schema in source.view_schemas()}
                 lines = self.postgres.forget(tables, source.forgotten, prefixes)
                 done.update(f"in Postgres: {line}" for line in lines)
-            lake.clear_state(source.forgotten, [f"jobs/{source.name}/"])
+            # A note on a table that is not kept by account may quote anyone's row.
+            notes = [f"{notes_name(table)}.json" for table in tables if table.owner]
+            lake.clear_state(source.forgotten, [f"jobs/{source.name}/", *notes])
         if self.postgres and self.client:
             done.update(f"in Postgres: {line}" for line in self.postgres.forget_client(self.client))
         clients = self.models.inputs.clients

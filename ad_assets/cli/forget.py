@@ -12,14 +12,16 @@ from ad_assets.cli.summary import Summary
 from ad_assets.cli.sync import update_models
 from ad_assets.days import describe
 from ad_assets.engine.imports.archived import list_imports
-from ad_assets.engine.removal.accounts import stored_rows
+from ad_assets.engine.removal.accounts import archived_owners, stored_rows
 from ad_assets.engine.removal.imports import Undoing
 from ad_assets.engine.removal.proof import check_sound
 from ad_assets.engine.removal.tables import remove_tables, stored_tables
 from ad_assets.errors import BadUsage, Problem
+from ad_assets.lake import forgotten
 from ad_assets.lake.findings import Severity, listed
 from ad_assets.lake.forgotten import Forgotten, change_forgotten
 from ad_assets.models import closes
+from ad_assets.models.inputs import MONEY
 from ad_assets.models.retired import forget_sections
 from ad_assets.orchestration.commands import load_and_record
 from ad_assets.orchestration.instance import erase_history, keys_under_way, open_instance
@@ -66,7 +68,8 @@ def forget_accounts(client: str | None, account: str | None, dry_run: bool, yes:
 def allow_again(client: str | None, account: str | None) -> int:
     project = Project.open()
     accounts = _of_client(project, client) if client else _find(project, str(account), {})
-    change_forgotten(project.lake.storage, accounts, set.difference)
+    closes.note_return(project.lake, accounts)
+    forgotten.allow_again(project.lake, accounts)
     say("The next sync fetches what the vendor still has. For deliveries that were read before, run `rebuild`.")
     return 0
 
@@ -89,8 +92,9 @@ def forget_table(name: str, dry_run: bool, yes: bool) -> int:
     print_table(("table", "files"), [(each, f"{len(files.get(each, ())):,}") for each in names], numeric=("files",))
     say("They go from the lake, the archive and Postgres, and their money from ads.*. Closed months stay as they are.")
     models = [table for table in project.models.tables if not table.sql]
+    counted = [feed.table for each in project.sources for feed in each.feeds() if feed.kind in MONEY]
     with project.run(project.models):
-        check_sound(lake, models)
+        check_sound(lake, [*models, *counted])
     if not _is_agreed("Delete them for good?", dry_run, yes):
         return 0
     with _alone(project) as instance:
@@ -133,8 +137,9 @@ def forget_import(import_id: str, dry_run: bool, yes: bool) -> int:
         else:
             undoing.finish()
             print(plain(f"Forgotten: {what}."))
+            project.models.drop_abandoned_days()
             if project.postgres:
-                project.postgres.drop_absent_days([table])
+                project.postgres.drop_absent_days([table, *(each for each in project.models.tables if not each.sql)])
         _finish(instance, project, summary)
     return summary.print()
 
@@ -207,12 +212,19 @@ def _of_client(project: Project, name: str) -> Forgotten:
 def _find(project: Project, wanted: str, stored: Rows) -> Forgotten:
     known = {*stored, *((source, each) for source, ids in project.context.forgotten.items() for each in ids)}
     known |= {(source.name, each) for source in project.sources for each in source.account_ids(source.tables)}
-    found = sorted(key for key in known if key[1] and wanted in (key[1], ":".join(key)))
-    if not found:
+    if not _called(wanted, known):  # Its rows may have left the sheets, and be in the archive alone.
+        known |= {
+            (each.name, name) for each, tables in project.holdings.items() for name in archived_owners(each, tables)
+        }
+    if not (found := _called(wanted, known)):
         raise BadUsage(f"The lake has no account {wanted}.{_near(wanted, sorted(account for _, account in known))}")
     if len(found) > 1:
         raise BadUsage(f"Several sources have the account {wanted}. Write {' or '.join(map(':'.join, found))}.")
     return {source: {account} for source, account in found}
+
+
+def _called(wanted: str, known: set[tuple[str, str]]) -> list[tuple[str, str]]:
+    return sorted(key for key in known if key[1] and wanted in (key[1], ":".join(key)))
 
 
 def _near(name: str, known: list[str]) -> str:

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from ad_assets.close.lines import query, query_text
 from ad_assets.days import describe, now, today
 from ad_assets.errors import Problem
-from ad_assets.models import closes, conversion
+from ad_assets.models import accounts, closes, conversion
 from ad_assets.models.closes import CLOSES, Close
 from ad_assets.models.tables import FX_RATES
 from ad_assets.project import Project
@@ -56,16 +56,16 @@ class Month:
         if (waits := self._waits(selection)) and not allow_incomplete:
             raise Problem(f"{self} is incomplete:\n{waits}\nRun `ad-assets sync`, or add --allow-incomplete.")
         self._require_rates(rows)
+        self._check_counted_once(kept, rows, before.may_repeat)
         if kept.num_rows < before.rows.num_rows:
             closes.keep_replaced(lake, self.name, before)
-        closes.write(
-            lake, self.name, Close(pa.concat_tables([kept, rows]), before.whole or not self.client, before.tag)
-        )
+        whole, may_repeat = before.whole or not self.client, before.may_repeat and kept["account_id"].null_count > 0
+        closes.write(lake, self.name, Close(pa.concat_tables([kept, rows]), whole, before.tag, may_repeat))
 
     def frozen(self) -> pa.Table:
         """Returns the rows that are frozen so far, if any. A client's are those of the accounts that it has today."""
         rows = closes.read(self.project.lake, self.name, may_be_gone=True).rows
-        return self._in_client_currency(rows.filter(self._is_own), rows) if self.client else rows
+        return self._in_client_currency(rows.filter(self._is_own(rows)), rows) if self.client else rows
 
     def closed(self) -> pa.Table:
         close = closes.read(self.project.lake, self.name)
@@ -83,7 +83,7 @@ class Month:
             return []
         rows = closes.read(self.project.lake, self.name).rows
         then = closes.accounts_in(rows.filter(pc.field("client").isin([self.client])))
-        return sorted(map(" ".join, then ^ closes.accounts_in(rows.filter(self._is_own))))
+        return sorted(map(" ".join, then ^ closes.accounts_in(rows.filter(self._is_own(rows)))))
 
     def latest(self, currency: str) -> tuple[pa.Table, str]:
         """The rows that a close would freeze now, and what its incomplete days wait for."""
@@ -103,18 +103,42 @@ class Month:
         return "\n".join(f"  {line}" for line in lines if line)
 
     def _selection(self, currency: str) -> Selection:
-        days = [day for day in self.days if self.project.settings.start_date <= day <= today()]
+        days = sorted(day for day in set(self.days).intersection(self.project.models.days()) if day <= today())
         if not days:
             raise Problem(f"{self.name} is not between start_date, {self.project.settings.start_date}, and today.")
         return replace(Selection.of(self.project, days, self.client), currency=currency)
 
-    @property
-    def _is_own(self) -> pc.Expression:
-        """Of a client that has left the settings, only the close itself knows the accounts."""
+    def _is_own(self, rows: pa.Table) -> pc.Expression:
+        """A client's rows are those of today's accounts, and those of its close that no other client can claim."""
         was_own = pc.field("client").isin([self.client or ""])
         if (client := self.project.settings.clients.get(self.client or "")) is None:
             return was_own
-        return closes.of_accounts(client.ids) | (was_own & pc.field("account_id").is_null())
+        unclaimed = self._vanished(rows) - self.project.models.inputs.clients.keys()
+        is_unclaimed = pc.field("account_id").is_null() | closes.of_accounts(unclaimed)
+        return closes.of_accounts(client.ids) | (was_own & is_unclaimed)
+
+    def _vanished(self, rows: pa.Table) -> set[tuple[str, str]]:
+        """Returns the accounts with frozen money that have none in the lake any more, as when an id was respelled."""
+        has_money = pc.field("spend").is_valid() | pc.field("revenue").is_valid()
+        return closes.accounts_in(rows.filter(has_money)) - accounts.with_money(self.project.models.inputs)
+
+    def _check_counted_once(self, kept: pa.Table, new: pa.Table, may_repeat: bool) -> None:
+        """Frozen money whose account is gone may be back among the new rows, under another id or none."""
+        orphans = kept.filter(
+            closes.of_accounts(self._vanished(kept)) | (pc.field("account_id").is_null() & may_repeat)
+        )
+        if self.client:
+            orphans = orphans.filter(pc.field("client").is_null())
+        for row in orphans.filter(pc.field("source").isin(new["source"].unique())).slice(0, 1).to_pylist():
+            account = row["account_id"]
+            whose = f"{account}, which has none in the lake now" if account else "a forgotten account, and one is back"
+            own = (
+                f", or first close {row['client']} again with --client {row['client']} --again" if row["client"] else ""
+            )
+            raise Problem(
+                f"Nothing was closed, since money could count twice: {self.name} has frozen money in {row['source']} "
+                f"of {whose}. Close the whole month afresh with --again{own}."
+            )
 
     def _is_closed(self, close: Close) -> bool:
         if close.whole or not self.client:
@@ -125,7 +149,7 @@ class Month:
 
     def _rows_to_keep(self, before: Close, again: bool) -> pa.Table:
         if again:
-            return before.rows.filter(~self._is_own) if self.client else before.rows.slice(0, 0)
+            return before.rows.filter(~self._is_own(before.rows)) if self.client else before.rows.slice(0, 0)
         if self._is_closed(before):
             raise Problem(
                 f"{self} is closed already. --diff shows what has changed since, --reprint writes its workbook, "
@@ -139,6 +163,8 @@ class Month:
             return own
         project, named = self.project, rows.filter(pc.field("client").isin([self.client]))
         if named.num_rows:
+            # The line of a forgotten account may have been frozen for another client.
+            named = named.filter(pc.field("account_id").is_valid()) or named
             currency = named.sort_by("closed_at")["client_currency"][-1].as_py()
         else:
             currency = project.settings.clients[str(self.client)].currency or own["currency"][0].as_py()

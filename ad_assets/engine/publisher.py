@@ -63,7 +63,7 @@ class Publisher:
         self._waiting_since.setdefault(answer.table, time.monotonic())
         self._tickets[answer.table] += [answer.ticket_key] if answer.ticket_key else []
         if answer.manifest.origin:
-            return answer.manifest, map(self._archive.open, answer.manifest.payloads)
+            return answer.manifest, self._archive.payloads(answer.manifest)
         key, manifest = self._archive.addressed(answer.table, answer.manifest, len(answer.payloads), answer.suffix)
         files = [pa.OSFile(str(each)) if isinstance(each, Path) else pa.BufferReader(each) for each in answer.payloads]
         if not self._run.dry_run:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import msgspec
 import pyarrow as pa
 from msgspec.structs import replace
+from xxhash import xxh3_64
 
 from ad_assets.days import now
 from ad_assets.errors import Problem
@@ -24,6 +25,7 @@ Stream = Iterable[pa.Table]
 """Some of an answer's rows, under the table's column names. Streams are lazy, and are read side by side."""
 
 _MANIFEST = ".manifest.json"
+_GZIP, _BLOCK = b"\x1f\x8b", 8 << 20
 _ANSWER = re.compile(r"/(?P<first>[\d-]{10})_(?P<last>[\d-]{10})_\w+[^/]*$")
 Journal = dict[date, dict[str, list[Change]]]
 Reviews = dict[date, dict[str, Review]]
@@ -49,6 +51,8 @@ class Manifest(msgspec.Struct, omit_defaults=True, kw_only=True):
     origin: str = ""
     """The archive sets it. A source does so only for an answer that stays with the vendor, and is not archived."""
     payloads: list[str] = []
+    checksums: dict[str, str] = {}
+    """By payload. A gzipped one has its own, and is not listed."""
     format: str = ""
     """Tells the source which of its decoders reads the payloads. An answer without one has no rows."""
     facts: dict[str, Any] = {}
@@ -93,6 +97,14 @@ class ArchiveListing(NamedTuple):
         return [listed for key, listed in self.payloads.items() if key not in used]
 
 
+def _checksum(file: pa.NativeFile) -> str:
+    checksum = xxh3_64()
+    for start in range(0, file.size(), _BLOCK):
+        checksum.update(file.read_at(min(_BLOCK, file.size() - start), start))
+    file.seek(0)
+    return checksum.hexdigest()
+
+
 @dataclass
 class Archive:
     """The part of the lake under `raw/`."""
@@ -108,16 +120,28 @@ class Archive:
         return stem + _MANIFEST, replace(manifest, origin=origin, payloads=keys, storage_format=FORMAT)
 
     def keep(self, key: str, manifest: Manifest, payloads: Sequence[Path | bytes]) -> None:
+        checksums = {}
         for payload_key, payload in zip(manifest.payloads, payloads, strict=True):
+            with pa.OSFile(str(payload)) if isinstance(payload, Path) else pa.BufferReader(payload) as file:
+                if file.read_at(len(_GZIP), 0) != _GZIP:
+                    checksums[payload_key] = _checksum(file)
             self.storage.put(payload_key, payload)
-        self.storage.put(key, msgspec.json.encode(manifest))
+        self.storage.put(key, msgspec.json.encode(replace(manifest, checksums=checksums)))
 
     def overwrite(self, answer: Archived, manifest: Manifest, payloads: Sequence[Path | bytes] | None) -> None:
         """Without `payloads`, the answer keeps those that it has."""
         if payloads is None:
             self.storage.put(answer.key, msgspec.json.encode(manifest))
-        else:
+        else:  # If this is killed midway, the new payloads must not pass for damaged ones.
+            self.storage.put(answer.key, msgspec.json.encode(replace(answer.manifest, checksums={})))
             self.keep(answer.key, manifest, payloads)
+
+    def payloads(self, manifest: Manifest) -> Iterator[pa.NativeFile]:
+        for key in manifest.payloads:
+            file = self.open(key)
+            if key in manifest.checksums and _checksum(file) != manifest.checksums[key]:
+                raise Problem(f"{self.storage.url}/{key} is damaged: it fails its checksum. Restore it from a backup.")
+            yield file
 
     def open(self, key: str) -> pa.NativeFile:
         opened = self.storage.open(key)

@@ -63,6 +63,11 @@ def details(inputs: Inputs) -> dict[AccountKey, AccountDetails]:
     return {(source.name, each.account_id): each for source in inputs.sources for each in source.account_details()}
 
 
+def with_money(inputs: Inputs) -> set[AccountKey]:
+    """Returns the accounts that have rows in `ads.spend` or `ads.revenue` on any day."""
+    return {*_seen(inputs, SPEND), *_seen(inputs, REVENUE)}
+
+
 def _same_every_day(
     name: str, rows: Callable[[], Iterable[tuple]], schema: pa.Schema, tables: Sequence[Table] = ()
 ) -> Frame:

@@ -3,7 +3,7 @@
 import re
 from calendar import monthrange
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 
 import pyarrow as pa
@@ -49,7 +49,7 @@ CLOSES = Table(
 )
 _FOLDER = "raw/closes/"
 _MONTH_KEY = re.compile(rf"{_FOLDER}(\d{{4}}-\d\d)\.parquet")
-_WHOLE = b"whole"
+_WHOLE, _MAY_REPEAT = b"whole", b"may_repeat"
 
 
 @dataclass(frozen=True)
@@ -61,6 +61,8 @@ class Close:
     """The month was closed for everybody, and not only for some clients."""
     tag: str = ABSENT
     """Of the archived file that it was read from, and that it may replace."""
+    may_repeat: bool = False
+    """A forgotten account has been let in again, and one of the lines without names may be its money."""
 
 
 def month_of(day: date) -> str:
@@ -82,7 +84,7 @@ def fingerprints(lake: Lake, days: Sequence[date]) -> dict[date, str]:
     closed = tags(lake)
     archived = {day: closed[first] for day in days if (first := day.replace(day=1)) in closed}
     # So that a file which has vanished is an error, and does not empty the table.
-    return archived | dict.fromkeys(_published(lake, set(days) - archived.keys()), "gone")
+    return archived | dict.fromkeys(published(lake, set(days) - archived.keys()), "gone")
 
 
 def rows(lake: Lake, days: Sequence[date]) -> pa.Table:
@@ -96,7 +98,7 @@ def read(lake: Lake, month: str, may_be_gone: bool = False) -> Close:
     """A month that is not closed has no rows."""
     if close := _read(lake, _key(month)):
         return close
-    if not may_be_gone and _published(lake, [day for day in lake.files(CLOSES) if month_of(day) == month]):
+    if not may_be_gone and published(lake, [day for day in lake.files(CLOSES) if month_of(day) == month]):
         raise Problem(
             f"{lake.storage.url}/{_key(month)} is gone, though {month} was closed. Restore it from a backup, or "
             f"close the month afresh with `ad-assets close {month} --again`."
@@ -111,7 +113,7 @@ def write(lake: Lake, month: str, close: Close) -> None:
 
 def keep_replaced(lake: Lake, month: str, close: Close) -> None:
     """For the auditor: what a month was closed at before it was closed again."""
-    _write(lake, _key(f"replaced/{month}_{now():%Y-%m-%dT%H%M%S.%f}"), Close(close.rows, close.whole))
+    _write(lake, _key(f"replaced/{month}_{now():%Y-%m-%dT%H%M%S.%f}"), replace(close, tag=ABSENT))
 
 
 def check_sound(lake: Lake) -> None:
@@ -150,9 +152,18 @@ def forget(lake: Lake, clients: Mapping[tuple[str, str], str | None], client: st
             names = pc.if_else(pc.is_in(kept["client"], pa.array([client], pa.string())), None, kept["client"])
             kept = kept.set_column(kept.schema.get_field_index("client"), "client", names)
             if not kept.equals(close.rows):
-                _write(lake, listed.key, Close(kept, close.whole, close.tag))
+                _write(lake, listed.key, replace(close, rows=kept))
             removed += count
     return removed
+
+
+@retry_on_change
+def note_return(lake: Lake, sources: Collection[str]) -> None:
+    """Marks the closes that have a line without names of these sources, of which an account may now come back."""
+    for month in map(month_of, tags(lake)):
+        close = read(lake, month)
+        if close.rows.filter(pc.field("account_id").is_null() & pc.field("source").isin(list(sources))).num_rows:
+            write(lake, month, replace(close, may_repeat=True))
 
 
 def of_accounts(accounts: Collection[tuple[str, str]]) -> pc.Expression:
@@ -171,7 +182,7 @@ def _forgotten_lines(lake: Lake, rows: pa.Table, owners: pa.Table) -> pa.Table:
     return lines.cast(pa.schema(map(CLOSES.schema.field, lines.column_names)))
 
 
-def _published(lake: Lake, days: Collection[date]) -> list[date]:
+def published(lake: Lake, days: Collection[date]) -> list[date]:
     """Those on which `ads.closes` has rows."""
     ledgers = lake.ledgers(CLOSES, days, damaged={})
     return [day for day, ledger in ledgers.items() if any(entry.rows for entry in ledger.values())]
@@ -188,13 +199,15 @@ def _read(lake: Lake, key: str) -> Close | None:
     content = pa.BufferReader(opened.file.read())
     try:
         found = pq.read_table(content, page_checksum_verification=True)
-        return Close(found.cast(CLOSES.schema), _WHOLE in (found.schema.metadata or {}), opened.tag)
+        marks = found.schema.metadata or {}
+        return Close(found.cast(CLOSES.schema), _WHOLE in marks, opened.tag, _MAY_REPEAT in marks)
     except (pa.ArrowException, OSError, ValueError) as error:
         raise Problem(f"{lake.storage.url}/{key} is damaged ({error}). Restore it from a backup.") from None
 
 
 def _write(lake: Lake, key: str, close: Close) -> None:
     content = pa.BufferOutputStream()
-    marked = close.rows.replace_schema_metadata({_WHOLE: b"true"} if close.whole else None)
+    marks = {_WHOLE: close.whole, _MAY_REPEAT: close.may_repeat}
+    marked = close.rows.replace_schema_metadata({key: b"true" for key, is_set in marks.items() if is_set})
     pq.write_table(marked, content, compression="zstd", write_page_checksum=True)
     lake.storage.put(key, content.getvalue().to_pybytes(), expect=close.tag)

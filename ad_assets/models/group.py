@@ -17,7 +17,7 @@ from ad_assets.errors import Problem
 from ad_assets.lake.ledger import Entry
 from ad_assets.lake.table import Table
 from ad_assets.lake.views import CLIENT_COLUMN, ViewSchema
-from ad_assets.models import accounts, conversion, diagnosis
+from ad_assets.models import accounts, closes, conversion, diagnosis
 from ad_assets.models.catalogue import BREAKDOWNS, MODELS
 from ad_assets.models.copies import unmatched_copies
 from ad_assets.models.inputs import MONEY, AccountKey, Inputs
@@ -114,6 +114,15 @@ class Models(TableGroup):
         """All that are stored, also from before `start_date`: they must keep to the one currency."""
         tables = [DAILY, *(feed.table for feed in self.inputs.feeds(*MONEY))]
         return sorted({*self.context.days(), *(day for table in tables for day in self.lake.files(table))})
+
+    def drop_abandoned_days(self) -> None:
+        """Removes the days before `start_date` that no source and no close has any more."""
+        kept = {day for table in self.inputs.owners for day in self.lake.files(table)}
+        kept.update(closes.published(self.lake, list(self.lake.files(closes.CLOSES))))
+        for table in (table for table in self.tables if table.partitioned):
+            for day in self.lake.files(table).keys() - kept:
+                if day < self.context.start_date:
+                    self.lake.storage.delete(self.lake.key(table, day))
 
     def policies(self, table: Table) -> Iterator[ModelPolicy]:
         if not table.sql:

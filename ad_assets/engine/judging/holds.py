@@ -50,6 +50,8 @@ class Judge:
             # A rebuild has offered the same answer again, which is no new evidence.
             known = {name: getattr(stored, name) for name in ("format", "api", "traffic", "most", "baseline")}
             return replace(offered, **known)
+        if (offered.version, offered.input_hash) == (stored.version, stored.input_hash) and offered.rows > stored.rows:
+            return offered  # It is the same answer, with the rows of an account that is no longer forgotten.
         if not table.money or (word and word.accepts(offered.version, offered.amounts(table.money))):
             return offered
         old, new = self._stored_figures(day, account, stored), Figures.of(table, day, offered)

@@ -3,6 +3,7 @@
 import io
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from datetime import date, timedelta
 from functools import partial
 from pathlib import Path
@@ -48,9 +49,19 @@ def stored_rows(source: Source, tables: Sequence[Table]) -> dict[str, Counter[st
     return found
 
 
+def archived_owners(source: Source, tables: Sequence[Table]) -> set[str]:
+    """Returns the accounts that have rows in any archived answer of a table that is not kept by account."""
+    archive, found = source.context.archive, set[str]()
+    for table, _, manifest in archive.contents([table for table in tables if table.owner]).answers:
+        with suppress(Problem):
+            for stream in source.decode(table, manifest, archive.payloads(manifest)) if manifest.format else ():
+                found.update(name for rows in stream if len(rows) for name in rows[table.owner].drop_null().to_pylist())
+    return found
+
+
 def check_archive(source: Source, tables: Sequence[Table], scratch: Path) -> None:
     """Refuses unless every answer that other accounts share can be taken apart. It writes only scratch files."""
-    if not any(table.account or table.owner for table in source.declared_tables()):
+    if tables and not any(table.account or table.owner for table in source.declared_tables()):
         raise BadUsage(
             f"The tables of {source.name} are not kept by account, so nothing was changed. "
             f"`ad-assets forget --table {source.name}` removes them all."
@@ -139,7 +150,7 @@ def _redacted(source: Source, answer: Archived, scratch: Path) -> tuple[Manifest
     """Returns the manifest and the payloads without the forgotten accounts, or None if they are not in it."""
     archive, (table, _, manifest) = source.context.archive, answer
     scopes = [scope for scope in manifest.scopes if scope.account not in source.forgotten]
-    if redacted := source.redacted(table, manifest, map(archive.open, manifest.payloads), scratch):
+    if redacted := source.redacted(table, manifest, archive.payloads(manifest), scratch):
         return replace(redacted.manifest, scopes=scopes), redacted.payloads
     is_shared = scopes != manifest.scopes or (table.owner and not table.account)
     if is_shared and manifest.payloads and type(source).redacted is Source.redacted:

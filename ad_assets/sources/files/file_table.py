@@ -22,12 +22,13 @@ from ad_assets.lake.archive import Manifest, Scope
 from ad_assets.lake.conform import stamp
 from ad_assets.lake.dayfile import DayFile
 from ad_assets.lake.findings import Finding, Severity
+from ad_assets.lake.forgotten import last_return
 from ad_assets.lake.ledger import FORMAT, Rank, fingerprint, version
 from ad_assets.lake.storage import Listed
 from ad_assets.sources.files import faults
 from ad_assets.sources.files.inventory import Inventory, SeenFile
 from ad_assets.sources.files.matching import MatchingFiles
-from ad_assets.sources.files.reading import SCHEMA, BadRow, Reading, as_own_parquet, read_file
+from ad_assets.sources.files.reading import OWN_NAME, SCHEMA, BadRow, Reading, as_own_parquet, read_file
 from ad_assets.sources.files.settings import FileTableSettings
 from ad_assets.sources.files.tables import declare
 
@@ -52,7 +53,10 @@ class FileTable:
 
     @cached_property
     def inventory(self) -> Inventory:
-        return Inventory(self._lake.state(self._state, SeenFile), fingerprint(self._format, FORMAT))
+        """All days are read again once a forgotten account is let in again."""
+        returned = last_return(self._lake, self.table.source)
+        rules = fingerprint(self._format, FORMAT, returned) if returned else fingerprint(self._format, FORMAT)
+        return Inventory(self._lake.state(self._state, SeenFile), rules)
 
     def look(self) -> None:
         """Reads the files that have changed since the last look."""
@@ -110,10 +114,13 @@ class FileTable:
         yield from (Finding.of(Severity.FAILED, cause, table, "", some) for cause, some in by_cause.items())
 
     def _answer(self, days: list[date], rows: pa.Table) -> Answer:
-        names = self._names(days)
+        """A sheet may hold a forgotten account's rows, so while there are any, only the others' are archived."""
+        names, hashes = self._names(days), {day: self.inventory.on_offer(day) for day in days}
+        if self._forgotten:
+            return self._own_answer(hashes, rows.filter(pc.field("date").isin(pa.array(days, pa.date32()))))
         suffixes = {PurePosixPath(name).suffix.lower() for name in names}
         suffix = suffixes.pop() if len(suffixes) == 1 else ""
-        manifest = self._manifest({day: self.inventory.on_offer(day) for day in days}, names)
+        manifest = self._manifest(hashes, names)
         payloads = [self._contents[name].payload for name in names]
         return Answer(self.table, manifest, payloads, suffix if suffix[1:].isalnum() else "", [[rows]])
 
@@ -124,8 +131,10 @@ class FileTable:
             of_day, theirs = pc.field("date") == day, pc.field("account_id").isin(accounts)
             parts += [rows.filter(of_day & ~theirs), stored.filter(of_day & theirs)]
         hashes = {day: self.inventory.hash_without(day, accounts) for day, accounts in spoilt.items()}
-        payload = as_own_parquet(pa.concat_tables(parts))
-        return Answer(self.table, self._manifest(hashes, [self.settings.path]), [payload], ".parquet")
+        return self._own_answer(hashes, pa.concat_tables(parts))
+
+    def _own_answer(self, hashes: dict[date, str], rows: pa.Table) -> Answer:
+        return Answer(self.table, self._manifest(hashes, [OWN_NAME]), [as_own_parquet(rows)], ".parquet")
 
     def _manifest(self, hashes: dict[date, str], names: list[str]) -> Manifest:
         """It is accepted beforehand, so that a day whose rows were deleted is emptied and not held."""

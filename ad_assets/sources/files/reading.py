@@ -39,6 +39,8 @@ from ad_assets.spreadsheet import (
 
 SCHEMA = pa.schema((column.name, column.kind.arrow) for column in COLUMNS)
 _OWN = b"ad_assets.rows"
+OWN_NAME = "rows"
+"""A manifest gives this name to a payload that is no sheet. Its rows name their own files."""
 _FIELDS = {
     "date": Field("date", "date or month", required=True),
     "amount": Field("amount", "money", required=True, adds_up=True),

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 import pyarrow as pa
+from msgspec.structs import replace
 
 from ad_assets.engine.checks.rows import without_accounts
 from ad_assets.engine.events import Answer, Event
@@ -11,12 +12,15 @@ from ad_assets.engine.feeds import Feed
 from ad_assets.engine.group import Context
 from ad_assets.engine.source import Source, WorkItem
 from ad_assets.lake.archive import Manifest, Stream
+from ad_assets.lake.conform import stamp
 from ad_assets.lake.table import Table
 from ad_assets.sources.files.file_table import FileTable
 from ad_assets.sources.files.inventory import Inventory
-from ad_assets.sources.files.reading import Reading, as_own_parquet, read_archived
+from ad_assets.sources.files.reading import OWN_NAME, SCHEMA, Reading, as_own_parquet, read_archived
 from ad_assets.sources.files.settings import FileFormat, FilesSettings
 from ad_assets.sources.files.tables import feed
+
+_NAMES = dict.fromkeys(("network", "campaign", "file"), pa.scalar(None, pa.string()))
 
 
 class Files(Source):
@@ -55,23 +59,19 @@ class Files(Source):
 
     def fetch(self, work: Sequence[WorkItem], scratch: Path) -> Iterator[Event]:
         for item in work:
-            for event in self._own[item.table].fetch(item):
-                if self.forgotten and isinstance(event, Answer):
-                    payloads = [pa.BufferReader(each) for each in event.payloads]
-                    if redacted := self.redacted(event.table, event.manifest, payloads, scratch):
-                        event.payloads, event.suffix = redacted.payloads, ".parquet"
-                yield event
+            yield from self._own[item.table].fetch(item)
 
     def redacted(
         self, table: Table, manifest: Manifest, payloads: Iterable[pa.NativeFile], scratch: Path
     ) -> Answer | None:
-        """A sheet cannot be edited, so the other accounts' rows take its place, as Parquet."""
-        readings = list(_readings(manifest, payloads))
-        kept = [without_accounts(table, each.rows, self.forgotten) for each in readings]
-        has_bad_row = any(row.account in self.forgotten for each in readings for row in each.bad_rows)
-        if sum(map(len, kept)) == sum(len(each.rows) for each in readings) and not has_bad_row:
-            return None
-        return Answer(table, manifest, list(map(as_own_parquet, kept)))
+        """A sheet cannot be edited, and any of its tabs and columns may name an account. Parquet takes its place."""
+        kept = [without_accounts(table, each.rows, self.forgotten) for each in _readings(manifest, payloads)]
+        own = self._own.get(table)
+        if own and own.settings.columns.account and "account" not in manifest.facts["format"]["columns"]:
+            # It was read before the accounts were told apart, so its names may be anyone's.
+            kept = [stamp(rows.drop_columns(list(_NAMES)), _NAMES).select(SCHEMA.names) for rows in kept]
+        facts = manifest.facts | {"files": [OWN_NAME] * len(kept)}
+        return Answer(table, replace(manifest, facts=facts), list(map(as_own_parquet, kept))) if kept else None
 
     def decode(self, table: Table, manifest: Manifest, payloads: Iterable[pa.NativeFile]) -> Iterator[Stream]:
         """The days that a bad row spoils are not among the answer's."""

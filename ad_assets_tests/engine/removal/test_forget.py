@@ -150,8 +150,13 @@ def test_a_folder_of_the_archive_does_not_pass_for_a_source(site, key):
 def test_a_forgotten_import_leaves_the_days_as_they_were(site, world, database):
     def stored():
         project = site.project
-        assert_level(database, project.lake, [project.table("adx.revenue")])
-        queries = ("FROM adx.revenue", "FROM ads.revenue", "FROM ads.restatements WHERE table_name = 'adx.revenue'")
+        assert_level(database, project.lake, [project.table("adx.revenue"), project.table("ads.daily")])
+        queries = (
+            "FROM adx.revenue",
+            "FROM ads.revenue",
+            "FROM ads.daily",
+            "FROM ads.restatements WHERE table_name = 'adx.revenue'",
+        )
         ledgers = project.lake.ledgers(project.table("adx.revenue"))
         return [site.sql(f"{query} ORDER BY ALL") for query in queries], ledgers
 

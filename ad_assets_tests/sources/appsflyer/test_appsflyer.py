@@ -446,3 +446,15 @@ def test_a_wrong_source_says_what_belongs_there(site, source, cause):
 
     assert cause in messages
     assert "cost_etl/v1/" in messages
+
+
+def test_one_rebuild_brings_back_an_app_that_is_let_in_again(site, deliver):
+    rows = [row(ago(5), 100.0), row(ago(5), 200.0, app_id="id2")]
+    for report in ("geo", "summary"):
+        deliver(ago(1), 1, rows, report=report)
+    site.change(start_date=ago(5)).fetch()
+    site.cli("forget", "--account", "id2", "--yes")
+    site.cli("forget", "--account", "id2", "--allow-again")
+    site.cli("rebuild", "appsflyer")
+
+    assert (costs(site), troubled(site)) == ({str(ago(5)): 300}, {})
