@@ -15,7 +15,7 @@ __all__ = ["build_definitions", "read"]
 
 
 def read(table: str, start: date | str | None = None, end: date | str | None = None) -> "pandas.DataFrame":
-    """A table's rows from `start` to `end`, both included, with real dates and money as floats."""
+    """Returns a table's rows from `start` to `end`, both included, with real dates and money as floats."""
     from ad_assets.notebook import read
 
     return read(table, start, end)
@@ -24,7 +24,7 @@ def read(table: str, start: date | str | None = None, end: date | str | None = N
 def build_definitions(
     settings: "Settings | Path | str | None" = None, resources: Mapping[str, object] | None = None
 ) -> "dagster.Definitions":
-    """The assets, checks, jobs, sensors, schedules and resources, to merge into a Dagster project.
+    """Returns the assets, checks, jobs, sensors, schedules and resources, to merge into a Dagster project.
 
     `resources` replaces ours of the same keys.
     """

@@ -12,10 +12,10 @@ from pydantic import AfterValidator
 
 from ad_assets.errors import Problem
 
-_SHORTEST_SECRET = 6  # masking a shorter one would garble ordinary words
+_SHORTEST_SECRET = 6  # Masking a shorter one would garble ordinary words.
 _patterns = [
-    r"eyJ[\w-]+\.eyJ[\w.-]*",  # a signed assertion, which buys a token
-    r"(?<=\?)[\w-]+=[^\s\"')]+",  # the query of a signed link
+    r"eyJ[\w-]+\.eyJ[\w.-]*",  # This is a signed assertion, which buys a token.
+    r"(?<=\?)[\w-]+=[^\s\"')]+",  # This is the query of a signed link.
 ]
 _secrets: set[str] = set()
 
@@ -61,7 +61,7 @@ class Credentials:
         return secret
 
     def fields(self, reference: str, *required: str) -> dict[str, Any]:
-        """A secret that is a JSON object with the required keys."""
+        """Returns a secret that is a JSON object with the required keys."""
         try:
             fields = json.loads(self.text(reference))
         except ValueError:

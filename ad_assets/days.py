@@ -8,7 +8,7 @@ from ad_assets.errors import Problem
 
 DAY = timedelta(days=1)
 CURRENT = date.min
-"""The one "day" of a table that holds current state and has no partitions."""
+"""This is the one "day" of a table that holds current state and has no partitions."""
 
 
 def now() -> datetime:
@@ -31,7 +31,7 @@ def between(first: date, last: date) -> list[date]:
 
 
 def spans(days: Iterable[date], longest: int = 10**6, gap: int = 0) -> list[tuple[date, date]]:
-    """The fewest ranges of at most `longest` days that cover these, bridging up to `gap` other days."""
+    """Returns the fewest ranges of at most `longest` days that cover these, bridging up to `gap` other days."""
     found: list[tuple[date, date]] = []
     for day in sorted(days):
         if found and (day - found[-1][0]).days < longest and (day - found[-1][1]).days <= gap + 1:
@@ -49,7 +49,7 @@ def describe(days: Iterable[date]) -> str:
 
 
 def batched(rows: Mapping[date, int], most_rows: int, most_days: int) -> Iterator[list[date]]:
-    """The days in groups within both limits. A day that has more rows stands alone."""
+    """Returns the days in groups within both limits. A day that has more rows stands alone."""
     batch: list[date] = []
     size = 0
     for day, count in rows.items():
@@ -58,4 +58,5 @@ def batched(rows: Mapping[date, int], most_rows: int, most_days: int) -> Iterato
             batch, size = [], 0
         batch.append(day)
         size += count
-    yield from [batch] * bool(batch)
+    if batch:
+        yield batch

@@ -7,3 +7,7 @@ class Problem(Exception):
 
 class BadUsage(Problem):
     """The error for wrong settings or a wrong command line."""
+
+
+class Transient(Problem):
+    """A failure after which the same call may well work."""

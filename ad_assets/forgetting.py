@@ -24,11 +24,14 @@ if TYPE_CHECKING:
 
 @dataclass
 class Forgetting:
-    """The sources must know these accounts as `forgotten`, whether or not the lake lists them yet."""
+    """The removal of some accounts.
+
+    The sources must know them as `forgotten`, whether or not the lake lists them yet.
+    """
 
     accounts: Forgotten
     holdings: Mapping[Source, Sequence[Table]]
-    """The sources of these accounts, each with its tables."""
+    """These are the sources of these accounts, each with its tables."""
     models: Models
     postgres: "Postgres | None"
     client: str | None = None
@@ -72,6 +75,6 @@ class Forgetting:
         return +done
 
     def _reads_deliveries_again(self, source: Source, tables: Sequence[Table]) -> bool:
-        """Only those of a source that is in the settings, and only if it has held days."""
+        """Deliveries are read again only for a source that is in the settings and has held days."""
         reviews = (source.context.archive.reviews(table) for table in tables if table.is_delivered)
         return source in self.models.sources and any(each[""].hold for found in reviews for each in found.values())

@@ -4,14 +4,53 @@ boto3 reads the same variables. Importing this module takes a tenth of a second.
 """
 
 import re
-from typing import Any
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, NamedTuple
 
 import requests
 from requests.exceptions import SSLError
 from urllib3.exceptions import HTTPError
 
-FAILURES = (requests.RequestException, HTTPError)
-"""All that a request, or reading its body, can raise."""
+from ad_assets.errors import Problem, Transient
+
+LARGEST_ANSWER = 64 << 20
+"""This bounds one answer once it is unpacked. Ad Manager's fullest page is about a tenth of it."""
+
+
+class Reply(NamedTuple):
+    """One answer over HTTP, with the fields that google-auth expects."""
+
+    status: int
+    headers: Mapping[str, str]
+    data: bytes
+
+
+class Client(threading.local):
+    """Sends requests to one party, which messages call `name`. Each thread gets a session of its own."""
+
+    def __init__(self, name: str, timeout: float, setting: str = "endpoint") -> None:
+        self._name, self._timeout, self._setting, self._session = name, timeout, setting, Session()
+
+    def send(self, method: str, url: str, **options: Any) -> Reply:
+        with self.open(method, url, **options) as response:
+            data = response.raw.read(LARGEST_ANSWER + 1, decode_content=True)
+            if len(data) > LARGEST_ANSWER:
+                limit = f"over the limit of {LARGEST_ANSWER >> 20} MiB"
+                raise Problem(f"{self._name} sends an answer that is {limit}. Check the `{self._setting}` setting.")
+            response.raw.read(1, decode_content=True)  # This raises if the body was cut short.
+            return Reply(response.status_code, response.headers, data)
+
+    @contextmanager
+    def open(self, method: str, url: str, **options: Any) -> Iterator[requests.Response]:
+        """Leaves the body to the caller. A library's error is not quoted, since a URL can be a secret."""
+        try:
+            with self._session.request(method, url, timeout=self._timeout, stream=True, **options) as response:
+                yield response
+        except (requests.RequestException, HTTPError) as error:
+            cause = f"cannot be reached, or the connection broke ({type(error).__name__})"
+            raise Transient(f"{self._name} {cause}. {network_cure(error) or 'Check the network'}.") from None
 
 
 class Session(requests.Session):
@@ -19,10 +58,10 @@ class Session(requests.Session):
 
     def __init__(self) -> None:
         super().__init__()
-        self.auth = _login_of_the_url  # requests turns to .netrc only when it has no `auth`
+        self.auth = _login_of_the_url  # The requests library turns to .netrc only when it has no `auth`.
 
     def rebuild_auth(self, prepared_request: requests.PreparedRequest, response: requests.Response) -> None:
-        """After a redirect, where requests would turn to .netrc again."""
+        """Keeps requests from turning to .netrc after a redirect."""
         if self.should_strip_auth(str(response.request.url), str(prepared_request.url)):
             prepared_request.headers.pop("Authorization", None)
 
@@ -31,7 +70,7 @@ class Session(requests.Session):
             return super().send(request, **options)
         except requests.RequestException:
             raise
-        except OSError as error:  # the file of CAs is missing
+        except OSError as error:  # The file of CAs is missing.
             raise SSLError(error) from None
 
 
@@ -40,21 +79,9 @@ def _login_of_the_url(request: requests.PreparedRequest) -> requests.PreparedReq
     return request
 
 
-def read_body(response: requests.Response, largest: int) -> bytes | None:
-    """Of a request made with `stream=True`. None if it unpacks to more than `largest` bytes."""
-    body = response.raw.read(largest + 1, decode_content=True)
-    return None if len(body) > largest else body + response.raw.read(1, decode_content=True)  # raises if cut short
-
-
-def explain(error: BaseException) -> str:
-    """The cause and the cure, to follow a host's name. The error's text is left out, since a URL can be a secret."""
-    cure = network_cure(error) or "Check the network"
-    return f"cannot be reached, or the connection broke ({type(error).__name__}). {cure}"
-
-
 def network_cure(error: BaseException) -> str:
-    """For a failure of requests or boto3 that lies with a proxy or a certificate. Empty for any other."""
-    kind = type(error).__name__  # each library has classes of its own, and they are named alike
+    """Returns the cure for a failure that lies with a proxy or a certificate. It is empty for any other."""
+    kind = type(error).__name__  # Each library has classes of its own, and they are named alike.
     if "Proxy" in kind:
         return "Check HTTPS_PROXY, its login, and NO_PROXY"
     if kind == "SSLError" and re.search("certificate|no such file", str(error), re.IGNORECASE):

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 
 def is_interrupt(class_name: str) -> bool:
-    """Python's or Dagster's."""
+    """Tells whether this is Python's interrupt or Dagster's."""
     return class_name in ("KeyboardInterrupt", "DagsterExecutionInterruptedError")
 
 
@@ -15,7 +15,7 @@ def interrupts_restored() -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        if isinstance(error, RuntimeError) and str(error) == "Query interrupted":  # DuckDB keeps no cause
+        if isinstance(error, RuntimeError) and str(error) == "Query interrupted":  # DuckDB keeps no cause.
             raise KeyboardInterrupt from None
         cause = error.__context__
         while isinstance(cause, Exception):

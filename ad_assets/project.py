@@ -13,11 +13,11 @@ from typing import TYPE_CHECKING, Any, Self
 from ad_assets.credentials import Credentials
 from ad_assets.engine.checks.thresholds import Thresholds
 from ad_assets.engine.group import Context, TableGroup
-from ad_assets.engine.judging.notices import Notice
 from ad_assets.engine.planner import SyncRequest
 from ad_assets.engine.rebuild import rebuild
 from ad_assets.engine.run import Observer, Run
 from ad_assets.engine.source import Source
+from ad_assets.engine.status.notices import Notice
 from ad_assets.engine.sync import sync
 from ad_assets.errors import BadUsage
 from ad_assets.lake.forgotten import Forgotten, forgotten
@@ -39,7 +39,7 @@ if TYPE_CHECKING:
     from ad_assets.postgres.replica import Postgres
 
 AwsClients = Callable[..., Any]
-"""Called like `boto3.client`. Dagster runs pass dagster-aws's resources instead."""
+"""It is called like `boto3.client`. Dagster runs pass dagster-aws's resources instead."""
 
 
 def boto3_client(service: str, **options: str) -> Any:
@@ -92,7 +92,7 @@ def _check_source_names(settings: Settings) -> None:
 
 @dataclass
 class Project:
-    """Sources remember what they discover, so a project serves one command, run or tick."""
+    """The lake, the sources and Postgres for one command, run or tick. It serves only one, since sources remember."""
 
     settings: Settings
     context: Context
@@ -125,13 +125,13 @@ class Project:
 
     @property
     def holdings(self) -> dict[Source, Sequence[Table]]:
-        """Each source with its tables, also those that have left the settings and are still in the lake."""
+        """This maps each source to its tables, also those that have left the settings and are still in the lake."""
         retired = {each.source: each.declared_tables() for each in self.models.retired}
         return {source: source.declared_tables() for source in self.sources} | retired
 
     @property
     def tables(self) -> dict[str, Table]:
-        """All that can be read, also those that are switched off or have left the settings."""
+        """These are all the tables that can be read, also those that are switched off or have left the settings."""
         groups = (*self.groups.values(), *self.models.retired)
         return {table.name: table for group in groups for table in group.declared_tables()}
 
@@ -169,7 +169,7 @@ class Project:
         return self.tables[name]
 
     def select(self, names: Sequence[str], switched_off_too: bool = False) -> dict[TableGroup, list[Table]]:
-        """A name is a source's or a table's. No names means all."""
+        """Returns the tables that these names of sources and tables stand for. Without names, it returns all."""
         offered = {s: s.declared_tables() if switched_off_too else s.tables for s in self.groups.values()}
         known = [*self.groups, *(table.name for tables in offered.values() for table in tables)]
         for name in set(names) - set(known):
@@ -182,10 +182,10 @@ class Project:
 
     @contextmanager
     def run(self, group: TableGroup, observer: Observer | None = None, name: str = "") -> Iterator[Run]:
-        """With a scratch folder of this name, which is removed afterwards.
+        """Opens a run with a scratch folder of this name, which is removed afterwards.
 
-        `forget` lists its accounts before it removes their rows, and a run looks at that list after it has written.
-        So one of the two always sees the other, and no row comes back.
+        `forget` lists its accounts before it removes their rows, and a run looks at that list after it has written. So
+        one of the two always sees the other, and no row comes back.
         """
         self._claim.check()
         self.context.forgotten  # noqa: B018

@@ -9,14 +9,14 @@ from pyarrow import csv
 
 from ad_assets.credentials import SecretReference
 from ad_assets.days import now
-from ad_assets.engine.calls import LARGEST_ANSWER, Throttled, Transient, too_large
-from ad_assets.engine.events import Answer
+from ad_assets.engine.events import Answer, WorkItem
 from ad_assets.engine.feeds import AccountDetails, Feed
 from ad_assets.engine.group import Context
-from ad_assets.engine.jobs import ApiSettings
 from ad_assets.engine.policy import FetchPolicy, RollingPolicy
-from ad_assets.engine.source import Source, SourceSettings, WorkItem
-from ad_assets.errors import Problem
+from ad_assets.engine.reports.calls import Throttled
+from ad_assets.engine.reports.job import ApiSettings
+from ad_assets.engine.source import Source, SourceSettings
+from ad_assets.errors import Problem, Transient
 from ad_assets.lake.archive import Manifest, Scope, Stream
 from ad_assets.lake.conform import Rejected, stamp
 from ad_assets.lake.table import EXTRA, Check, Column, ColumnType, Table
@@ -66,43 +66,42 @@ class Response(NamedTuple):
 
 
 def get(settings: ApiSettings, subject: str, url: str, **options: Any) -> Response:
-    """An HTTP GET that is tried again while that may help. Messages name `subject`; `options` are requests's."""
+    """Makes an HTTP GET, and tries again while that may help. Messages name `subject`, and `options` go to requests."""
     from ad_assets import http
 
     def attempt() -> Response:
-        asked_at, timeout = now(), settings.request_timeout_seconds
-        try:
-            with http.Session() as session, session.get(url, timeout=timeout, stream=True, **options) as response:
-                status, headers, body = response.status_code, response.headers, http.read_body(response, LARGEST_ANSWER)
-        except http.FAILURES as error:
-            raise Transient(f"{subject} {http.explain(error)}.") from None
+        asked_at = now()
+        status, headers, body = http.Client(subject, settings.request_timeout_seconds).send("GET", url, **options)
         if status == 429:
             raise Throttled(f"{subject} is throttled. Try again later.", headers.get("Retry-After", ""))
         if 400 <= status < 500:
             raise Problem(f"{subject} is refused (HTTP {status}). Check the settings and the credentials.")
         if status != 200:
             raise Transient(f"{subject} has no answer (HTTP {status}). Try again later.")
-        if body is None:
-            raise too_large(subject)
         return Response(body, headers, asked_at)
 
     return settings.patiently(attempt)
 
 
-def read_csv(table: Table, payload: pa.NativeFile, **constants: object) -> Iterator[pa.Table]:
-    """Rows whose header has the table's column names, with `constants` as further columns.
+def read_csv(
+    table: Table, payload: pa.NativeFile, headers: Mapping[str, str] | None = None, **constants: object
+) -> Iterator[pa.Table]:
+    """Reads CSV into the table's columns, and adds `constants` as further columns.
 
-    All is read as text, so that no id loses a zero and no amount a digit.
+    `headers` maps the vendor's headers to the table's names, where they differ. All is read as text, so that no id
+    loses a zero and no amount a digit.
     """
-    as_text = csv.ConvertOptions(column_types=dict.fromkeys(table.by_name, pa.string()))
+    headers = headers or {}
+    as_text = csv.ConvertOptions(column_types=dict.fromkeys([*table.by_name, *headers], pa.string()))
     try:
         batches = csv.open_csv(
             payload, parse_options=csv.ParseOptions(newlines_in_values=True), convert_options=as_text
         )
-        present = {*batches.schema.names, *constants}
-        # Or a line of text in place of a report would pass for one without rows.
+        names = [headers.get(header, header) for header in batches.schema.names]
+        present = {*names, *constants}
+        # Otherwise a line of text in place of a report would pass for one without rows.
         if missing := [column.name for column in table.columns if column.required and column.name not in present]:
             raise Rejected(Check.HEADER, f"the required column {', '.join(missing)} is missing")
-        yield from (stamp(pa.table(batch), constants) for batch in batches)
+        yield from (stamp(pa.table(batch).rename_columns(names), constants) for batch in batches)
     except pa.ArrowInvalid as error:
         raise Rejected(Check.HEADER, f"it is not sound CSV ({error})") from None

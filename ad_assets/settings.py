@@ -97,7 +97,7 @@ class Settings(BaseSettings, ModelSettings):
 
     @classmethod
     def load(cls, path: Path | str | None = None) -> Self:
-        """From this file, the one that `AD_ASSETS_CONFIG` names, or `ad_assets.toml` in the working folder."""
+        """Reads this file, the one that `AD_ASSETS_CONFIG` names, or `ad_assets.toml` in the working folder."""
         path = Path(path or settings_path()).absolute()
         try:
             keys = tomllib.loads(path.read_text("utf-8-sig"))
@@ -138,12 +138,12 @@ class Settings(BaseSettings, ModelSettings):
 
     @property
     def file(self) -> Path | None:
-        """The one that was loaded."""
+        """The settings were loaded from this file."""
         return self._file
 
     @property
     def root(self) -> Path:
-        """Where relative paths start."""
+        """Relative paths start here."""
         return self._root
 
     @property
@@ -152,7 +152,7 @@ class Settings(BaseSettings, ModelSettings):
 
     @property
     def sections(self) -> dict[str, SourceSettings]:
-        """Of the sources that are on."""
+        """These are the sections of the sources that are on."""
         given = self.__pydantic_extra__
         return {name: given[name] for name in registry.installed() if name in given}
 
@@ -162,7 +162,7 @@ def settings_path() -> Path:
 
 
 def overrides() -> dict[str, Any]:
-    """What the `AD_ASSETS_` variables say, as the file's keys would."""
+    """Returns what the `AD_ASSETS_` variables say, as the file's keys would."""
     variables = [variable.lower() for variable in os.environ]
     sections: dict[str, Any] = {
         name: (registry.plugin(name).settings | None, None)
@@ -188,7 +188,7 @@ def _section_class(name: str) -> type[BaseModel] | None:
 
 
 def _explain(error: ErrorDetails) -> str:
-    """Without the value, which may be a secret in the wrong place."""
+    """Words an error without its value, which may be a secret in the wrong place."""
     key = ".".join(map(str, error["loc"]))
     if error["type"] == "missing":
         return f"{key} is required. Add it"

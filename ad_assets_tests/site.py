@@ -15,7 +15,7 @@ from typer.testing import CliRunner
 from ad_assets.cli.app import app
 from ad_assets.days import DAY, between, today
 from ad_assets.engine.planner import SyncRequest
-from ad_assets.engine.survey import Survey
+from ad_assets.engine.status.survey import Survey
 from ad_assets.lake.findings import Severity
 from ad_assets.project import Project
 

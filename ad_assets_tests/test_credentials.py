@@ -21,7 +21,7 @@ def test_aws_secret_is_resolved_and_from_then_on_masked(credentials, s3_server, 
 
 
 def test_a_vendors_token_is_masked_though_it_was_never_read():
-    for client in ("amazon.transport", "adx.client"):
+    for client in ("amazon.api.transport", "adx.client"):
         import_module(f"ad_assets.sources.{client}")
     assert scrub("got Atza|one, 'Atzr%7Ctwo' and ya29.three for Atzenbrugg") == "got *** '***' and *** for Atzenbrugg"
 

@@ -16,7 +16,7 @@ from ad_assets.sandbox.amazon.reports_v3 import Configuration, Order, ReportsV3
 from ad_assets.sandbox.messages import Request, Response
 from ad_assets.sandbox.world import Profile
 from ad_assets.sources.amazon.catalogue import report_types
-from ad_assets.sources.amazon.v3 import LONGEST_REPORT_DAYS
+from ad_assets.sources.amazon.reports.v3 import LONGEST_REPORT_DAYS
 from benchmarks.cache import cached
 
 _render = ReportsV3._file

@@ -18,7 +18,7 @@ from ad_assets.project import Project
 from ad_assets.settings import Settings
 from ad_assets.sources import registry
 from ad_assets.sources.amazon.catalogue import ReportType, report_types, snake_case
-from ad_assets.sources.amazon.entities import SNAPSHOTS
+from ad_assets.sources.amazon.entities.tables import SNAPSHOTS
 
 NOTICE = "<!-- Written by docs/generate.py. Change that or the code, then run `make docs`. -->"
 

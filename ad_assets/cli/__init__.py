@@ -10,15 +10,15 @@ from contextlib import suppress
 
 
 def main() -> None:
-    gc.set_threshold(50_000)  # by default, Dagster's import alone sets off hundreds of collections
+    gc.set_threshold(50_000)  # By default, Dagster's import alone sets off hundreds of collections.
     from ad_assets.cli.app import app
 
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # an ASCII terminal cannot show "Crème"
+        sys.stdout.reconfigure(errors="backslashreplace")  # An ASCII terminal cannot show "Crème".
     # A shell's background job starts deaf to SIGINT, and Dagster gives SIGTERM the same handler after each run.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
-    if logging.lastResort:  # SQLAlchemy logs the traceback of an interrupt that comes while it closes a connection
+    if logging.lastResort:  # SQLAlchemy logs the traceback of an interrupt that comes while it closes a connection.
         logging.lastResort.addFilter(lambda record: not (record.exc_info and record.exc_info[0] is KeyboardInterrupt))
     try:
         app()

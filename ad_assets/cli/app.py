@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from ad_assets.cli.commands import database, finance, history, inspecting, loading, removal, setup
+from ad_assets.cli.commands import COMMANDS
 from ad_assets.cli.output import say
 from ad_assets.errors import BadUsage, Problem
 from ad_assets.interrupts import interrupts_restored
@@ -26,7 +26,7 @@ app = typer.Typer(
     help="Google AdX revenue, AppsFlyer cost and Amazon Ads as checked daily partitions.",
     no_args_is_help=True,
     add_completion=False,
-    pretty_exceptions_enable=False,  # it would print local variables, and so secrets
+    pretty_exceptions_enable=False,  # Typer would print local variables, and with them secrets.
     rich_markup_mode=None,
 )
 
@@ -46,6 +46,5 @@ def _options(
     pass
 
 
-for group in (setup, loading, inspecting, finance, history, removal, database):
-    for name, command in group.COMMANDS.items():
-        app.command(name)(command)
+for name, command in COMMANDS.items():
+    app.command(name)(command)

@@ -1,4 +1,4 @@
-"""`close`: freezes a month and writes its workbook, or shows what has changed since."""
+"""The command `close` freezes a month and writes its workbook, or shows what has changed since."""
 
 from collections.abc import Mapping, Sequence
 from datetime import date
@@ -13,6 +13,7 @@ from ad_assets.close.cents import rounded
 from ad_assets.close.changes import compare
 from ad_assets.close.lines import MEASURES, Line
 from ad_assets.close.month import Month
+from ad_assets.engine.group import look_for_changes
 from ad_assets.errors import BadUsage, Problem
 from ad_assets.lake.findings import listed
 from ad_assets.lake.query import View, sql
@@ -116,12 +117,9 @@ def _difference(month: Month, before: Line, after: Line) -> str:
 
 
 def _look_at_sources(project: Project) -> None:
-    """As `status` does, so that a day whose sheet was edited since the last sync is not frozen as complete."""
-    for source in project.sources:
-        try:
-            source.discover_recent()
-        except Problem as problem:
-            say(f"{source.name}: {problem}", "warning", "bold yellow")
+    """Looks for changes as `status` does, so that a day whose sheet was edited is not frozen as complete."""
+    for failure in look_for_changes(project.sources):
+        say(failure, "warning", "bold yellow")
 
 
 def _update_models(project: Project) -> int:

@@ -1,4 +1,4 @@
-"""`demo`: the production path, against the sandbox."""
+"""The command `demo` runs the real product against the sandbox."""
 
 import os
 import shutil
@@ -26,7 +26,7 @@ from ad_assets.settings import FILE_NAME, FILE_VARIABLE
 FOLDER = Path(".ad_assets_demo")
 _MARKER = "SIMULATED"
 _DAYS = 30
-_DAYS_ON_THE_PAGE = 14  # so that there is a period before it
+_DAYS_ON_THE_PAGE = 14  # This leaves a period before it to compare with.
 _QUESTION = """\
 SELECT client, round(sum(spend)) AS spend, round(sum(sales)) AS sales, round(100 * sum(spend) / sum(sales), 1) AS acos
 FROM ads.spend WHERE client IS NOT NULL GROUP BY client ORDER BY client"""
@@ -53,7 +53,7 @@ def _run(folder: Path, with_ui: bool, port: int) -> int:
     # None of the user's own settings may lead simulated data into a real lake, database or instance.
     for name in [name for name in os.environ if name.upper().startswith("AD_ASSETS_") or name == "DAGSTER_HOME"]:
         del os.environ[name]
-    os.environ["no_proxy"] = "127.0.0.1"  # the simulated vendors are on this machine
+    os.environ["no_proxy"] = "127.0.0.1"  # The simulated vendors are on this machine.
     say(f"All data is simulated, by vendors on this machine. It is kept in {FOLDER}/.", "demo", "bold cyan")
     with demo_sandbox(folder / "vendors") as sandbox:
         start = today() - _DAYS * DAY

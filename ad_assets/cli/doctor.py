@@ -1,4 +1,4 @@
-"""`doctor`."""
+"""The command `doctor` tries every credential, bucket and database."""
 
 import os
 import shutil
@@ -15,7 +15,7 @@ from rich.text import Text
 
 from ad_assets.cli.output import console, plain
 from ad_assets.credentials import scrub
-from ad_assets.engine.jobs import ApiSettings
+from ad_assets.engine.reports.job import ApiSettings
 from ad_assets.errors import Problem
 from ad_assets.lake.scratch import scratch_folder
 from ad_assets.lake.storage import ABSENT, Changed, Storage
@@ -24,11 +24,11 @@ from ad_assets.settings import Settings
 
 _PATIENCE_SECONDS = 20
 _SILENCE_SECONDS = 10
-_TRIAL_BYTES = 600 << 10  # more than the first request to a bucket brings
+_TRIAL_BYTES = 600 << 10  # This is more than the first request to a bucket brings.
 
 
 def doctor() -> int:
-    """All is tried at once, so that the waits for silent servers overlap."""
+    """Tries everything at once, so that the waits for silent servers overlap."""
     attempts = list(_attempts(open_impatiently(Settings.load())))
     pool, deadline = ThreadPoolExecutor(len(attempts)), time.monotonic() + _PATIENCE_SECONDS
     answers = [(subject, pool.submit(attempt)) for subject, attempt in attempts]
@@ -45,7 +45,7 @@ def doctor() -> int:
 
 
 def open_impatiently(settings: Settings) -> Project:
-    """Someone is waiting for the answer."""
+    """Opens the project with short timeouts, since someone is waiting for the answer."""
     brisk = {"poll_seconds": 0.1, "request_timeout_seconds": _SILENCE_SECONDS}
     sections = {
         name: each.model_copy(update=brisk) for name, each in settings.sections.items() if isinstance(each, ApiSettings)
@@ -70,14 +70,14 @@ def _attempts(project: Project) -> Iterator[tuple[str, Callable[[], str]]]:
     for group in project.groups.values():
         try:
             yield from group.diagnose()
-        except Problem as problem:  # it holds up no other line
+        except Problem as problem:  # One failure holds up no other line.
             yield group.label, partial(_fail, problem)
     if webhook := project.settings.webhook:
         yield "Alerts", partial(_check_webhook, project, webhook)
 
 
 def try_conditional_puts(storage: Storage) -> str:
-    """Every call that a run makes: put, list, read in ranges, miss and delete."""
+    """Tries every call that a run makes: put, list, read in ranges, miss and delete."""
     key, content = f"state/doctor-{uuid.uuid4().hex}", os.urandom(_TRIAL_BYTES)
     outdated = storage.put(key, b"first", expect=ABSENT)
     try:

@@ -1,4 +1,4 @@
-"""`forget`: what will go, the question, the work and the receipt."""
+"""The command `forget` shows what will go, asks, deletes it and prints a receipt."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -61,7 +61,7 @@ def forget_accounts(client: str | None, account: str | None, dry_run: bool, yes:
             receipt = project.forgetting(accounts, client).clear(run.scratch, summary.findings)
         places = _finish(instance, project, summary)
     places = [place for source in forgetting.holdings for place in source.out_of_reach()] + places
-    heading = f"Forgotten: {', '.join(map(':'.join, pairs))}. Only these ids are kept, so that no run fetches them."
+    heading = f"Forgotten: {', '.join(map(':'.join, pairs))}. Each id is remembered, so that no sync fetches it again."
     return _report(summary, heading, receipt, places)
 
 
@@ -105,7 +105,7 @@ def forget_table(name: str, dry_run: bool, yes: bool) -> int:
         )
         if name == source:
             lake.clear_state([], [f"{source}/", f"jobs/{source}/"])
-        update_models(instance, project, summary)  # so that no view of ours rests on them
+        update_models(instance, project, summary)  # After this, no view of ours rests on them.
         if project.postgres:
             receipt.update(f"in Postgres: {line}" for line in project.postgres.forget_tables(names))
         places = _finish(instance, project, summary)

@@ -1,4 +1,4 @@
-"""`import`."""
+"""The command `import` previews files that the user already has, and then loads them."""
 
 import dataclasses
 from collections import Counter, defaultdict
@@ -12,10 +12,10 @@ from ad_assets.days import describe
 from ad_assets.engine.importing import Effect, ImportedDay, Preview
 from ad_assets.engine.imports.archived import list_imports
 from ad_assets.engine.imports.file import ImportFile, ImportOptions, unknown_account
-from ad_assets.engine.outcomes import Outcome
-from ad_assets.engine.questions import Question
 from ad_assets.engine.source import Source
 from ad_assets.engine.states import DayStatus
+from ad_assets.engine.status.describe import Question
+from ad_assets.engine.status.outcomes import Outcome
 from ad_assets.errors import BadUsage, Problem
 from ad_assets.lake.findings import Finding, Severity
 from ad_assets.lake.ledger import sum_totals
@@ -76,14 +76,14 @@ def print_imports(name: str | None) -> None:
 
 
 class _Errors(Summary):
-    """The preview has told the totals and the doubts already."""
+    """Prints only errors, since the preview has told the totals and the doubts already."""
 
     def finished(self, days: Sequence[Outcome]) -> None:
         pass
 
 
 def _load(project: Project, preview: Preview, summary: Summary) -> None:
-    from ad_assets.cli.sync import update_models  # Dagster is slow to import
+    from ad_assets.cli.sync import update_models  # Dagster is slow to import.
     from ad_assets.orchestration.commands import load_and_record
     from ad_assets.orchestration.instance import open_instance
 
@@ -106,7 +106,7 @@ def _print_months(preview: Preview) -> None:
 
 
 def _warnings(preview: Preview) -> Iterator[str]:
-    """The same with and without --dry-run."""
+    """Yields the same warnings with and without --dry-run."""
     for file in dict.fromkeys(each.file for each in preview.days):
         yield from (f"{file.name}: {warning}" for warning in dict.fromkeys(file.warnings))
     if outranked := {each.day for each in preview.days if each.effect is Effect.OUTRANKED}:
@@ -124,7 +124,7 @@ def _warnings(preview: Preview) -> Iterator[str]:
 
 
 def _missing_rates(project: Project, preview: Preview) -> list[str]:
-    """What `ads.*` would say after a real run."""
+    """Returns what `ads.*` would say of missing rates after a real run."""
     inputs = dataclasses.replace(project.models.inputs, rates=project.models.inputs.rates.live())
     days = (each for each in preview.days if each.is_loaded and each.day >= project.settings.start_date)
     wanted = {(each.day, code) for each in days for code in each.offered.totals if code != inputs.currency}

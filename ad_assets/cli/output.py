@@ -20,7 +20,7 @@ def plain(value: object) -> str:
 
 
 def say(message: object, label: str = "", style: str = "") -> None:
-    """To standard error."""
+    """Prints a message to standard error."""
     text = Text.assemble((f"{label}: ", style) if label else "", plain(message))
     Console(stderr=True, soft_wrap=True).print(text)
 

@@ -1,4 +1,4 @@
-"""`prune`."""
+"""The command `prune` deletes the archived answers that no stored day rests on."""
 
 from collections import Counter
 

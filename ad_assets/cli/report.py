@@ -1,4 +1,4 @@
-"""`report`: one HTML page with charts."""
+"""The command `report` writes one HTML page with charts."""
 
 from datetime import date
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""`sql`."""
+"""The command `sql` runs a query over the lake, and prints a table, CSV or JSON."""
 
 import csv
 import io
@@ -31,9 +31,9 @@ def read_query(argument: str | None, file: Path | None) -> str:
             content = file.read_bytes()
         elif argument == "-":
             content = sys.stdin.buffer.read()
-        else:  # in an ASCII locale, Python has kept the bytes of "Crème" as surrogates
+        else:  # In an ASCII locale, Python has kept the bytes of "Crème" as surrogates.
             content = str(argument).encode(errors="surrogateescape")
-        query = content.decode(json.detect_encoding(content))  # Windows's editors and PowerShell write UTF-16
+        query = content.decode(json.detect_encoding(content))  # Windows's editors and PowerShell write UTF-16.
     except OSError as error:
         raise BadUsage(f"{origin} cannot be read: {error.strerror}. Check the path.") from None
     except UnicodeDecodeError:
@@ -46,7 +46,7 @@ def read_query(argument: str | None, file: Path | None) -> str:
 def run_query(query: str, output: str, project: Project | None = None) -> None:
     project = project or Project.open()
     if output != "table" and isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")  # it is data, which no locale may garble
+        sys.stdout.reconfigure(encoding="utf-8")  # This is data, which no locale may garble.
     views = {name: View(table) for name, table in project.tables.items()}
     with stream(project.lake, query, views) as (schema, batches):
         rows = (row for batch in batches for row in zip(*(each.to_pylist() for each in batch.columns), strict=True))
@@ -73,7 +73,7 @@ def _csv(schema: pa.Schema, rows: Iterator[tuple]) -> None:
 
 def _json(schema: pa.Schema, rows: Iterator[tuple]) -> None:
     names: list[str] = []
-    for name in schema.names:  # a join can give two columns one name
+    for name in schema.names:  # A join can give two columns one name.
         names.append(name if name not in names else f"{name}_{len(names) + 1}")
     sys.stdout.write("[")
     for position, row in enumerate(rows):

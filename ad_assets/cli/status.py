@@ -1,4 +1,4 @@
-"""`status`: a strip of days for each table, and what needs attention."""
+"""The command `status` prints a strip of days for each table, and what needs attention."""
 
 import shutil
 import textwrap
@@ -10,13 +10,15 @@ from functools import cache, cached_property
 
 from rich.text import Text
 
-from ad_assets.cli.causes import causes
 from ad_assets.cli.output import console, plain
 from ad_assets.days import CURRENT, DAY, describe, spans, today
-from ad_assets.engine.group import TableGroup
+from ad_assets.engine.events import WorkItem
+from ad_assets.engine.group import TableGroup, look_for_changes
+from ad_assets.engine.planner import SyncRequest, plan
 from ad_assets.engine.states import DayStatus, Standing, State
-from ad_assets.engine.survey import Survey, survey_of
-from ad_assets.engine.upkeep import neglect
+from ad_assets.engine.status.describe import causes
+from ad_assets.engine.status.survey import Survey, survey_of
+from ad_assets.engine.status.upkeep import neglect
 from ad_assets.errors import Problem
 from ad_assets.lake.table import Table
 from ad_assets.project import Project
@@ -33,7 +35,7 @@ _MOST_LISTED, _MOST_NOTICES = 3, 10
 
 @dataclass
 class _Row:
-    """Of one table, or of several that stand alike."""
+    """The strip of one table, or of several that stand alike."""
 
     states: dict[date, frozenset[State]]
     stored: int
@@ -63,17 +65,15 @@ def _worst(states: frozenset[State]) -> State:
 
 
 def status(names: Sequence[str]) -> bool:
-    """True if anything needs attention. Without names, many tables that stand alike share a line."""
+    """Prints the status, and returns whether anything needs attention.
+
+    Without names, tables that stand alike share a line.
+    """
     project = Project.open()
     project.lake.read_only = True
     rows: list[_Row] = []
-    troubles: list[str] = []
     selected = project.select(names)
-    for group in (group for group in selected if group is not project.models):
-        try:
-            group.discover_recent()
-        except Problem as problem:
-            troubles.append(f"{group.name}: {problem}")
+    troubles = look_for_changes(group for group in selected if group is not project.models)
     with project.lake.reading_once([table for group in selected for table in group.surveyed_tables()]):
         by_group = {
             group: [_row(survey_of(group, table)) for table in tables if not table.sql]
@@ -81,9 +81,9 @@ def status(names: Sequence[str]) -> bool:
         }
         troubles += [trouble for group in selected for trouble in group.troubles()]
         troubles += filter(None, (neglect(group, tables) for group, tables in selected.items()))
-        remarks = [line for group in selected for line in group.status_lines()] + _notices(project, selected)
+        remarks = [line for group in selected for line in group.status_lines(_due(group))] + _notices(project, selected)
     for group, found in by_group.items():
-        whole = len(selected[group]) == len(group.tables)  # a single report may well be off at the vendor
+        whole = len(selected[group]) == len(group.tables)  # A single report may well be off at the vendor.
         if found and whole and all(each.worst(day) is State.UNAVAILABLE for each in found for day in each.states):
             troubles.append(f"{group.name} offers no day at all. Run `ad-assets doctor`.")
         rows += found if names else _merged(found)
@@ -96,6 +96,11 @@ def status(names: Sequence[str]) -> bool:
     if troubles and any(len(row.names) > 1 for row in rows):
         print("\n`ad-assets status SOURCE` gives each table a line of its own.")
     return bool(troubles)
+
+
+def _due(group: TableGroup) -> Iterator[WorkItem]:
+    """It plans only if the group asks for the work."""
+    yield from plan(group, group.tables, SyncRequest(group.tables))
 
 
 def _notices(project: Project, groups: Iterable[TableGroup]) -> list[str]:
@@ -138,7 +143,7 @@ def _merged(rows: list[_Row]) -> list[_Row]:
 
 
 def _label(names: Sequence[str]) -> str:
-    """A few by name. More are counted, with the words that they share: `4 amazon snapshot tables`."""
+    """Names a few tables. More are counted, with the words that they share: `4 amazon snapshot tables`."""
     if len(names) <= _MOST_LISTED:
         return ", ".join(names)
     first, *others = (name.replace(".", "_").split("_") for name in names)
@@ -175,7 +180,10 @@ def _mark(state: State) -> Text:
 
 
 def _troubles(rows: list[_Row]) -> Iterator[str]:
-    """One paragraph for each state, however many tables it touches. Held and doubtful days are settled together."""
+    """Yields one paragraph for each state, however many tables it touches.
+
+    Held and doubtful days are settled together.
+    """
     troubled = [each for row in rows for each in row.troubled]
     for state in (state for state in State if state.needs_attention):
         tables: dict[tuple[str, str], list[str]] = defaultdict(list)
@@ -204,7 +212,7 @@ def _briefly(days: list[date]) -> str:
 
 
 def _wrapped(line: str, indent: str) -> str:
-    if line.lstrip().startswith("ad-assets "):  # so that it can be copied
+    if line.lstrip().startswith("ad-assets "):  # A command is not wrapped, so that it can be copied.
         return indent + line
     return textwrap.fill(
         line,

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from datetime import date
 from decimal import Decimal
 
-from ad_assets.cli.causes import causes
 from ad_assets.cli.output import print_table, say
 from ad_assets.days import CURRENT
-from ad_assets.engine.outcomes import Outcome
-from ad_assets.engine.states import DayStatus, Standing, State
+from ad_assets.engine.states import IN_QUESTION, DayStatus, Standing, State
+from ad_assets.engine.status.describe import causes
+from ad_assets.engine.status.outcomes import Outcome
 from ad_assets.lake.dayfile import DayFile
 from ad_assets.lake.findings import Severity, summarize
 from ad_assets.lake.ledger import Totals
@@ -83,8 +83,8 @@ class Summary(Listener):
             print_table(header, rows, numeric=("days", "tables", "rows"))
 
     def print(self) -> int:
-        """The findings. Returns the exit status."""
-        for states in ([State.LOST], [State.HELD, State.DOUBTFUL]):
+        """Prints the findings, and returns the exit status."""
+        for states in ({State.LOST}, IN_QUESTION):
             why = list(causes([(table, status) for table, status in self._statuses() if status.state in states]))
             if len(why) > _CAUSES_SHOWN:
                 why[_CAUSES_SHOWN:] = ["`ad-assets status` shows more."]
@@ -127,11 +127,11 @@ def _totals(project: Project, days: Mapping[AccountKey, set[date]]) -> dict[Acco
 
 
 def money(table: Table, totals: Totals) -> str:
-    """The table's first total in each currency."""
+    """Returns the table's first total in each currency."""
     return _amounts(table.totals[0], {c: sums[table.totals[0]] for c, sums in totals.items()}) if table.totals else ""
 
 
 def _amounts(name: str, by_currency: Mapping[str, Decimal | int | None]) -> str:
     amounts = [f"{amount:,.2f} {code}" for code, amount in sorted(by_currency.items()) if amount is not None]
-    more = f" and {len(amounts) - _CURRENCIES_SHOWN} more" * (len(amounts) > _CURRENCIES_SHOWN)
+    more = f" and {len(amounts) - _CURRENCIES_SHOWN} more" if len(amounts) > _CURRENCIES_SHOWN else ""
     return f"{name} {', '.join(amounts[:_CURRENCIES_SHOWN])}{more}" if amounts else ""

@@ -1,8 +1,7 @@
-"""`sync` and `rebuild`."""
+"""The command `sync` fetches what is due, or given days again, and then updates `ads.*`."""
 
 from collections.abc import Sequence
 from datetime import date
-from functools import partial
 from typing import Any
 
 import dagster as dg
@@ -12,12 +11,10 @@ from ad_assets.cli.summary import Summary
 from ad_assets.days import between, today
 from ad_assets.engine.group import TableGroup
 from ad_assets.engine.planner import SyncRequest
-from ad_assets.engine.source import Source
 from ad_assets.errors import BadUsage
 from ad_assets.lake.table import Table
 from ad_assets.orchestration import commands
 from ad_assets.orchestration.alerts import open_instance_and_alert
-from ad_assets.orchestration.instance import open_instance
 from ad_assets.orchestration.resources import dagster_aws_client
 from ad_assets.project import Project
 
@@ -56,47 +53,17 @@ def sync(
     return summary.print()
 
 
-def rebuild(names: Sequence[str], first: date | None, last: date | None) -> int:
-    project, summary = Project.open(), Summary()
-    first, last = _ordered(first or date.min, last or date.max)
-    retired = _retired(project, names)
-    gone = {name for tables in retired.values() for each in tables for name in (each.name, each.source)}
-    others = [name for name in names if name in project.groups or name not in gone]
-    selected = project.select(others, switched_off_too=True) if others or not names else {}
-    with open_instance(project) as instance:
-        for source, tables in retired.items():  # Dagster no longer knows them.
-            with project.run(source, summary) as run:
-                project.rebuild(run, tables, first, last)
-            summary.findings += run.findings
-        # The models follow whatever comes back.
-        for group, tables in (selected | {project.models: list(project.models.tables)}).items():
-            work = partial(project.rebuild, tables=tables, first=first, last=last)
-            commands.load_and_record(instance, project, group, summary, work)
-    summary.print_accounts(project.afresh())
-    return summary.print()
-
-
 def update_models(instance: dg.DagsterInstance, project: Project, summary: Summary) -> None:
-    """Also after a source has failed, wherever their inputs have changed."""
+    """Recomputes the `ads.*` days whose inputs have changed, even after a source has failed."""
     if not summary.misused:
         afresh = project.afresh()
         commands.sync(instance, afresh, afresh.models, SyncRequest(afresh.models.tables), summary)
 
 
-def _retired(project: Project, names: Sequence[str]) -> dict[Source, list[Table]]:
-    """Returns the tables that have left the settings. A vendor's bucket is read for them only if they are named."""
-
-    def is_wanted(table: Table) -> bool:
-        return table.name in names or table.source in names or not (names or table.is_delivered)
-
-    found = {each.source: list(filter(is_wanted, each.declared_tables())) for each in project.models.retired}
-    return {source: tables for source, tables in found.items() if tables}
-
-
 def _of_accounts(
     selected: dict[TableGroup, list[Table]], names: Sequence[str], accounts: Sequence[str]
 ) -> dict[TableGroup, list[Table]]:
-    """The tables of the sources that know these accounts. If none does, of all that might."""
+    """Returns the tables of the sources that know these accounts. If none does, it returns those of all that might."""
     offered = {group: own for group, tables in selected.items() if (own := [t for t in tables if t.account])}
     if not offered:
         raise BadUsage("None of these tables has accounts. Leave out --account and --profile, or name another table.")
@@ -113,11 +80,11 @@ def _days(project: Project, first: date | None, last: date | None) -> list[date]
         raise BadUsage(f"{first or last} is before start_date, {start}. Move start_date back in the settings first.")
     if (first or start) > today():
         raise BadUsage(f"{first or start} is in the future. The last partition is {today()}, in UTC.")
-    first, last = _ordered(first or start, last or today())
+    first, last = ordered(first or start, last or today())
     return between(first, min(last, today()))
 
 
-def _ordered(first: date, last: date) -> tuple[date, date]:
+def ordered(first: date, last: date) -> tuple[date, date]:
     if first > last:
         raise BadUsage(f"--from {first} is after --to {last}. Swap them.")
     return first, last

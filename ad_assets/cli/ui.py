@@ -1,4 +1,4 @@
-"""`ui`."""
+"""The command `ui` runs Dagster's web server and daemon, and stops them cleanly."""
 
 import os
 import signal
@@ -25,21 +25,21 @@ def ui(port: int, open_browser: bool = False, host: str = _LOOPBACK) -> int:
     check_port(port, host)
     with open_instance(project):
         home = project.settings.home_folder
-    # Under the same location name as `dg dev` and workspace.yaml, so that all share the sensors' state.
+    # The location has the same name as under `dg dev` and workspace.yaml, so that all share the sensors' state.
     workspace = home / "workspace.yaml"
     workspace.write_text(
         "load_from:\n- python_module: {module_name: ad_assets.definitions, location_name: ad_assets}\n"
     )
     command = [sys.executable, "-m", "dagster", "dev", "-w", str(workspace), "-h", host, "-p", str(port)]
-    signal.signal(signal.SIGHUP, signal.default_int_handler)  # a closed terminal stops Dagster too
-    with TemporaryDirectory() as temporary:  # Dagster never removes its sockets
+    signal.signal(signal.SIGHUP, signal.default_int_handler)  # A closed terminal stops Dagster too.
+    with TemporaryDirectory() as temporary:  # Dagster never removes its sockets.
         environment = os.environ | {
             "DAGSTER_HOME": str(home),
             FILE_VARIABLE: str(settings_path().absolute()),
             "PYTHONWARNINGS": "ignore:Function `dev_command`",
             "TMPDIR": temporary,
         }
-        # In a group of its own, so that its processes get their signals from us, in order.
+        # Dagster gets a process group of its own, so that its processes get their signals from us, in order.
         dagster = subprocess.Popen(
             [*command, "--log-level", "warning"],
             env=environment,
@@ -50,12 +50,12 @@ def ui(port: int, open_browser: bool = False, host: str = _LOOPBACK) -> int:
             status = _watch(dagster, host, port, open_browser)
         finally:
             _stop(dagster)
-    with open_instance(project):  # which clears up after any run that had to be killed
+    with open_instance(project):  # Opening the instance clears up after any run that had to be killed.
         return status
 
 
 def _watch(dagster: subprocess.Popen, host: str, port: int, open_browser: bool) -> int:
-    """Until Dagster ends, or the user wants it to."""
+    """Waits until Dagster ends, or the user wants it to."""
     address = f"http://{host}:{port}/assets"
     try:
         while not _is_taken(host, port):
@@ -66,13 +66,13 @@ def _watch(dagster: subprocess.Popen, host: str, port: int, open_browser: bool) 
             webbrowser.open(address)
         return dagster.wait() and 1
     except KeyboardInterrupt:
-        with suppress(OSError):  # the terminal may be gone
+        with suppress(OSError):  # The terminal may be gone.
             say("Stopping Dagster.")
         return 0
 
 
 def _stop(dagster: subprocess.Popen) -> None:
-    """The daemon first, so that it launches no more runs. A second Ctrl-C kills them all at once."""
+    """Stops the daemon first, so that it launches no more runs. A second Ctrl-C kills all processes at once."""
     with suppress(subprocess.TimeoutExpired, KeyboardInterrupt):
         dagster.send_signal(signal.SIGINT)
         dagster.wait(_STOP_SECONDS)
@@ -84,7 +84,7 @@ def _stop(dagster: subprocess.Popen) -> None:
 def _end_group(leader: subprocess.Popen, number: int) -> None:
     """Signals its processes, and gives them time to go."""
     deadline = time.monotonic() + _GROUP_SECONDS
-    with suppress(ProcessLookupError, PermissionError):  # nobody is left; macOS gives the second for zombies
+    with suppress(ProcessLookupError, PermissionError):  # Nobody is left. For zombies, macOS raises the second error.
         os.killpg(leader.pid, number)
         leader.wait()
         while time.monotonic() < deadline:

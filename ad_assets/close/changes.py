@@ -19,12 +19,12 @@ CAUSES = {
 
 @dataclass
 class Changes:
-    """In cents. Each line's causes add up to its `change`, and the lines to the totals."""
+    """The changes in cents. Each line's causes add up to its `change`, and the lines to the totals."""
 
     totals: list[Line]
-    """One for each measure, also with `closed` and `latest`."""
+    """There is one for each measure, which also has `closed` and `latest`."""
     lines: list[Line]
-    """One for each campaign or site and measure that has changed: spend first, and the largest first."""
+    """There is one for each campaign or site and measure that has changed. Spend comes first, and the largest first."""
 
 
 def compare(lake: Lake, closed: pa.Table, latest: pa.Table) -> Changes:

@@ -23,7 +23,7 @@ def query_text(name: str) -> str:
 
 
 def query(lake: Lake, name: str, parameters: Mapping[str, object] | None = None, **frames: pa.Table) -> pa.Table:
-    """Over rows in memory."""
+    """Runs one of this package's queries over rows in memory."""
     return sql(lake, macros() + query_text(name), {}, parameters, frames)
 
 
@@ -39,7 +39,7 @@ def in_cents(rows: pa.Table, levels: Sequence[str] = ()) -> list[Line]:
 
 
 def subtotals(lines: Sequence[Line], keys: Sequence[str]) -> list[Line]:
-    """Of lines that are sorted by these keys. A measure that none of a group has stays empty."""
+    """Sums lines that are sorted by these keys. A measure that none of a group has stays empty."""
     sums = []
     for values, group in groupby(lines, lambda line: [line[key] for key in keys]):
         members = list(group)

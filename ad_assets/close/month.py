@@ -86,7 +86,7 @@ class Month:
         return sorted(map(" ".join, then ^ closes.accounts_in(rows.filter(self._is_own(rows)))))
 
     def latest(self, currency: str) -> tuple[pa.Table, str]:
-        """The rows that a close would freeze now, and what its incomplete days wait for."""
+        """Returns the rows that a close would freeze now, and what its incomplete days wait for."""
         selection = self._selection(currency)
         rows = self._rows(selection, {}, CLOSES.schema.empty_table())
         self._require_rates(rows)
@@ -158,7 +158,7 @@ class Month:
         return before.rows
 
     def _in_client_currency(self, own: pa.Table, rows: pa.Table) -> pa.Table:
-        """That is the currency which the client had at its last close, or else today's."""
+        """Converts the rows to the currency that the client had at its last close, or else to today's."""
         if not own.num_rows:
             return own
         project, named = self.project, rows.filter(pc.field("client").isin([self.client]))
@@ -177,7 +177,7 @@ class Month:
         return query(project.lake, "in_client_currency", parameters, closed=own, rates=rates)
 
     def _rows(self, selection: Selection, currencies: Mapping[str, str], frozen: pa.Table) -> pa.Table:
-        """Of the accounts that are not frozen yet. `currencies` are the clients' own."""
+        """Computes the rows of the accounts that are not frozen yet. `currencies` are the clients' own."""
         others = set(currencies.values()) - {selection.currency}
         names = pa.schema({"client": pa.string(), "currency": pa.string()})
         rows = selection.query(

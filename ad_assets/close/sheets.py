@@ -13,13 +13,13 @@ from xlsxwriter.utility import xl_range
 from ad_assets.close.lines import Line
 from ad_assets.errors import Problem
 
-_MOST_LINES = 1_000_000  # a sheet has 1,048,576 rows
+_MOST_LINES = 1_000_000  # A sheet has 1,048,576 rows.
 _WIDEST_COLUMN = 50
 _MONEY = {"num_format": "#,##0.00"}
 _TOTAL = {"bold": True, "top": 1}
 _HEADING = {"bold": True, "bottom": 1, "bg_color": "#E9EDF2", "text_wrap": True, "valign": "bottom"}
 _STYLES: dict[object, dict[str, Any]] = {
-    str: {"num_format": "@"},  # so that it stays text when someone edits the cell
+    str: {"num_format": "@"},  # This format keeps it text when someone edits the cell.
     date: {"num_format": "yyyy-mm-dd", "align": "left"},
     float: {"num_format": "0.000000####"},
     Decimal: _MONEY,
@@ -40,7 +40,7 @@ class Block:
 
 
 @dataclass
-class Sheet:
+class Tab:
     """Its tables lie one below another, under any notes. The first note is the title."""
 
     name: str
@@ -48,7 +48,7 @@ class Sheet:
     notes: Sequence[str] = field(default_factory=list)
 
 
-def to_xlsx(sheets: Sequence[Sheet]) -> bytes:
+def to_xlsx(sheets: Sequence[Tab]) -> bytes:
     content = BytesIO()
     with Workbook(content, {"in_memory": True}) as book:
         styles = {name: book.add_format(style) for name, style in _STYLES.items()}
@@ -62,7 +62,7 @@ class _SheetWriter:
         self._cells, self._styles = worksheet, styles
         self._widths: dict[int, int] = {}
 
-    def write(self, sheet: Sheet) -> None:
+    def write(self, sheet: Tab) -> None:
         for row, note in enumerate(sheet.notes):
             self._cells.write_string(row, 0, note, self._styles[str if row else "title"])
         top = len(sheet.notes) + 1 if sheet.notes else 0
@@ -92,7 +92,7 @@ class _SheetWriter:
                     self._cells.write_string(row, column, value, self._styles[str])
                 elif value is not None:
                     self._cells.write(row, column, value, self._styles[type(value)])
-            if key in block.summed:  # SUBTOTAL follows the reader's filter
+            if key in block.summed:  # SUBTOTAL follows the reader's filter.
                 formula = f"=SUBTOTAL(9,{xl_range(top + 1, column, last, column)})"
                 self._cells.write_formula(last + 1, column, formula, self._styles["total"], sum(filter(None, values)))
             elif block.summed:

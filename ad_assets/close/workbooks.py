@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 
 from ad_assets.close.changes import CAUSES, Changes
 from ad_assets.close.lines import ACCOUNT, MEASURES, in_cents, query, subtotals
-from ad_assets.close.sheets import Block, Sheet, to_xlsx
+from ad_assets.close.sheets import Block, Tab, to_xlsx
 from ad_assets.days import describe
 from ad_assets.lake.lake import Lake
 
@@ -42,21 +42,21 @@ def of_close(lake: Lake, title: str, closed: pa.Table) -> bytes:
     by_day = in_cents(query(lake, "rates", closed=closed))
     return to_xlsx(
         [
-            Sheet("Summary", summary, notes),
-            Sheet(
+            Tab("Summary", summary, notes),
+            Tab(
                 "Detail", [Block(_CAMPAIGN | {"original_currency": "Currency"} | _ORIGINALS | amounts, detail, summed)]
             ),
-            Sheet("Rates", [Block(_RATE | _ORIGINALS | amounts, by_day, summed)]),
+            Tab("Rates", [Block(_RATE | _ORIGINALS | amounts, by_day, summed)]),
         ]
     )
 
 
 def of_changes(title: str, closed: pa.Table, changes: Changes) -> bytes:
-    summary = Sheet("Summary", [Block(CHANGE_IN_TOTAL, changes.totals)], [title, *_circumstances(closed)])
-    # A sheet for each measure, as spend and revenue have no common total.
+    summary = Tab("Summary", [Block(CHANGE_IN_TOTAL, changes.totals)], [title, *_circumstances(closed)])
+    # Each measure gets a sheet, since spend and revenue have no common total.
     by_measure = {name: [line for line in changes.lines if line["measure"] == name] for name in MEASURES.values()}
     detail = [
-        Sheet(name, [Block(_CAMPAIGN | CHANGE, lines, list(CHANGE))]) for name, lines in by_measure.items() if lines
+        Tab(name, [Block(_CAMPAIGN | CHANGE, lines, list(CHANGE))]) for name, lines in by_measure.items() if lines
     ]
     return to_xlsx([summary, *detail])
 

@@ -37,7 +37,10 @@ FEED_COLUMNS: dict[Kind, dict[str, str]] = {
     "search_terms": _breakdown("search_term target_id target match_type"),
     "changes": _columns("entity entity_id name campaign_id") | {"fields": "text[]", "field_values": "text[]"},
 }
-"""What a feed of each kind can give, and the SQL types. Only `spend` and `revenue` add money: the others cut it up."""
+"""This is what a feed of each kind can give, and the SQL types.
+
+Only `spend` and `revenue` add money: the others cut it up.
+"""
 
 
 class Frame(NamedTuple):
@@ -48,7 +51,7 @@ class Frame(NamedTuple):
     """Each changes whenever the day's rows do. It is called on every plan, so it must be cheap."""
     rows: Callable[[Sequence[date]], pa.Table]
     tables: Sequence[Table] = ()
-    """Those that it is made from."""
+    """The frame is made from these tables."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,20 +61,27 @@ class Feed:
     kind: Kind
     table: Table
     columns: Mapping[str, str] = field(default_factory=dict)
-    """SQL expressions, by the names in `FEED_COLUMNS`. Any other is the table's column of that name, or null."""
+    """These are SQL expressions, by the names in `FEED_COLUMNS`.
+
+    Any other is the table's column of that name, or null.
+    """
     where: str = "true"
     reads: Sequence[Table] = ()
-    """Other tables whose rows of the same day the SQL looks at."""
+    """These are other tables whose rows of the same day the SQL looks at."""
     frames: Sequence[Frame] = ()
     holds: str = ""
-    """A name for this money. Another source's rows that give it as `copy_of` are left out while this feed has it.
+    """This names the money.
 
-    Where the copy is clearly larger, its `trust` says which is right: `original` or `copy`.
+    Another source's rows that give it as `copy_of` are left out while this feed has it. Where the copy is clearly
+    larger, its `trust` says which is right: `original` or `copy`.
     """
     note: str = ""
-    """What a reader of the report should know of these figures."""
+    """This is what a reader of the report should know of these figures."""
     when_larger: str = ""
-    """The trouble of a copy that is clearly larger and has no `trust`. It may name the `{amount}` and `{days}`."""
+    """This is the trouble of a copy that is clearly larger and has no `trust`.
+
+    It may name the `{amount}` and `{days}`.
+    """
 
     def __post_init__(self) -> None:
         known, subject = FEED_COLUMNS.get(self.kind, {}), f"The {self.kind} feed of {self.table.name}"
@@ -91,7 +101,7 @@ class Feed:
 
     @property
     def given(self) -> dict[str, str]:
-        """The SQL of each column that it fills."""
+        """This maps each column that the feed fills to its SQL."""
         table = self.table
         own = {name: name for name in FEED_COLUMNS[self.kind]} | {"currency": table.currency}
         own["account_id"] = table.account or table.owner or "account_id"
@@ -99,7 +109,7 @@ class Feed:
 
 
 def sql_text(value: str) -> str:
-    """As a literal in SQL."""
+    """Quotes the text as a literal in SQL."""
     return "'" + value.replace("'", "''") + "'"
 
 

@@ -9,13 +9,14 @@ from functools import cached_property
 from ad_assets.credentials import Credentials
 from ad_assets.days import between, today
 from ad_assets.engine.checks.thresholds import Thresholds
+from ad_assets.engine.events import WorkItem
 from ad_assets.engine.policy import FetchPolicy
+from ad_assets.errors import Problem
 from ad_assets.lake.archive import Archive
 from ad_assets.lake.forgotten import Forgotten, forgotten
 from ad_assets.lake.lake import Lake
 from ad_assets.lake.storage import Storage
-from ad_assets.lake.table import Table
-from ad_assets.lake.views import ViewSchema
+from ad_assets.lake.table import Table, ViewSchema
 from ad_assets.sections import S3Settings
 
 
@@ -50,9 +51,9 @@ class TableGroup(ABC):
 
     name: str
     label: str
-    """As people write it."""
+    """This is the name as people write it."""
     tables: Sequence[Table]
-    """Those that the settings switch on."""
+    """The settings switch these tables on."""
 
     def __init__(self, context: Context) -> None:
         self.context, self.lake = context, context.lake
@@ -60,27 +61,27 @@ class TableGroup(ABC):
 
     @property
     def forgotten(self) -> set[str]:
-        """The accounts that `forget` has removed. They are not planned, and their rows are not stored."""
+        """These are the accounts that `forget` has removed. They are not planned, and their rows are not stored."""
         return self.context.forgotten.get(self.name, set())
 
     @abstractmethod
     def policies(self, table: Table) -> Iterable[FetchPolicy]:
-        """One for each account. It asks no vendor, so that `status` works offline."""
+        """Returns one policy for each account. It asks no vendor, so that `status` works offline."""
 
     def policies_in_force(self, table: Table) -> Iterable[FetchPolicy]:
         """A table that is switched off has none, so its days survey as `ended`."""
         return self.policies(table) if table in self.tables else ()
 
     def days(self) -> list[date]:
-        """Those that are kept up to date."""
+        """Returns the days that are kept up to date."""
         return self.context.days()
 
     def witnesses(self, table: Table) -> Sequence[Table]:
-        """The other tables that hold the same money, the most trusted first."""
+        """Returns the other tables that hold the same money, the most trusted first."""
         return ()
 
     def may_lack(self, table: Table, network: str) -> bool:
-        """Whether the vendor is known to leave this whole network out of the table."""
+        """Tells whether the vendor is known to leave this whole network out of the table."""
         return False
 
     def account_ids(self, tables: Iterable[Table]) -> set[str]:
@@ -95,31 +96,45 @@ class TableGroup(ABC):
             self._discovered = True
 
     def discover_recent(self) -> None:  # noqa: B027
-        """As much of `discover` as a sensor's tick can afford."""
+        """Does as much of `discover` as a sensor's tick can afford."""
 
     def troubles(self) -> Iterable[str]:
-        """What needs attention besides its days' states, each with its cure. `status` and the alerts tell it."""
+        """Returns what needs attention besides the days' states, each with its cure.
+
+        `status` and the alerts tell it.
+        """
         return ()
 
-    def status_lines(self) -> Iterable[str]:
-        """What else `status` should say, such as how far behind a queue is."""
+    def status_lines(self, due: Iterable[WorkItem]) -> Iterable[str]:
+        """Returns what else `status` should say, such as how long the work that is due will take."""
         return ()
 
     def declared_tables(self) -> Sequence[Table]:
-        """Also those that are switched off: what is stored of them can still be read."""
+        """Returns all tables, also those that are switched off, since what is stored of them can still be read."""
         return self.tables
 
     def surveyed_tables(self) -> Sequence[Table]:
-        """Those whose files the planner looks at."""
+        """Returns the tables whose files the planner looks at."""
         return self.tables
 
     def schedules(self) -> dict[str, Sequence[Table]]:
-        """By name: tables that are read again on a schedule. Without any, a sensor watches for new data."""
+        """Names each schedule, with the tables that it reads again. Without any, a sensor watches for new data."""
         return {self.name: self.tables}
 
     def view_schemas(self) -> Sequence[ViewSchema]:
         return ()
 
     def diagnose(self) -> Iterable[tuple[str, Callable[[], str]]]:
-        """For `doctor`: what to try, and a call that says what it found or raises a `Problem`."""
+        """Returns what `doctor` is to try: a subject, and a call that says what it found or raises a `Problem`."""
         return ()
+
+
+def look_for_changes(groups: Iterable[TableGroup]) -> list[str]:
+    """Has each group look for new deliveries and edited files. Returns a line for each that cannot."""
+    failures = []
+    for group in groups:
+        try:
+            group.discover_recent()
+        except Problem as problem:
+            failures.append(f"{group.name}: {problem}")
+    return failures

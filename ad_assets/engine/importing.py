@@ -4,26 +4,24 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from enum import StrEnum
-from itertools import combinations
+from itertools import chain, combinations
 from pathlib import Path
 
 from ad_assets.days import describe, now, today
-from ad_assets.engine.events import Event, Progress
+from ad_assets.engine.events import Event, Progress, Recall
 from ad_assets.engine.imports.file import ImportFile
 from ad_assets.engine.imports.offers import Offer, offers
 from ad_assets.engine.imports.split import AccountRows, split_by_account
-from ad_assets.engine.judging.doubts import evidence_if
-from ad_assets.engine.merge import Published
-from ad_assets.engine.pending import Repair
 from ad_assets.engine.policy import FetchPolicy
-from ad_assets.engine.precedence import AccountFacts, decide_state
 from ad_assets.engine.run import Run, Trial
 from ad_assets.engine.source import Source
 from ad_assets.engine.stages import run_stages
 from ad_assets.engine.states import DayStatus
+from ad_assets.engine.status.decide import AccountFacts, decide_state
+from ad_assets.engine.status.evidence import evidence_if
 from ad_assets.errors import BadUsage, Problem
 from ad_assets.lake.archive import Reviews
-from ad_assets.lake.ledger import Entry, Rank, Review, Word
+from ad_assets.lake.ledger import Entry, Published, Rank, Review, Word
 from ad_assets.lake.storage import StorageDown
 from ad_assets.lake.table import Table
 
@@ -121,7 +119,7 @@ class Preview:
             self._accept()
 
     def load(self, run: Run) -> None:
-        """Only the days that change, so that a second import of a file archives nothing."""
+        """Loads only the days that change, so that a second import of a file archives nothing."""
 
         def answers() -> Iterator[Event]:
             loaded = {(each.account, each.day) for each in self.days if each.is_loaded}
@@ -135,7 +133,7 @@ class Preview:
         self._run_stages(run, answers())
 
     def statuses(self) -> Iterator[DayStatus]:
-        """How the files' days would stand beside all other evidence."""
+        """Yields how the files' days would stand beside all other evidence."""
         source, table = self.source, self.table
         ledgers = {day: dict(ledger) for day, ledger in source.lake.ledgers(table, damaged={}).items()}
         days = [each for each in self.days if each.effect is not Effect.OUTRANKED]
@@ -157,7 +155,7 @@ class Preview:
         if problems := self._try_out():
             for file, problem in problems.items():
                 self._leave_out(file, problem)
-            self._offer()  # the other files have other neighbours now
+            self._offer()  # The other files have other neighbours now.
 
     def _accept(self) -> None:
         in_question = (each for each in self.statuses() if each.is_in_question)
@@ -190,9 +188,7 @@ class Preview:
         return problems
 
     def _run_stages(self, run: Run, answers: Iterable[Event]) -> None:
-        if self._acceptances:
-            run.repairs[self.table] = Repair({}, self._acceptances, {})
-        run_stages(run, [self.table], answers)
+        run_stages(run, [self.table], chain([Recall(self.table, reviews=self._acceptances)], answers))
 
     def _leave_out_overlaps(self) -> None:
         overlapping = set()

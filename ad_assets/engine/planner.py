@@ -1,4 +1,4 @@
-"""The one planner: which days of which accounts a run is to fetch."""
+"""Decides which days of which accounts a run is to fetch."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from datetime import date
 
 from ad_assets.days import now
+from ad_assets.engine.events import WorkItem
 from ad_assets.engine.group import TableGroup
-from ad_assets.engine.judging.statements import MADE_WITHIN
-from ad_assets.engine.precedence import can_confirm
-from ad_assets.engine.source import WorkItem
 from ad_assets.engine.states import DayStatus, State
-from ad_assets.engine.survey import Survey, survey_of
+from ad_assets.engine.status.decide import can_confirm
+from ad_assets.engine.status.survey import Survey, survey_of
+from ad_assets.engine.status.witnesses import MADE_WITHIN
 from ad_assets.errors import BadUsage
 from ad_assets.lake.findings import listed
 from ad_assets.lake.table import Table
@@ -23,13 +23,13 @@ class SyncRequest:
 
     tables: Sequence[Table]
     days: Sequence[date] | None = None
-    """These are fetched again. Without them, what is due is."""
+    """These days are fetched again. With `None`, whatever is due is fetched."""
     accounts: Collection[str] = ()
     accept_empty: bool = False
     accept_figures: bool = False
     keep_stored: bool = False
     shown: str = ""
-    """The mark of the figures that the person saw. Others are not accepted."""
+    """This is the mark of the figures that the person saw. Others are not accepted."""
 
     def __post_init__(self) -> None:
         if self.keep_stored and (self.accept_figures or self.accept_empty):
@@ -50,14 +50,17 @@ class SyncRequest:
         return self.accept_empty and is_empty and self.covers(table, status.account)
 
 
-def plan(group: TableGroup, tables: Sequence[Table], request: SyncRequest) -> list[WorkItem]:
-    """For each table, the soonest to expire first."""
+def plan(
+    group: TableGroup, tables: Sequence[Table], request: SyncRequest, left_over: Sequence[WorkItem] = ()
+) -> list[WorkItem]:
+    """Returns the work table by table, the soonest to expire first. `left_over` is added, whether or not it is due."""
     surveys = {table: survey_of(group, table) for table in tables}
     wanted: dict[Table, list[DayStatus]] = defaultdict(list)
     for table, survey in surveys.items():
         statuses = survey.open_statuses() if request.days is None else survey.statuses(request.days)
         chosen = [s for s in statuses if s.fetchable and (s.due or request.days is not None)]
         wanted[table] += (chosen := [status for status in chosen if request.covers(table, status.account)])
+        wanted[table] += _of_items(survey, [item for item in left_over if item.table is table])
         witness = witness_to_fetch(group, table, chosen) if request.days is None else None
         if witness in surveys:
             wanted[witness] += _late_for(surveys[witness], list(filter(_is_suspect, chosen)))
@@ -66,7 +69,7 @@ def plan(group: TableGroup, tables: Sequence[Table], request: SyncRequest) -> li
 
 
 def plan_confirmations(group: TableGroup, done: Sequence[WorkItem], request: SyncRequest) -> list[WorkItem]:
-    """A long range is cut into requests, and a run of empty days may turn out to end just at a cut."""
+    """Plans one more request where an empty day and its neighbour came in different reports."""
     work: list[WorkItem] = []
     for table in dict.fromkeys(item.table for item in done if item.table.money and not item.table.confirms_alone):
         survey, fetched = survey_of(group, table), {i.account: set(i.days) for i in done if i.table is table}
@@ -82,7 +85,7 @@ def plan_confirmations(group: TableGroup, done: Sequence[WorkItem], request: Syn
 
 
 def witness_to_fetch(group: TableGroup, table: Table, due: Iterable[DayStatus]) -> Table | None:
-    """A day that is asked for out of turn would otherwise get an answer that nothing checks."""
+    """Returns the witness to fetch along with a held, doubtful or failed day, so that its next answer is checked."""
     is_wanted = not table.is_delivered and any(map(_is_suspect, due))
     return next(iter(group.witnesses(table)), None) if is_wanted else None
 
@@ -92,7 +95,7 @@ def _is_suspect(status: DayStatus) -> bool:
 
 
 def _work(survey: Survey, wanted: Iterable[DayStatus], request: SyncRequest) -> Iterator[WorkItem]:
-    """An empty day that is to be confirmed is asked for together with the day next to it."""
+    """Yields an item for each account. An empty day that is to be confirmed brings the day next to it."""
     by_account: dict[str, list[DayStatus]] = defaultdict(list)
     for status in wanted:
         by_account[status.account].append(status)
@@ -103,11 +106,18 @@ def _work(survey: Survey, wanted: Iterable[DayStatus], request: SyncRequest) -> 
         yield WorkItem(survey.table, policy, sorted(days), request.accept_empty, sorted(edges))
 
 
+def _of_items(survey: Survey, items: Sequence[WorkItem]) -> list[DayStatus]:
+    return _fetchable(survey, {(day, item.account) for item in items for day in item.days})
+
+
+def _fetchable(survey: Survey, wanted: set[tuple[date, str]]) -> list[DayStatus]:
+    statuses = survey.statuses(sorted({day for day, _ in wanted})) if wanted else ()
+    return [status for status in statuses if status.fetchable and (status.day, status.account) in wanted]
+
+
 def _late_for(witness: Survey, suspect: Sequence[DayStatus]) -> Iterator[DayStatus]:
-    wanted = {(status.day, status.account) for status in suspect}
-    for status in witness.statuses(sorted({day for day, _ in wanted})):
-        is_late = status.entry is None or now() - status.entry.fetched_at > MADE_WITHIN / 2
-        if status.fetchable and is_late and (status.day, status.account) in wanted:
+    for status in _fetchable(witness, {(status.day, status.account) for status in suspect}):
+        if status.entry is None or now() - status.entry.fetched_at > MADE_WITHIN / 2:
             yield status
 
 
@@ -123,13 +133,3 @@ def check_accounts(group: TableGroup, request: SyncRequest) -> None:
             f"{', '.join(sorted(unknown))} is not among the accounts that have these tables switched on: "
             f"{', '.join(sorted(known)) or 'there are none'}."
         )
-
-
-def in_order(tables: Sequence[Table]) -> list[list[Table]]:
-    """In rounds, so that each table comes after those that it is made from."""
-    waiting, rounds = list(tables), []
-    while waiting:
-        names = {table.name for table in waiting}
-        rounds.append([table for table in waiting if names.isdisjoint(table.inputs)])
-        waiting = [table for table in waiting if table not in rounds[-1]]
-    return rounds

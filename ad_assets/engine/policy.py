@@ -1,6 +1,6 @@
 """When a vendor serves an account's days, and when they are read again."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from typing import ClassVar
 
@@ -19,7 +19,7 @@ class FetchPolicy:
 
     account: str = ""
     input_hash: str = ""
-    """A hash of the settings that an answer depends on. A day stored under another is outdated."""
+    """This is a hash of the settings that an answer depends on. A day stored under another is outdated."""
     placeholder: bool = field(default=False, kw_only=True)
     """It stands for accounts that are not known yet, so that no day passes for complete without them."""
     why_lost: str = field(default="", kw_only=True)
@@ -28,50 +28,50 @@ class FetchPolicy:
 
     @property
     def last_close(self) -> datetime:
-        """When the newest day became ripe."""
+        """This is when the newest day became ripe."""
         return datetime.min.replace(tzinfo=UTC)
 
     def absence(self, day: date) -> State | None:
-        """Why the day cannot be fetched, if so: pending, expired, undelivered, unavailable, ended or lost."""
+        """Returns why the day cannot be fetched, if so: pending, expired, undelivered, unavailable, ended or lost."""
         return None
 
     def ripe(self, day: date) -> bool:
-        """Worth fetching unasked."""
+        """Tells whether the day is worth fetching unasked."""
         return True
 
     def on_offer(self, day: date) -> str:
-        """Changes when the vendor is known to have something new, so that a retry need not wait."""
+        """Returns a value that changes when the vendor has something new, so that a retry need not wait."""
         return self.input_hash
 
     def outdated(self, day: date, entry: Entry) -> bool:
         return entry.input_hash not in ("", self.input_hash)
 
     def only_awaited(self, day: date, entry: Entry) -> set[str]:
-        """In a table that stores all accounts together, the day is whole but for these, if it names any."""
+        """In a table that stores all accounts together, returns those for which alone the day is not whole."""
         return set()
 
     def stale(self, day: date, entry: Entry) -> bool:
-        """The re-read rule."""
+        """Tells whether the stored day is to be read again."""
         return False
 
     def overdue(self, day: date, entry: Entry) -> bool:
-        """It was stale already when the grace began."""
+        """Tells whether the day was stale already when the grace began."""
         return False
 
     def open_from(self, moment: datetime) -> date:
-        """The first day that has not ended at this moment."""
+        """Returns the first day that has not ended at this moment."""
         return moment.date()
 
     def rank(self, day: date) -> Rank:
-        """Of an answer fetched now."""
+        """Returns the rank of an answer that is fetched now."""
         return Rank.VENDOR
 
     def expires(self, day: date) -> date:
-        """The last date on which the day can be fetched in full."""
+        """Returns the last date on which the day can be fetched in full."""
         return date.max
 
     def settled(self, day: date) -> bool:
-        """The vendor will not restate it."""
+        """Tells whether the vendor has stopped restating the day."""
         return False
 
 
@@ -82,12 +82,10 @@ class RollingPolicy(FetchPolicy):
     zone: tzinfo = UTC
     retention_days: int = 36_500
     delay: timedelta = timedelta(0)
-    """From local midnight until the vendor has most of the day that ended."""
-    moment: datetime = field(default_factory=now)
+    """After local midnight, the vendor takes this long to have most of the day that ended."""
+    moment: datetime = field(default_factory=now, repr=False)
     restated_days: int = field(default=1, kw_only=True)
     """A day is read again on each of so many days after it. The first of these reads is that of the whole day."""
-    has_outlook: ClassVar[bool] = False
-    """`outlook` is known to cover all of the class's rules. Only then are the states of its days cached."""
 
     def __post_init__(self) -> None:
         self.today = self.moment.astimezone(self.zone).date()
@@ -101,23 +99,12 @@ class RollingPolicy(FetchPolicy):
         return self.opening(self.reporting_day)
 
     @property
-    def rules(self) -> str:
-        """All of it that does not change with time."""
-        return repr([(each.name, getattr(self, each.name)) for each in fields(self) if each.name != "moment"])
-
-    @property
-    def calendar(self) -> str:
-        """Policies that share it have the same `outlook`."""
-        return repr(vars(self) | {"moment": self.moment.date(), "account": "", "input_hash": ""})
-
-    def outlook(self, day: date, today: date) -> tuple:
-        """All that it says of a day and that changes with time. A day's states are cached for as long as this stays."""
-        rereads = (self.last_reread(day, up_to) for up_to in (self.reporting_day, self.reporting_day - GRACE))
-        is_expiring = self.expires(day) - today <= EXPIRING_WITHIN
-        return self.absence(day), self.ripe(day), self.rank(day), self.settled(day), is_expiring, *rereads
+    def final_after(self) -> timedelta | None:
+        """A day that is older than this is never read again. It is None unless a subclass promises that."""
+        return None
 
     def last_reread(self, day: date, up_to: date) -> date:
-        """The latest local date, up to the given one, on which the day was to be read again.
+        """Returns the latest local date, up to the given one, on which the day was to be read again.
 
         A re-read that an outage missed stays due, so no day is left with early figures for good.
         """

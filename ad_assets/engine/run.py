@@ -9,11 +9,9 @@ from threading import Event
 from typing import TYPE_CHECKING
 
 from ad_assets.engine.group import TableGroup
-from ad_assets.engine.merge import Published
-from ad_assets.engine.outcomes import Outcome, outcomes
-from ad_assets.engine.pending import Repair
+from ad_assets.engine.status.outcomes import Outcome, outcomes
 from ad_assets.lake.findings import Finding, Severity
-from ad_assets.lake.ledger import digests
+from ad_assets.lake.ledger import Published
 from ad_assets.lake.table import Table
 
 if TYPE_CHECKING:
@@ -27,7 +25,7 @@ class Observer:
         pass
 
     def published(self, table: Table, days: dict[date, Published]) -> None:
-        """Each day's ledger before and after, as soon as the lake has them."""
+        """Hears of each day's ledger before and after, as soon as the lake has them."""
 
     def finished_early(self, days: Sequence[Outcome], cancelled: Event) -> None:
         """A table is whole in the lake and in Postgres while others are awaited. This is called on another thread."""
@@ -55,13 +53,11 @@ class Run:
     """All is decoded, checked and decided, and nothing is written."""
     findings: list[Finding] = field(default_factory=list)
     touched: dict[Table, set[date]] = field(default_factory=lambda: defaultdict(set))
-    """The days that were tried, or for which an answer passed, whether or not it won."""
+    """These are the days that were tried, or for which an answer passed, whether or not it won."""
     changed: dict[Table, set[date]] = field(default_factory=lambda: defaultdict(set))
-    """Those whose rows are new or other than before."""
+    """On these days the rows are new, or other than before."""
     answered: dict[Table, set[str]] = field(default_factory=lambda: defaultdict(set))
-    """The accounts for which an answer passed."""
-    repairs: dict[Table, Repair] = field(default_factory=dict)
-    """For the tables that are being restored from the archive."""
+    """These are the accounts for which an answer passed."""
 
     def report(
         self,
@@ -76,9 +72,9 @@ class Run:
     def note_published(self, table: Table, days: dict[date, Published]) -> None:
         if days:
             self.touched[table].update(days)
-            self.changed[table].update(d for d, each in days.items() if digests(each.before) != digests(each.after))
+            self.changed[table].update(day for day, each in days.items() if each.has_other_rows)
             self.observer.published(table, days)
 
     def outcomes(self, table: Table, days: Collection[date] | None = None) -> list[Outcome]:
-        """Of these days, or of those that were touched."""
+        """Returns the outcomes of these days, or of those that were touched."""
         return outcomes(self.group, table, self.touched[table] if days is None else days, self.findings)

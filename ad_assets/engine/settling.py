@@ -9,12 +9,12 @@ from ad_assets.days import describe, now
 from ad_assets.engine.events import Event
 from ad_assets.engine.group import TableGroup
 from ad_assets.engine.planner import SyncRequest
-from ad_assets.engine.questions import TableStatus, mark_of, questions
 from ad_assets.engine.rebuild import archived_answers
 from ad_assets.engine.run import Run
 from ad_assets.engine.source import Source
 from ad_assets.engine.states import DayStatus
-from ad_assets.engine.survey import survey_of
+from ad_assets.engine.status.describe import TableStatus, mark_of, questions
+from ad_assets.engine.status.survey import survey_of
 from ad_assets.errors import BadUsage
 from ad_assets.lake.archive import Reviews
 from ad_assets.lake.findings import Finding, Severity
@@ -39,7 +39,7 @@ def settle_figures(run: Run, source: Source, request: SyncRequest) -> Iterator[E
 
 
 def accept_empty(run: Run, source: Source, request: SyncRequest) -> Iterator[Event]:
-    """It follows the fetch, since a day whose rows are back needs no word."""
+    """Carries out `--accept-empty`. It runs after the fetch, which may bring the rows back."""
     reviews = []
     for table, status in _stored(source, request) if request.accept_empty else ():
         # Rows that a person has kept go only when their days are named.
@@ -97,6 +97,7 @@ def _kept(table: Table, status: DayStatus, archived: Callable[[Table], Reviews])
         version=entry.version,
         origin=entry.origin,
         input_hash=entry.input_hash,
+        api=entry.api,
         amount=word.amount,
         amounts=entry.amounts(table.money),
         reason="The acceptance of a newer answer was withdrawn.",

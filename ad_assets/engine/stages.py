@@ -10,14 +10,15 @@ from contextlib import contextmanager
 
 import pyarrow as pa
 
-from ad_assets.engine.events import Answer, Event, Finished, Progress, Publish
-from ad_assets.engine.imports.archived import IMPORTED, decode_import
-from ad_assets.engine.publisher import Publisher
+from ad_assets.engine.events import Answer, Entitled, Event, Finished, Progress, Publish, Recall
+from ad_assets.engine.imports.archived import decode_import
+from ad_assets.engine.publish.publisher import Publisher
 from ad_assets.engine.run import Run
 from ad_assets.engine.source import Source
 from ad_assets.errors import Problem
 from ad_assets.lake.archive import Manifest, Stream
-from ad_assets.lake.findings import Finding, Severity
+from ad_assets.lake.findings import Finding, Severity, update_notes
+from ad_assets.lake.ledger import IMPORTED
 from ad_assets.lake.table import Table
 
 
@@ -34,7 +35,9 @@ def run_stages(run: Run, tables: Sequence[Table], events: Iterable[Event], recou
                     manifest = publisher.narrowed(table, manifest)
                     if any(scope.days for scope in manifest.scopes):
                         streams = _decode(run, table, manifest, payloads) if event.rows is None else event.rows
-                        publisher.check(table, manifest, streams)
+                        publisher.check(table, manifest, streams, event.is_replayed)
+                case Recall():
+                    publisher.recall(event)
                 case Finished(table=table):
                     publisher.publish([table])
                     forwarder.forward(table, finished=True)
@@ -42,6 +45,8 @@ def run_stages(run: Run, tables: Sequence[Table], events: Iterable[Event], recou
                     publisher.publish()
                 case Finding():
                     run.findings.append(event)
+                case Entitled(table=table):
+                    update_notes(run.group.lake, table, {}, event.accounts, [])
                 case Progress():
                     run.observer.progress(event.text)
             for table in publisher.overdue():
@@ -62,12 +67,12 @@ def _decode(run: Run, table: Table, manifest: Manifest, payloads: Iterable[pa.Na
 
 
 def _replicate(run: Run, tables: Sequence[Table], recount: bool) -> None:
-    """Its failure is the run's, and no day's: the lake is published already."""
+    """Brings Postgres level. A failure is the run's and no day's, since the lake is published already."""
     if run.postgres is None or run.dry_run:
         return
     run.observer.progress(f"{run.group.name}: copying to Postgres")
     try:
-        views = [table for table in run.group.tables if table.sql]  # no run is ever asked for one
+        views = [table for table in run.group.tables if table.sql]  # No run is ever asked for a view.
         tables = list(dict.fromkeys([*tables, *run.touched, *views]))
         run.findings += run.postgres.replicate(tables, run.group.view_schemas(), recount)
     except Problem as problem:
@@ -76,7 +81,7 @@ def _replicate(run: Run, tables: Sequence[Table], recount: bool) -> None:
 
 @contextmanager
 def _closing(events: Iterable[Event]) -> Iterator[Iterable[Event]]:
-    """So that a source stops its threads at once when a stage fails."""
+    """Closes the events at the end, so that a source stops its threads at once when a stage fails."""
     try:
         yield events
     finally:

@@ -1,10 +1,10 @@
-"""The state of a table, day and account. All that shows a state shows one of these."""
+"""The state of a table, day and account."""
 
 from datetime import date
 from enum import Enum, StrEnum, auto
 from typing import NamedTuple
 
-from ad_assets.engine.checks.objections import Objection
+from ad_assets.engine.checks.rules import Objection
 from ad_assets.lake.ledger import Entry
 
 
@@ -98,16 +98,28 @@ class State(StrEnum):
         return Standing.FINE if self is State.STORED else Standing.NOT_APPLICABLE
 
     @property
+    def has_nothing_to_fetch(self) -> bool:
+        return self is State.PENDING or self.standing is Standing.NOT_APPLICABLE
+
+    @property
     def heading(self) -> str:
         """It leads what is said of days in this state, as in `Needs you (held)`."""
         return f"{self.standing.capitalize()} ({self})"
+
+
+IN_QUESTION = frozenset({State.HELD, State.DOUBTFUL})
+"""A sound answer or a person's word ends these."""
+CUT_OFF = frozenset({State.LOST, State.UNDELIVERED})
+"""The vendor has stopped serving or sending the day."""
+FAILS_A_CHECK = IN_QUESTION | CUT_OFF
+"""No run fails for these, so Dagster's checks and the alerts have to show them."""
 
 
 class Due(Enum):
     """Why a day is to be fetched."""
 
     GAP = auto()
-    """Missing, failed or outdated."""
+    """The day is missing, failed or outdated."""
     REREAD = auto()
 
 
@@ -123,16 +135,16 @@ class DayStatus(NamedTuple):
     settled: bool = False
     """The vendor will not restate it."""
     reason: str = ""
-    """In words, with the amounts. Empty where the state's meaning says it all."""
+    """This says why in words, with the amounts. It is empty where the state's meaning says it all."""
     doubts: tuple[Objection, ...] = ()
 
     @property
     def is_gap(self) -> bool:
-        """An answer that should be there is not."""
+        """Tells whether an answer that should be there is missing."""
         unanswered = self.state in (State.MISSING, State.UNDELIVERED, State.EXPIRING, State.DUE) and not self.entry
         return unanswered or self.state is State.FAILED
 
     @property
     def is_in_question(self) -> bool:
         """A person's word can settle it."""
-        return self.entry is not None and self.state in (State.HELD, State.DOUBTFUL)
+        return self.entry is not None and self.state in IN_QUESTION

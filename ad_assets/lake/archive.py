@@ -3,33 +3,38 @@
 import re
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date, datetime
+from gzip import BadGzipFile
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import msgspec
 import pyarrow as pa
+from isal import igzip, isal_zlib
 from msgspec.structs import replace
 from xxhash import xxh3_64
 
 from ad_assets.days import now
 from ad_assets.errors import Problem
+from ad_assets.lake.conform import Rejected
+from ad_assets.lake.formats import format_of_unnumbered
 from ad_assets.lake.lake import folder
 from ad_assets.lake.ledger import FORMAT, Change, Review
 from ad_assets.lake.storage import Listed, Storage
-from ad_assets.lake.table import Table
+from ad_assets.lake.table import Check, Table
 from ad_assets.threads import side_by_side
 
 Stream = Iterable[pa.Table]
-"""Some of an answer's rows, under the table's column names. Streams are lazy, and are read side by side."""
+"""A stream is some of an answer's rows, under the table's column names. Streams are lazy, and read side by side."""
 
 _MANIFEST = ".manifest.json"
 _GZIP, _BLOCK = b"\x1f\x8b", 8 << 20
 _ANSWER = re.compile(r"/(?P<first>[\d-]{10})_(?P<last>[\d-]{10})_\w+[^/]*$")
 Journal = dict[date, dict[str, list[Change]]]
 Reviews = dict[date, dict[str, Review]]
-_LOGS = {"changes": Journal, "reviews": Reviews}
+_LOGS = {"changes": msgspec.json.Decoder(Journal).decode, "reviews": msgspec.json.Decoder(Reviews).decode}
 
 
 class Scope(msgspec.Struct, omit_defaults=True):
@@ -40,7 +45,7 @@ class Scope(msgspec.Struct, omit_defaults=True):
     version: str
     input_hash: str = msgspec.field(default="", name="shape")
     open_from: date = date.max
-    """The first day that had not ended."""
+    """This is the first day that had not ended."""
 
 
 class Manifest(msgspec.Struct, omit_defaults=True, kw_only=True):
@@ -52,29 +57,30 @@ class Manifest(msgspec.Struct, omit_defaults=True, kw_only=True):
     """The archive sets it. A source does so only for an answer that stays with the vendor, and is not archived."""
     payloads: list[str] = []
     checksums: dict[str, str] = {}
-    """By payload. A gzipped one has its own, and is not listed."""
+    """Each payload has one here, unless it is gzipped and so has its own."""
     format: str = ""
-    """Tells the source which of its decoders reads the payloads. An answer without one has no rows."""
+    """This tells the source which of its decoders reads the payloads. An answer without one has no rows."""
     facts: dict[str, Any] = {}
-    """The request, and whatever else the decoder needs: currency, time zone."""
+    """These are the request, and whatever else the decoder needs: currency, time zone."""
     asked: tuple[date, date] | None = None
     """Rows dated outside this range spoil the answer. Other rows outside its scopes are passed over."""
     rows: int | None = None
-    """How many rows the vendor says that it sent."""
+    """This is how many rows the vendor says that it sent."""
     malformed: dict[date, str] = msgspec.field(default_factory=dict, name="misshapen")
-    """Days with rows that the payload's format could not hold, and what was wrong with them."""
-    accepted: bool = False
-    """Where it has no rows, it removes the stored ones."""
+    """These are days with rows that the payload's format could not hold, and what was wrong with them."""
+    empties_days: bool = msgspec.field(default=False, name="accepted")
+    """On a day for which it has no rows, the stored ones go. Otherwise they would stay, and the day be held."""
     flaw: str = ""
-    """Why the source itself doubts the figures."""
+    """This is why the source itself doubts the figures."""
     storage_format: int = 1
     """The archive sets it to the format under which the answer came."""
-    checked: bool = False
-    """This is how format 2 marked its manifests."""
 
-    def __post_init__(self) -> None:
-        if self.checked:
-            self.storage_format, self.checked = 2, False
+
+def _read_manifest(content: bytes) -> Manifest:
+    manifest = msgspec.json.decode(content, type=Manifest)
+    if manifest.storage_format == 1:
+        manifest.storage_format = format_of_unnumbered(content)
+    return manifest
 
 
 class Archived(NamedTuple):
@@ -92,7 +98,7 @@ class ArchiveListing(NamedTuple):
     payloads: dict[str, Listed]
 
     def orphans(self) -> list[Listed]:
-        """Payloads without a manifest: a killed run left them, or a run is about to write it."""
+        """Returns the payloads without a manifest. A killed run has left them, or a run is about to write it."""
         used = {key for answer in self.answers for key in answer.manifest.payloads}
         return [listed for key, listed in self.payloads.items() if key not in used]
 
@@ -112,7 +118,7 @@ class Archive:
     storage: Storage
 
     def addressed(self, table: Table, manifest: Manifest, payloads: int, suffix: str) -> tuple[str, Manifest]:
-        """A new manifest's key, and the manifest with the keys of its payloads."""
+        """Returns a new manifest's key, and the manifest with the keys of its payloads."""
         days = [day for scope in manifest.scopes for day in scope.days]
         stem = f"raw/{folder(table)}/{manifest.fetched_at:%Y-%m-%d}/{min(days)}_{max(days)}_{uuid.uuid4().hex[:16]}"
         keys = [f"{stem}{f'.{number}' if number else ''}{suffix}" for number in range(payloads)]
@@ -150,21 +156,27 @@ class Archive:
         return opened.file
 
     def manifests(self, table: Table, first: date, last: date) -> list[Manifest | Problem]:
-        """Those that touch this range."""
+        """Returns the manifests that touch this range, and a `Problem` for each that is damaged."""
         keys = [
             listed.key
             for listed in self.storage.list(f"raw/{folder(table)}/")
             if (match := _ANSWER.search(listed.key)) and listed.key.endswith(_MANIFEST)
             if match["first"] <= str(last) and match["last"] >= str(first)
         ]
-        return self._read(keys, Manifest)
+        return self._read(keys, _read_manifest)
+
+    def manifest(self, key: str) -> Manifest:
+        (found,) = self._read([key], _read_manifest)
+        if isinstance(found, Problem):
+            raise found
+        return found
 
     def contents(self, tables: Iterable[Table]) -> "ArchiveListing":
         files = {table: self.storage.list(f"raw/{folder(table)}/") for table in tables}
         answers = []
         for table, of_table in files.items():
             keys = [listed.key for listed in of_table if listed.key.endswith(_MANIFEST)]
-            for key, manifest in zip(keys, self._read(keys, Manifest), strict=True):
+            for key, manifest in zip(keys, self._read(keys, _read_manifest), strict=True):
                 if isinstance(manifest, Problem):
                     raise manifest
                 answers.append(Archived(table, key, manifest))
@@ -177,17 +189,17 @@ class Archive:
             self.storage.delete(each)
 
     def keep_displaced(self, table: Table, day: date, tag: str, content: Path) -> None:
-        """A damaged file that is about to be replaced."""
+        """Keeps a damaged file that is about to be replaced."""
         key = f"raw/{folder(table)}/displaced/{day}_{re.sub(r'[^0-9a-f]', '', tag)}.parquet"
         self.storage.put(key, content)
 
     def keep_changes(self, table: Table, changes: Journal) -> None:
-        """A second copy of the footers' history, so that it outlives a deleted table."""
+        """Keeps a second copy of the footers' history, so that it outlives a deleted table."""
         self._append(table, "changes", changes)
 
     def changes(self, table: Table) -> Journal:
         merged: Journal = {}
-        for day, account, changes in self._appended(table, "changes", Journal):
+        for day, account, changes in self._appended(table, "changes"):
             known = merged.setdefault(day, {}).setdefault(account, [])
             known.extend(changes)
             known.sort(key=lambda change: change.at)
@@ -199,7 +211,7 @@ class Archive:
     def reviews(self, table: Table, change: Callable[[Review], Review] = lambda review: review) -> Reviews:
         """Returns the newest hold and word of each day, of those that `change` leaves."""
         merged: Reviews = {}
-        for day, account, review in self._appended(table, "reviews", Reviews):
+        for day, account, review in self._appended(table, "reviews"):
             of_day = merged.setdefault(day, {})
             of_day[account] = of_day.get(account, Review()).merged(change(review))
         return merged
@@ -239,17 +251,28 @@ class Archive:
         key = f"raw/{folder(table)}/{log}/{now():%Y-%m-%dT%H%M%S}_{uuid.uuid4().hex[:8]}.json"
         self.storage.put(key, msgspec.json.encode(content))
 
-    def _appended(self, table: Table, log: str, of_type: Any) -> Iterator[tuple[date, str, Any]]:
+    def _appended(self, table: Table, log: str) -> Iterator[tuple[date, str, Any]]:
         keys = [listed.key for listed in self.storage.list(f"raw/{folder(table)}/{log}/")]
-        for content in self._read(keys, of_type):
+        for content in self._read(keys, _LOGS[log]):
             for day, by_account in ({} if isinstance(content, Problem) else content).items():
                 yield from ((day, *item) for item in by_account.items())
 
-    def _read(self, keys: list[str], of_type: Any) -> list[Any]:
+    def _read(self, keys: list[str], decode: Callable[[bytes], Any]) -> list[Any]:
         def read(key: str) -> Any:
             try:
-                return msgspec.json.decode(self.open(key).read(), type=of_type)
+                return decode(self.open(key).read())
             except msgspec.DecodeError as error:
                 return Problem(f"{self.storage.url}/{key} is damaged ({error}). Restore it from a backup.")
 
         return list(side_by_side(read, keys).values())
+
+
+@contextmanager
+def unzipped(file: pa.NativeFile) -> Iterator[IO[bytes]]:
+    zipped = file.read_at(2, 0) == _GZIP
+    file.seek(0)
+    buffered = pa.BufferedInputStream(file, min(file.size() + 1, 8 << 20))
+    try:
+        yield igzip.open(buffered) if zipped else buffered
+    except (EOFError, BadGzipFile, isal_zlib.error) as error:  # type: ignore[misc]
+        raise Rejected(Check.ROW_COUNT, f"the file is cut short or corrupt ({error})") from None

@@ -1,7 +1,7 @@
 """Checksums over every byte of a day's file. Parquet's own leave out the footer, and DuckDB ignores them.
 
-The footer lists one for each whole block that was written before it, then one for all the rest. In that
-rest, the list itself counts as its blank.
+The footer lists one for each whole block that was written before it, then one for all the rest. That last one
+is computed with filler bytes in place of the list.
 """
 
 import mmap
@@ -11,7 +11,7 @@ from pathlib import Path
 from xxhash import xxh3_64_hexdigest
 
 _BLOCK, _WIDTH = 1 << 16, 16
-_BLANK = b"\1"  # JSON holds no such byte, so no ledger is taken for the list
+_BLANK = b"\1"  # JSON holds no such byte, so no ledger is taken for the list.
 
 
 def blank_list(bytes_written: int) -> bytes:

@@ -36,7 +36,7 @@ def stamp(rows: pa.Table, values: Mapping[str, object]) -> pa.Table:
 
 
 def conform(table: Table, rows: pa.Table) -> pa.Table:
-    """The declared columns that are present, but for the date, in their types. The rest go into `extra`."""
+    """Converts the declared columns, but for the date, to their types. The rest go into `extra`."""
     names = rows.column_names
     if missing := [c.name for c in table.columns if c.required and c.name not in ("date", *names)]:
         raise Rejected(Check.HEADER, f"the required column {', '.join(missing)} is missing")
@@ -47,7 +47,7 @@ def conform(table: Table, rows: pa.Table) -> pa.Table:
             row = pc.index(columns[name].is_null(), True).as_py()
             raise Rejected(Check.HEADER, f"{name} is empty, where an amount is required", row)
     unknown = [name for name in names if name not in declared]
-    if unknown == [EXTRA.name] and rows[EXTRA.name].type == ENCODED_TEXT:  # these rows have passed before
+    if unknown == [EXTRA.name] and rows[EXTRA.name].type == ENCODED_TEXT:  # These rows have passed before.
         columns[EXTRA.name] = convert(EXTRA, rows[EXTRA.name])
     elif unknown:
         columns[EXTRA.name] = convert(EXTRA, _as_json(rows.select(unknown)))
@@ -93,7 +93,7 @@ def _is_text(array: pa.Array) -> bool:
 
 
 def _plain(array: pa.Array) -> pa.Array:
-    """Not encoded, and with blank text as null."""
+    """Decodes a dictionary, and turns blank text into null."""
     if pa.types.is_dictionary(array.type):
         array = array.dictionary_decode()
     if _is_text(array):
@@ -106,7 +106,7 @@ def _text(array: pa.Array) -> pa.Array:
     if array.type == ENCODED_TEXT:
         array.dictionary.validate(full=True)
         return array
-    if pa.types.is_floating(array.type):  # ids that went through a data frame, or a bid
+    if pa.types.is_floating(array.type):  # These are ids that went through a data frame, or bids.
         if (pc.max(pc.abs(array)).as_py() or 0) >= 2**53:
             raise pa.ArrowInvalid("digits are lost")
         array = pc.if_else(
@@ -129,8 +129,8 @@ def _money(array: pa.Array) -> pa.Array:
     if array.type == pa.float64() and (pc.max(pc.abs(array)).as_py() or 0) < EXACT_IN_A_DOUBLE:
         return array.cast(ColumnType.MONEY.arrow)
     if pa.types.is_floating(array.type):
-        array = array.cast(pa.string())  # the shortest digits that give this float are the ones that were meant
-    with suppress(pa.ArrowInvalid):  # the usual case: no more than six places
+        array = array.cast(pa.string())  # The shortest digits that give this float are the ones that were meant.
+    with suppress(pa.ArrowInvalid):  # Usually there are no more than six places.
         return array.cast(pa.decimal128(38, 6)).cast(ColumnType.MONEY.arrow)
     wide = array.cast(pa.decimal256(76, 50))
     return pc.round(wide, 6, round_mode="half_towards_infinity").cast(ColumnType.MONEY.arrow)

@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 
 from ad_assets.errors import Problem
 from ad_assets.lake.checksums import CheckedReader, blank_list, fill_in
+from ad_assets.lake.formats import read_ledger
 from ad_assets.lake.ledger import FORMAT, History, Ledger
 from ad_assets.lake.storage import Opened, RandomAccess
 from ad_assets.lake.table import ENCODED_TEXT, Table
@@ -53,7 +54,7 @@ class DayFile:
     @cached_property
     def ledger(self) -> Ledger:
         with self._explained():
-            return msgspec.json.decode(self._footer[_LEDGER_KEY], type=Ledger)
+            return read_ledger(self._footer[_LEDGER_KEY])
 
     @cached_property
     def history(self) -> History:
@@ -63,7 +64,7 @@ class DayFile:
     def batches(
         self, accounts: Collection[str] | None = None, columns: Collection[str] | None = None
     ) -> Iterator[pa.Table]:
-        """The rows of these accounts. A column that was declared after the file was written is left out."""
+        """Returns the rows of these accounts. A column that was declared after the file was written is left out."""
         stored = [name for name in self._metadata.schema.names if name in self.table.by_name]
         wanted = [name for name in stored if columns is None or name in (*columns, self.table.account)]
         with self._explained():
@@ -71,7 +72,7 @@ class DayFile:
             for group in range(reader.num_row_groups):
                 for batch in reader.iter_batches(_BATCH_ROWS, [group], wanted, use_threads=False):
                     rows = pa.Table.from_batches([batch])
-                    if rows.schema != self.table.file_schema:  # a column's type may have widened since
+                    if rows.schema != self.table.file_schema:  # A column's type may have widened since.
                         rows = rows.cast(pa.schema(map(self.table.file_schema.field, wanted)))
                     yield rows if accounts is None else of_accounts(self.table, rows, accounts)
 
@@ -129,7 +130,7 @@ class DayWriter:
         return not self._writer.is_open
 
     def write(self, pieces: list[pa.Table]) -> None:
-        """One row group. Columns that the pieces lack are null."""
+        """Writes one row group. Columns that the pieces lack are null."""
         rows = pa.concat_tables(pieces, promote_options="default")
         if not rows.num_rows:
             return
@@ -162,7 +163,8 @@ def _joined(column: pa.ChunkedArray) -> pa.ChunkedArray | pa.Array:
         return column
     chunks = column.chunks
     if sum(len(chunk.dictionary) for chunk in chunks) > len(column):
-        return column.cast(pa.string()).combine_chunks().dictionary_encode()  # mostly other days' values
+        # The dictionaries hold mostly other days' values.
+        return column.cast(pa.string()).combine_chunks().dictionary_encode()
     return chunks[0] if len(chunks) == 1 else column.combine_chunks()
 
 

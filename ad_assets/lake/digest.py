@@ -22,7 +22,7 @@ def row_hashes(table: Table, rows: pa.Table) -> np.ndarray:
         if nulls:
             terms *= array.is_valid().to_numpy(zero_copy_only=False)
         hashes += terms
-    for factor in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):  # so that swaps between rows change the sum
+    for factor in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):  # Mixing makes the sum change when rows swap values.
         hashes ^= hashes >> _HALF
         hashes *= np.uint64(factor)
     return hashes ^ (hashes >> _HALF)
@@ -37,7 +37,7 @@ def _column_hashes(column: Column, array: pa.Array) -> np.ndarray:
             by_code = np.fromiter(map(xxh3_64_intdigest, values), np.uint64, len(values)) * factor
             return by_code.take(_words(array, np.int32), mode="clip")
         case ColumnType.MONEY:
-            words = _words(array, np.uint64, 2)  # 18 digits fit in the low word
+            words = _words(array, np.uint64, 2)  # Eighteen digits fit in the low word.
         case ColumnType.RATIO:
             words = _words(array, np.uint64)
             words = words ^ (words >> _HALF)
@@ -56,6 +56,6 @@ def _constants(name: str) -> tuple[np.uint64, np.uint64]:
 
 
 def _words(array: pa.Array, of_type: type, step: int = 1) -> np.ndarray:
-    """The values in place, with whatever lies under the nulls."""
+    """Returns the values in place, with whatever lies under the nulls."""
     start = array.offset * step
     return np.frombuffer(array.buffers()[1], of_type, start + len(array) * step)[start::step]

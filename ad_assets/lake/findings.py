@@ -60,7 +60,7 @@ class Finding(msgspec.Struct, omit_defaults=True):
 
 
 def notes(lake: Lake, table: Table) -> dict[str, list[Finding]]:
-    """By account: the failures and refusals that still stand."""
+    """Returns the failures and refusals that still stand, by account."""
     return lake.state(notes_name(table), list[Finding])
 
 
@@ -91,7 +91,7 @@ def update_notes(
 
 
 def summarize(findings: Iterable[Finding]) -> list[str]:
-    """One line for each cause, however many tables and days it touched."""
+    """Returns one line for each cause, however many tables and days it touched."""
     causes: dict[str, list[Finding]] = {}
     for finding in findings:
         causes.setdefault(finding.message, []).append(finding)
@@ -105,7 +105,8 @@ def summarize(findings: Iterable[Finding]) -> list[str]:
 
 
 def listed(items: Iterable[str], separator: str = "; ") -> str:
-    """The first few, and how many more there are."""
+    """Joins the first few items, and says how many more there are."""
     named = list(items)
-    more = len(named) - _NAMED_AT_MOST
-    return separator.join(named[:_NAMED_AT_MOST] + [f"and {more} more"] * (more > 0))
+    if (more := len(named) - _NAMED_AT_MOST) > 0:
+        named[_NAMED_AT_MOST:] = [f"and {more} more"]
+    return separator.join(named)

@@ -13,7 +13,7 @@ from ad_assets.lake.storage import ABSENT, Storage
 _KEY = "raw/forgotten.json"
 _RETURNS = f"{ARCHIVED}returns"
 Forgotten = dict[str, set[str]]
-"""By source."""
+"""The ids are listed by source."""
 
 
 def forgotten(storage: Storage) -> Forgotten:

@@ -9,7 +9,7 @@ _KEY = "id"
 
 
 def read_id(storage: Storage) -> str | None:
-    """None until a writer has needed one."""
+    """Returns None until a writer has needed an id."""
     opened = storage.open(_KEY)
     return opened.file.read().decode(errors="replace").strip() if opened else None
 

@@ -66,7 +66,10 @@ class Lake:
 
     @contextmanager
     def reading_once(self, tables: Sequence[Table]) -> Iterator[None]:
-        """For work that publishes nothing: no listing or state is read twice, and these tables' come side by side."""
+        """Within it, no listing or state is read twice, and those of these tables are read side by side.
+
+        Publish nothing in it.
+        """
         outer = self._seen.results
         results = self._seen.results = {} if outer is None else outer
         try:
@@ -89,7 +92,10 @@ class Lake:
         take: Callable[[DayFile], T],
         damaged: dict[date, Damaged] | None = None,
     ) -> dict[date, T]:
-        """Something from each of these files, side by side. A damaged one raises, unless `damaged` collects it."""
+        """Takes something from each of these files, side by side.
+
+        A damaged one raises, unless `damaged` collects it.
+        """
 
         @retry_on_change
         def read(day: date) -> T | None:
@@ -116,7 +122,7 @@ class Lake:
         return self._ledgers(table, _tags(self.files(table) if files is None else files, days), damaged)
 
     def summaries(self, table: Table, days: Collection[date] | None = None) -> dict[date, LedgerSummary]:
-        """Of the files that are not damaged."""
+        """Returns the summaries of the files that are not damaged."""
         return self.once(self._summaries, table, None if days is None else tuple(days))
 
     def _summaries(self, table: Table, days: Collection[date] | None) -> dict[date, LedgerSummary]:
@@ -136,7 +142,7 @@ class Lake:
         tags: Mapping[date, str],
         derive: Callable[[list[date]], dict[date, T]],
     ) -> dict[date, T]:
-        """Something for each day, which this machine derives again only when the day's tag has changed."""
+        """Returns a value for each day, which this machine derives again only when the day's tag has changed."""
         known = self._recall(table, subject, of_type)
         if unknown := sorted(day for day, tag in tags.items() if day not in known or known[day][0] != tag):
             known = {day: each for day, each in known.items() if each[0] == tags.get(day, each[0])}
@@ -145,7 +151,7 @@ class Lake:
         return {day: known[day][1] for day in sorted(tags) if day in known}
 
     def last_derived(self, table: Table, subject: str, of_type: type[T]) -> T | None:
-        """Of the table as a whole, whatever its tag was."""
+        """Returns what was last derived for the table as a whole, whatever its tag was."""
         return self._recall(table, subject, of_type).get(CURRENT, ("", None))[1]
 
     def _recall(self, table: Table, subject: str, of_type: Any) -> dict[date, tuple[str, Any]]:
@@ -186,7 +192,7 @@ class Lake:
                 self.update_state(name.removesuffix(".json"), object, without)
 
     def state(self, name: str, of_type: type[T]) -> dict[str, T]:
-        """A document of the working state: a mapping that is never the only copy of a figure."""
+        """Reads a document of the working state. It is a mapping, and never the only copy of a figure."""
         return _decoded(self.once(self._document, name)[0], of_type)
 
     @retry_on_change
@@ -229,4 +235,4 @@ def _decoded(content: bytes, of_type: Any) -> dict[str, Any]:
     try:
         return msgspec.json.decode(content, type=dict[str, of_type])
     except msgspec.DecodeError:
-        return {}  # what it held is learnt again
+        return {}  # What it held is learnt again.

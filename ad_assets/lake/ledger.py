@@ -6,17 +6,20 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from decimal import Decimal
 from enum import IntEnum
+from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
 FORMAT = 3
-"""The storage format that this release writes."""
+"""This is the storage format that this release writes."""
 STRICT_FROM = 3
 """Users' files that were archived under an earlier format had faced fewer refusals, and must still open."""
+IMPORTED = "import"
+"""This is the `format` of an import's manifest, and so the `api` of its entries."""
 
 Totals = dict[str, dict[str, Decimal | None]]
-"""By currency, then by column."""
+"""The totals are by currency, then by column."""
 
 
 class Rank(IntEnum):
@@ -31,16 +34,12 @@ _RANKS = {str(rank.value): rank for rank in Rank}
 
 
 def version(rank: Rank, generated_at: datetime, *tie_breakers: datetime | int) -> str:
-    """Text that sorts as the answers do."""
+    """Returns text that sorts as the answers do."""
     parts = (
         f"{part:06d}" if isinstance(part, int) else f"{part.astimezone(UTC):%Y-%m-%dT%H:%M:%S.%fZ}"
         for part in (generated_at, *tie_breakers)
     )
     return "/".join((str(rank.value), *parts))
-
-
-def is_import(origin: str) -> bool:
-    return ".import" in origin
 
 
 def rank_of(version: str) -> Rank:
@@ -61,14 +60,15 @@ class Hold(msgspec.Struct, gc=False, kw_only=True, omit_defaults=True):
     version: str
     origin: str
     input_hash: str
+    api: str = ""
     amount: Decimal
     amounts: dict[str, Decimal] = {}
-    """The same by slice."""
+    """This is the same money by slice."""
     reason: str
     is_plausible: bool = False
     """Only the tie-out has objected, so the answer still counts as a witness against the other report."""
     kept: str
-    """The version of the answer that stayed."""
+    """This is the version of the answer that stayed."""
 
 
 class Word(msgspec.Struct, gc=False, omit_defaults=True):
@@ -77,13 +77,13 @@ class Word(msgspec.Struct, gc=False, omit_defaults=True):
     version: str
     amount: Decimal
     amounts: dict[str, Decimal] = {}
-    """The same by slice. Format 2 kept only the total."""
+    """This is the same money by slice. Format 2 kept only the total."""
     refused: bool = False
     """The answer is wrong, and the stored rows are right. Otherwise the answer is right."""
     empty: bool = False
     """The answer has no rows."""
     kept: str = ""
-    """The version whose rows were stored in its place. It is empty if the answer itself was stored."""
+    """This is the version whose rows were stored in its place. It is empty if the answer itself was stored."""
     at: datetime = datetime.min.replace(tzinfo=UTC)
 
     def covers(self, amounts: Mapping[str, Decimal], share: Decimal = Decimal("0.1")) -> bool:
@@ -111,7 +111,7 @@ class Word(msgspec.Struct, gc=False, omit_defaults=True):
 
     @property
     def emptied_up_to(self) -> str:
-        """The version of an accepted empty answer that takes the place of rows. No older rows come back."""
+        """This is the version of an accepted empty answer that takes the place of rows. No older rows come back."""
         return self.version if self.empty and self.kept and not self.refused else ""
 
 
@@ -145,46 +145,51 @@ class Entry(msgspec.Struct, omit_defaults=True, gc=False, kw_only=True):
     version: str
     origin: str
     input_hash: str = msgspec.field(name="shape")
-    """Of what the answer was made from: the settings, a delivery's files, or a model's inputs."""
+    """This hashes what the answer was made from: the settings, a delivery's files, or a model's inputs."""
     fetched_at: datetime
-    """When the vendor was last asked, whether or not that answer won."""
+    """This is when the vendor was last asked, whether or not that answer won."""
     api: str = ""
-    """The manifest's `format`, which tells a vendor's APIs apart."""
+    """This is the manifest's `format`, which tells a vendor's APIs apart."""
     rows: int = 0
     digest: str = ""
     totals: Totals = {}
     partial: bool = False
     """The day had not ended when the answer was made."""
     newest_empty: str = ""
-    """The version of the newest answer without rows."""
+    """This is the version of the newest answer without rows."""
     accepted_empty: str = ""
-    """The version of the newest empty answer that was accepted. No older rows come back."""
+    """This is the version of the newest empty answer that was accepted. No older rows come back."""
     first_stored_at: datetime | None = None
     changed_at: datetime | None = None
     format: int = 1
-    """The storage format under which the answer came. An older one kept less of the evidence below."""
-    checked: bool = False
-    """This is how format 2 marked its entries."""
+    """This is the storage format under which the answer came. An older one kept less of the evidence below."""
     slices: dict[str, Decimal] = {}
-    """The money of a table that has `sliced_by`."""
+    """This is the money of a table that has `sliced_by`."""
     traffic: dict[str, int] = {}
-    """The clicks or impressions of each slice that has money."""
+    """These are the clicks or impressions of each slice that has money."""
     most: dict[str, float] = {}
-    """The most that the finished day has had, where that is more than it has now."""
+    """This is the most that the finished day has had, where that is more than it has now."""
     baseline: dict[str, float] = {}
-    """What the day had when it was first read at the age of three days, where that differs from now."""
+    """This is what the day had when it was first read at the age of three days, where that differs from now."""
     confirmed: list[str] = []
-    """Slices without money that a later answer, which had some on other days, has shown to be really empty."""
+    """These are slices without money that a later answer, which had some on other days, has shown to be really empty.
+    """
     confirmed_by: str = ""
-    """The origin of that answer."""
+    """This is the origin of that answer."""
     flaw: str = ""
-    """Why the rows themselves are doubtful."""
+    """This is why the rows themselves are doubtful."""
     hold: Hold | None = None
     word: Word | None = msgspec.field(default=None, name="accepted")
 
-    def __post_init__(self) -> None:
-        if self.checked:
-            self.format, self.checked = 2, False
+    @property
+    def predates_rules(self) -> bool:
+        """The first release stored it, without slices and unjudged. It is never doubted."""
+        return self.format == 1
+
+    @property
+    def predates_traffic(self) -> bool:
+        """It was stored before ledgers kept the traffic, and before Price and Silence judged thin accounts."""
+        return self.format < 3
 
     @property
     def rank(self) -> Rank:
@@ -196,7 +201,7 @@ class Entry(msgspec.Struct, omit_defaults=True, gc=False, kw_only=True):
 
     @property
     def imported(self) -> bool:
-        return is_import(self.origin)
+        return self.api == IMPORTED
 
     @property
     def emptied(self) -> bool:
@@ -209,7 +214,7 @@ class Entry(msgspec.Struct, omit_defaults=True, gc=False, kw_only=True):
 
     @property
     def newest_version(self) -> str:
-        """That of the newest answer, whether it is stored or held."""
+        """This is the version of the newest answer, whether it is stored or held."""
         return max((self.hold or self).version, self.newest_empty)
 
     @property
@@ -217,7 +222,10 @@ class Entry(msgspec.Struct, omit_defaults=True, gc=False, kw_only=True):
         return self.emptied or not self.rows
 
     def amounts(self, column: str) -> dict[str, Decimal]:
-        """The money by slice, without zeros. A table that has no slices of its own has one for each currency."""
+        """Returns the money by slice, without zeros.
+
+        A table that has no slices of its own has one for each currency.
+        """
         return self.slices or {code: amount for code, sums in self.totals.items() if (amount := sums.get(column))}
 
     def total(self, column: str) -> Decimal:
@@ -248,7 +256,7 @@ def total_of(totals: Totals, column: str) -> Decimal:
 
 
 Ledger = dict[str, Entry]
-"""By account. A table without accounts has the one account ""."""
+"""A ledger has an entry for each account. A table without accounts has the one account ""."""
 
 
 class Change(msgspec.Struct, omit_defaults=True, gc=False):
@@ -266,8 +274,26 @@ class Change(msgspec.Struct, omit_defaults=True, gc=False):
 History = dict[str, list[Change]]
 
 
+class Published(NamedTuple):
+    """A day's ledger before and after publishing, and what was offered."""
+
+    offers: Ledger
+    before: Ledger
+    after: Ledger
+    changes: History
+    """These steps are added to the history."""
+    holds: dict[str, Review]
+    """These are the new holds, by account."""
+    winners: set[str]
+    """The rows of these accounts come from their offers."""
+
+    @property
+    def has_other_rows(self) -> bool:
+        return digests(self.before) != digests(self.after)
+
+
 def decide(stored: Entry | None, offered: Entry) -> Entry:
-    """The newest answer that has rows. The order in which answers are offered makes no difference."""
+    """Picks the newest answer that has rows. The order in which answers are offered makes no difference."""
     if stored is None:
         return offered
     accepted = max(stored.accepted_empty, offered.accepted_empty)
@@ -290,6 +316,10 @@ def decide(stored: Entry | None, offered: Entry) -> Entry:
     )
 
 
+def row_count(ledger: Ledger) -> int:
+    return sum(entry.rows for entry in ledger.values())
+
+
 def digests(ledger: Ledger) -> dict[str, str]:
     return {account: entry.digest for account, entry in ledger.items()}
 
@@ -300,7 +330,7 @@ class LedgerSummary(msgspec.Struct, array_like=True, gc=False):
     digest: str
     currencies: list[str]
     restated: str
-    """Changes with each restatement, and is empty until the first."""
+    """It changes with each restatement, and is empty until the first."""
 
     @classmethod
     def of(cls, ledger: Ledger) -> "LedgerSummary":
@@ -318,7 +348,7 @@ def sum_totals(ledger: Ledger) -> Totals:
 
 
 def add_amounts(sums: dict[str, Decimal | None], amounts: dict[str, Decimal | None]) -> None:
-    """As SQL sums: null only while every term is."""
+    """Adds as SQL does: a sum is null only while every term is."""
     for column, amount in amounts.items():
         so_far = sums.get(column)
         sums[column] = amount if so_far is None else so_far + (amount or 0)

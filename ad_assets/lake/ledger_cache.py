@@ -30,7 +30,7 @@ class Remembered(NamedTuple):
 
 
 class LedgerCache:
-    """A cache in SQLite, without which all goes on."""
+    """A cache in SQLite. Its errors are ignored."""
 
     def __init__(self, path: Path) -> None:
         self._path = path

@@ -58,14 +58,14 @@ class _Snapshot(AbstractFileSystem):
         return datetime.fromtimestamp(0, UTC)
 
     def glob(self, path: str, **_: Any) -> list[str]:
-        return [self._strip_protocol(path)]  # they have just been listed
+        return [self._strip_protocol(path)]  # They have just been listed.
 
     def open(self, path: str, *_: Any, **__: Any) -> RawIOBase:
         file = self._file(path)
         return RandomAccess(partial(self._noting, file.read), file.size)
 
     def close(self) -> None:
-        self._cached_file.cache_clear()  # it refers back to us, so its files would stay open until a collection
+        self._cached_file.cache_clear()  # The cache refers back to us, so its files would stay open until a collection.
 
     def _file(self, path: str) -> DayFile:
         key = self._strip_protocol(path)
@@ -101,16 +101,16 @@ class _Session:
 
     def run(self, call: Callable[[], T]) -> T:
         def work() -> T:
-            with self._in_use:  # a Ctrl-C within `submit` leaves no future to wait for
+            with self._in_use:  # A Ctrl-C within `submit` leaves no future to wait for.
                 return call()
 
         try:
             return self._pool.submit(work).result()
-        except (duckdb.Error, pa.ArrowException, OSError) as error:  # a stream's errors come through Arrow
+        except (duckdb.Error, pa.ArrowException, OSError) as error:  # A stream's errors come through Arrow.
             raise self._snapshot.problem or _explain(error) from None
 
     def define(self, query: str, views: Mapping[str, View]) -> None:
-        """Only the views that the query names, so that the others' folders need not be listed."""
+        """Defines only the views that the query names, so that the others' folders need not be listed."""
         self.db.register_filesystem(self._snapshot)
         self.db.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false; SET enable_external_file_cache = false")
         words = set(re.findall(r"\w+", query.lower()))
@@ -124,10 +124,10 @@ class _Session:
     def close(self) -> None:
         self._pool.shutdown(wait=False)
         while not self._in_use.acquire(timeout=0.05):
-            self.db.interrupt()  # it is lost between two statements
+            self.db.interrupt()  # An interrupt is lost if it comes between two statements.
         self.db.close()
         self._snapshot.close()
-        self._in_use.release()  # work that has not begun finds the connection closed
+        self._in_use.release()  # Work that has not begun finds the connection closed.
 
     def _define(self, name: str, view: View) -> None:
         schema, _, short_name = name.partition(".")
@@ -159,10 +159,13 @@ def sql(
 
 @contextmanager
 def stream(lake: Lake, query: str, views: Mapping[str, View]) -> Iterator[tuple[pa.Schema, Iterator[pa.RecordBatch]]]:
-    """The result's schema and rows, in little memory. Once rows have come, a file that changes raises `Changed`."""
+    """Yields the result's schema and rows, in little memory.
+
+    Once rows have come, a file that changes raises `Changed`.
+    """
 
     def start(session: _Session, frugal: bool) -> pa.RecordBatchReader:
-        if frugal:  # beyond it, sorts and joins spill to disk
+        if frugal:  # Beyond this limit, sorts and joins spill to disk.
             session.db.execute(f"SET memory_limit = '{_FRUGAL_MEMORY}'")
         session.define(query, views)
         result = session.db.sql(query)
@@ -170,13 +173,13 @@ def stream(lake: Lake, query: str, views: Mapping[str, View]) -> Iterator[tuple[
 
     @retry_on_change
     def begin(frugal: bool) -> tuple[pa.Schema, Iterator[pa.RecordBatch]]:
-        sessions.close()  # that of the last attempt
+        sessions.close()  # This closes the session of the last attempt.
         session = sessions.enter_context(closing(_Session(lake)))
         reader = session.run(partial(start, session, frugal))
         batches = iter(partial(session.run, partial(next, reader, None)), None)
         return reader.schema, chain(list(islice(batches, 1)), batches)
 
-    with suppress(OSError):  # a reader may have no home to write in
+    with suppress(OSError):  # A reader may have no home to write in.
         lake.scratch.mkdir(parents=True, exist_ok=True)
     with ExitStack() as sessions:
         try:
@@ -184,12 +187,12 @@ def stream(lake: Lake, query: str, views: Mapping[str, View]) -> Iterator[tuple[
         except Problem as problem:
             if not re.search("Out of Memory|duckdb-[0-9a-f]{32}", str(problem)):
                 raise
-            result = begin(frugal=False)  # it cannot spill, or has nowhere to
+            result = begin(frugal=False)  # The query cannot spill, or has nowhere to.
         yield result
 
 
 def _with_inputs(names: Iterable[str], views: Mapping[str, View]) -> dict[str, None]:
-    """Each once, and after those that it reads."""
+    """Returns each view once, and after those that it reads."""
     ordered: dict[str, None] = {}
     for name in names:
         if (table := views[name].table).sql:
@@ -222,7 +225,7 @@ def _select(lake: Lake, snapshot: _Snapshot, view: View) -> str:
 
 
 def _on_days(view: View) -> str:
-    """A filter, and not fewer files, since a query may look at other days. DuckDB takes it down to the files."""
+    """Returns a filter on the days, since a query may look at other days too. DuckDB takes it down to the files."""
     if view.days is None or not view.table.partitioned:
         return "true"
     days = [f"DATE '{day}'" for day in sorted(view.days)]

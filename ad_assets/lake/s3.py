@@ -19,7 +19,7 @@ from ad_assets.credentials import Credentials, scrub
 from ad_assets.lake.storage import ABSENT, Changed, Listed, Opened, RandomAccess, StorageDown
 from ad_assets.sections import S3Settings
 
-_TAIL = 512 << 10  # one request brings a Parquet footer, or all of a small file
+_TAIL = 512 << 10  # One request brings a Parquet footer, or all of a small file.
 _LOST_RACE = {"PreconditionFailed", "ConditionalRequestConflict", "NoSuchKey"}
 _KEYS = ("aws_access_key_id", "aws_secret_access_key")
 _BROKEN_BODY = (
@@ -43,7 +43,7 @@ def s3_client(settings: S3Settings, credentials: Credentials, aws: Callable[...,
     client = aws("s3", **{key: value for key, value in options.items() if value})
     if not client.meta.endpoint_url.endswith(".amazonaws.com"):
         # Other stores refuse boto3's optional checksums, or answer a range with that of the whole object.
-        # Set on the finished client, since dagster-aws takes no Config.
+        # This is set on the finished client, since dagster-aws takes no Config.
         client.meta.config.request_checksum_calculation = "when_required"
         client.meta.config.response_checksum_validation = "when_required"
     return client
@@ -80,7 +80,7 @@ class Bucket:
         return self.list(folder)
 
     def names(self, folder: str = "") -> Sequence[str] | None:
-        """At most a thousand. A bucket knows no empty folder but its root."""
+        """Returns at most a thousand names. A bucket knows no empty folder but its root."""
         prefix = self._prefix + folder
         with self._explained(folder, "ListBucket"):
             page = self._client.list_objects_v2(Bucket=self._bucket, Prefix=prefix, Delimiter="/")
@@ -96,7 +96,7 @@ class Bucket:
             except ClientError as error:
                 if _code(error) == "NoSuchKey":
                     return None
-                if _code(error) != "InvalidRange":  # an empty file has no last bytes
+                if _code(error) != "InvalidRange":  # An empty file has no last bytes.
                     raise
                 tail, answer = self._download(key)
         tag = answer["ETag"]
@@ -115,7 +115,7 @@ class Bucket:
     def put(self, key: str, content: Path | bytes, expect: str | None = None) -> str:
         condition = {} if expect is None else {"IfNoneMatch": "*"} if expect == ABSENT else {"IfMatch": expect}
         mark = uuid.uuid4().hex
-        # One PutObject: a multipart upload does not honour the condition everywhere.
+        # It is one PutObject, since a multipart upload does not honour the condition everywhere.
         try:
             with (
                 self._explained(key, "PutObject"),
@@ -169,7 +169,7 @@ class Bucket:
 
 
 def _cure(error: Exception, right: str) -> str:
-    from ad_assets.http import network_cure  # a run that goes well need not import requests
+    from ad_assets.http import network_cure  # A run that goes well need not import requests.
 
     if cure := network_cure(error):
         return cure

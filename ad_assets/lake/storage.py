@@ -17,7 +17,7 @@ from filelock import FileLock
 from ad_assets.errors import Problem
 
 ABSENT = ""
-"""The tag of a file that does not exist."""
+"""This is the tag of a file that does not exist."""
 
 
 class Changed(Problem):
@@ -54,16 +54,16 @@ class Storage(Protocol):
     def url(self) -> str: ...
 
     def list(self, prefix: str, deep: bool = True) -> list[Listed]:
-        """Every file whose key starts with the prefix, which may end in the middle of a name.
+        """Lists every file whose key starts with the prefix, which may end in the middle of a name.
 
         Without `deep`, sub-folders are left out.
         """
 
     def list_named(self, folder: str, name: str) -> Sequence[Listed]:
-        """At least the files of this name in the folder and in those directly under it."""
+        """Lists at least the files of this name in the folder and in those directly under it."""
 
     def names(self, folder: str = "") -> Sequence[str] | None:
-        """What lies directly in a folder, such as "a/b/". None if there is no such folder."""
+        """Lists what lies directly in a folder, such as "a/b/". It returns None if there is no such folder."""
 
     def open(self, key: str) -> Opened | None: ...
 
@@ -152,8 +152,8 @@ class Folder:
 
     def put(self, key: str, content: Path | bytes, expect: str | None = None) -> str:
         target = self.root / key
-        # Outside the table's folder, where readers would count it. The lock guards the name as well,
-        # so what a killed run leaves here is overwritten later and never piles up.
+        # The file is written outside the table's folder, so that no reader counts it. The lock guards the name as
+        # well, so what a killed run leaves here is overwritten later and never piles up.
         pending = self.root / ".locks" / str(zlib.crc32(key.encode()) % 64)
         with self._explained():
             pending.parent.mkdir(parents=True, exist_ok=True)

@@ -1,5 +1,6 @@
 """The declaration of a table. Its Arrow schema, Postgres DDL, asset spec and reference page follow from it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum, StrEnum
 from functools import cached_property
@@ -23,8 +24,9 @@ class ColumnType(Enum):
         self.sql = sql
 
 
+CLIENT_COLUMN = "client"
 ENCODED_TEXT = pa.dictionary(pa.int32(), pa.string())
-"""Text on its way to the lake: it takes less than half the memory, and each value is hashed once."""
+"""Text has this type on its way to the lake. It takes less than half the memory, and each value is hashed once."""
 
 
 class Check(StrEnum):
@@ -62,28 +64,32 @@ class Table:
     """The declaration of a table."""
 
     name: str
-    """`source.table`: the asset key, the lake folder and the SQL name."""
+    """It has the form `source.table`, and gives the asset key, the lake's folder and the name in SQL."""
     description: str
     columns: tuple[Column, ...]
     """A table with a `date` column is partitioned by it. Any other holds current state."""
     account: str | None = None
-    """The column that names the account. Each account's rows of a day are replaced together."""
+    """This column names the account. Each account's rows of a day are replaced together."""
     owner: str | None = None
-    """In place of `account`, where all accounts' rows are replaced together: the column that says whose a row is."""
+    """Where all accounts' rows are replaced together, this column says whose a row is, and there is no `account`."""
     totals: tuple[str, ...] = ()
-    """The money columns whose sums the ledger keeps, and whose changes are restatements."""
+    """The ledger keeps the sums of these money columns, and their changes are restatements."""
     currency: str = "currency"
     sliced_by: tuple[str, ...] = ()
-    """Columns that cut an account's money into slices, such as app and network, each of which is checked alone."""
+    """These are columns that cut an account's money into slices, such as app and network, each of which is checked
+    alone.
+    """
     traffic: str = ""
-    """The count that the money is paid for, such as clicks. Money that leaps without it is doubted."""
+    """The money is paid for this count, such as clicks. Money that leaps without it is doubted."""
     is_delivered: bool = False
     """The vendor sends the table's days, and cannot be asked for them."""
     one_day_at_a_time: bool = False
     """The vendor's answers hold one day each."""
+    is_snapshot: bool = False
+    """Each day shows how things stood on it, so a day that was missed cannot be fetched later."""
     checks: tuple[Check, ...] = (Check.HEADER, Check.ROW_COUNT, Check.CONTINUITY)
     inputs: tuple[str, ...] = ()
-    """The names of the tables that it is made from."""
+    """These are the names of the tables that it is made from."""
     sql: str = ""
     """With a query, the table is a view of its inputs and has no files."""
 
@@ -116,14 +122,47 @@ class Table:
 
     @cached_property
     def schema(self) -> pa.Schema:
-        """As readers see it."""
+        """Readers see this schema."""
         return pa.schema((column.name, column.kind.arrow) for column in self.columns)
 
     @cached_property
     def file_schema(self) -> pa.Schema:
-        """As it is written. The date is in the path alone, or pandas and pyarrow refuse the folder."""
+        """Files have this schema. The date is in the path alone, or pandas and pyarrow would refuse the folder."""
         return pa.schema(
             (column.name, ENCODED_TEXT if column.kind is ColumnType.TEXT else column.kind.arrow)
             for column in self.columns
             if column.name != "date"
         )
+
+
+def in_rounds(tables: Iterable[Table]) -> list[list[Table]]:
+    """Groups the tables so that each comes in a later round than those that it is made from."""
+    waiting, rounds = list(tables), []
+    while waiting:
+        names = {table.name for table in waiting}
+        rounds.append([table for table in waiting if names.isdisjoint(table.inputs)])
+        waiting = [table for table in waiting if table not in rounds[-1]]
+    return rounds
+
+
+def in_order(tables: Iterable[Table]) -> list[Table]:
+    """Sorts the tables so that each comes after those that it is made from."""
+    return [table for some in in_rounds(tables) for table in some]
+
+
+def without_views(tables: Iterable[Table]) -> list[Table]:
+    """A view has no files, and no run computes it."""
+    return [table for table in tables if not table.sql]
+
+
+@dataclass(frozen=True)
+class ViewSchema:
+    """A Postgres schema of views. Without `account` or `clients` they show all rows, and the prefix is its name."""
+
+    prefix: str
+    views: dict[str, Table]
+    account: str = ""
+    """The views show this account's rows, and the schema is named after it and the label."""
+    label: str = ""
+    clients: tuple[str, ...] | None = None
+    """It stands for one schema `prefix__NAME` for each client. That of a client who is left out shows no rows."""

@@ -22,7 +22,7 @@ _SEEN = ["source", "account_id", "original_currency"]
 
 
 def labels(inputs: Inputs) -> Frame:
-    """The name and the client of each account that has either."""
+    """Returns the name and the client of each account that has either."""
 
     def rows() -> Iterator[tuple]:
         names = {key: each.account_name for key, each in details(inputs).items() if each.account_name}
@@ -33,7 +33,7 @@ def labels(inputs: Inputs) -> Frame:
 
 
 def apps(inputs: Inputs) -> Frame:
-    """The app of each spelling of each id."""
+    """Returns the app of each spelling of each id."""
 
     def rows() -> Iterator[tuple]:
         own = ((source, each, name) for name, app in inputs.settings.apps.items() for source, each in app.ids)
@@ -44,7 +44,7 @@ def apps(inputs: Inputs) -> Frame:
 
 
 def standings(inputs: Inputs) -> Frame:
-    """The rows of `ads.accounts`."""
+    """Returns the rows of `ads.accounts`."""
 
     def rows() -> Iterator[tuple]:
         known, clients, states = details(inputs), inputs.clients, _states(inputs)
@@ -82,7 +82,7 @@ def _listings(inputs: Inputs) -> list[Table]:
 
 
 def _states(inputs: Inputs) -> dict[AccountKey, set[State]]:
-    """Those that need attention, and `stored` for an account that is still fetched."""
+    """Returns the states that need attention, and `stored` for an account that is still fetched."""
     states: dict[AccountKey, set[State]] = defaultdict(set)
     for survey in inputs.surveys(feed.table for feed in inputs.feeds(*MONEY)):
         source, unknown = survey.table.source, {name for name, policy in survey.policies.items() if policy.placeholder}
@@ -95,7 +95,7 @@ def _states(inputs: Inputs) -> dict[AccountKey, set[State]]:
 
 
 def _seen(inputs: Inputs, table: Table) -> dict[AccountKey, str | None]:
-    """The accounts that have rows, with their latest currency. Each file is read once on this machine."""
+    """Returns the accounts that have rows, with their latest currency. Each file is read once on this machine."""
     lake = inputs.lake
 
     def of_file(file: DayFile) -> list[tuple]:

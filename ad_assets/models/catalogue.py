@@ -41,4 +41,4 @@ BREAKDOWNS: dict[Kind, Table] = {
     "targets": tables.TARGETS,
     "search_terms": tables.SEARCH_TERMS,
 }
-"""The views, by the kind of feed that each reads."""
+"""These are the views, by the kind of feed that each reads."""

@@ -60,7 +60,7 @@ class Close:
     whole: bool = False
     """The month was closed for everybody, and not only for some clients."""
     tag: str = ABSENT
-    """Of the archived file that it was read from, and that it may replace."""
+    """This is the tag of the archived file that it was read from, and that it may replace."""
     may_repeat: bool = False
     """A forgotten account has been let in again, and one of the lines without names may be its money."""
 
@@ -83,12 +83,12 @@ def fingerprints(lake: Lake, days: Sequence[date]) -> dict[date, str]:
     """Each changes with the close of the day's month. A day without one is absent."""
     closed = tags(lake)
     archived = {day: closed[first] for day in days if (first := day.replace(day=1)) in closed}
-    # So that a file which has vanished is an error, and does not empty the table.
+    # A file that has vanished is then an error, and does not empty the table.
     return archived | dict.fromkeys(published(lake, set(days) - archived.keys()), "gone")
 
 
 def rows(lake: Lake, days: Sequence[date]) -> pa.Table:
-    """Those of `ads.closes`."""
+    """Returns these days' rows of `ads.closes`."""
     months = [read(lake, month).rows for month in {month_of(day) for day in days}]
     found = pa.concat_tables([CLOSES.schema.empty_table(), *months])
     return found.filter(pc.field("date").isin(pa.array(days, pa.date32())))
@@ -112,7 +112,7 @@ def write(lake: Lake, month: str, close: Close) -> None:
 
 
 def keep_replaced(lake: Lake, month: str, close: Close) -> None:
-    """For the auditor: what a month was closed at before it was closed again."""
+    """Keeps what a month was closed at before it was closed again, for the auditor."""
     _write(lake, _key(f"replaced/{month}_{now():%Y-%m-%dT%H%M%S.%f}"), replace(close, tag=ABSENT))
 
 
@@ -167,7 +167,7 @@ def note_return(lake: Lake, sources: Collection[str]) -> None:
 
 
 def of_accounts(accounts: Collection[tuple[str, str]]) -> pc.Expression:
-    """Is true for these accounts' rows."""
+    """Returns a filter for these accounts' rows."""
     wanted = pc.scalar(False)
     for source in {source for source, _ in accounts}:
         ids = [account for owner, account in accounts if owner == source]
@@ -183,7 +183,7 @@ def _forgotten_lines(lake: Lake, rows: pa.Table, owners: pa.Table) -> pa.Table:
 
 
 def published(lake: Lake, days: Collection[date]) -> list[date]:
-    """Those on which `ads.closes` has rows."""
+    """Returns the days on which `ads.closes` has rows."""
     ledgers = lake.ledgers(CLOSES, days, damaged={})
     return [day for day, ledger in ledgers.items() if any(entry.rows for entry in ledger.values())]
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from ad_assets.engine.feeds import Feed, Frame, Kind
 from ad_assets.engine.states import DayStatus, State
-from ad_assets.engine.survey import Survey
+from ad_assets.engine.status.survey import Survey
 from ad_assets.lake.findings import listed
 from ad_assets.lake.table import Table
 from ad_assets.models.inputs import MONEY, Inputs, table_of
@@ -21,7 +21,7 @@ _DAYS = pa.schema(
 
 
 def statuses(inputs: Inputs) -> Frame:
-    """The rows of `ads.coverage`."""
+    """Returns the rows of `ads.coverage`."""
 
     def fingerprints(days: Sequence[date]) -> dict[date, list[object]]:
         found: dict[date, list[object]] = defaultdict(list)
@@ -47,7 +47,7 @@ def statuses(inputs: Inputs) -> Frame:
 
 
 def waits(inputs: Inputs, under: Sequence[Model], more_kinds: Sequence[Kind] = ()) -> Frame:
-    """What each day waits for, and which totals it has. `under` are the models that the money comes through."""
+    """Says what each day waits for, and which totals it has. `under` are the models that the money comes through."""
     feeds = inputs.feeds(*MONEY, *more_kinds)
 
     def surveys() -> dict[Table, Survey]:
@@ -74,7 +74,7 @@ def waits(inputs: Inputs, under: Sequence[Model], more_kinds: Sequence[Kind] = (
 
 
 def _lags(inputs: Inputs, models: Sequence[Model], days: Sequence[date]) -> dict[date, dict[str, bool]]:
-    """The tables that are behind their inputs, and whether they have the day at all. One may have failed."""
+    """Returns the tables that are behind their inputs, and whether they have the day at all. One may have failed."""
     lags: dict[date, dict[str, bool]] = {day: {} for day in days}
     for model in models:
         made = inputs.lake.ledgers(model.table, days, damaged={})
@@ -102,7 +102,7 @@ def _selected(inputs: Inputs, survey: Survey, days: Sequence[date]) -> Iterator[
 
 
 def _standing(inputs: Inputs, found: list[tuple[Feed, DayStatus]], lags: dict[str, bool]) -> tuple:
-    """A row of `_DAYS`, but for the date."""
+    """Returns a row of `_DAYS`, without the date."""
     awaited: dict[tuple[str, State], set[str]] = defaultdict(set)
     for feed, status in found:
         if not status.state.complete:

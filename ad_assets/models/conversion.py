@@ -17,7 +17,7 @@ _NEEDED = pa.schema({"date": pa.date32(), "currency": pa.string()})
 
 
 def needed(inputs: Inputs) -> Frame:
-    """The currencies that have money on each day."""
+    """Returns the currencies that have money on each day."""
 
     def fingerprints(days: Sequence[date]) -> dict[date, list[object]]:
         found: dict[date, list[object]] = defaultdict(list)
@@ -30,12 +30,12 @@ def needed(inputs: Inputs) -> Frame:
 
 
 def quotations(inputs: Inputs) -> Frame:
-    """Those that matter are in the fingerprints of `needed`."""
+    """Returns the quotations. Those that matter are in the fingerprints of `needed`."""
     return Frame("quotations", lambda _: {}, inputs.rates.quotations)
 
 
 def rates(inputs: Inputs) -> Frame:
-    """The rows of `ads.fx_rates`, computed afresh: that is quicker than reading a file for each day."""
+    """Computes the rows of `ads.fx_rates` afresh, which is quicker than reading a file for each day."""
 
     def rows(days: Sequence[date]) -> pa.Table:
         return route(inputs, inputs.currencies(days))
@@ -44,7 +44,7 @@ def rates(inputs: Inputs) -> Frame:
 
 
 def route(inputs: Inputs, wanted: Sequence[tuple[date, str]]) -> pa.Table:
-    """The rates for these days and currencies."""
+    """Returns the rates for these days and currencies."""
     from ad_assets.lake.query import sql
 
     foreign = [day for day, code in wanted if code != inputs.currency]
@@ -53,7 +53,7 @@ def route(inputs: Inputs, wanted: Sequence[tuple[date, str]]) -> pa.Table:
 
 
 def stored_gaps(inputs: Inputs) -> list[str]:
-    """A sentence for each currency in which some money has no rate in `ads.fx_rates`."""
+    """Returns a sentence for each currency in which some money has no rate in `ads.fx_rates`."""
     lake = inputs.lake
 
     def of_file(file: DayFile) -> list[str]:

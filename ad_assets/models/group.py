@@ -15,8 +15,7 @@ from ad_assets.engine.source import Source
 from ad_assets.engine.states import State
 from ad_assets.errors import Problem
 from ad_assets.lake.ledger import Entry
-from ad_assets.lake.table import Table
-from ad_assets.lake.views import CLIENT_COLUMN, ViewSchema
+from ad_assets.lake.table import CLIENT_COLUMN, Table, ViewSchema
 from ad_assets.models import accounts, closes, conversion, diagnosis
 from ad_assets.models.catalogue import BREAKDOWNS, MODELS
 from ad_assets.models.copies import unmatched_copies
@@ -34,7 +33,7 @@ _ALWAYS_WRITTEN = 31 * DAY
 
 @dataclass
 class ModelPolicy(FetchPolicy):
-    """A day is due when anything that went into it has changed."""
+    """The fetch policy of a model. A day is due when anything that went into it has changed."""
 
     when_outdated = State.DUE
     input_hashes: dict[date, str] = field(default_factory=dict)
@@ -66,7 +65,7 @@ class Models(TableGroup):
         rates = Rates(context, settings.fx_rates, settings.ecb_url)
         self._live = live = Inputs(self.lake, sources, settings, rates, context.thresholds, settings.currency)
         self.bank_problem = ""
-        """Why the bank's rates could not be fetched."""
+        """This is why the bank's rates could not be fetched."""
         # The lineage names only what is switched on, and is known without a look at the lake.
         on = {table.name for source in sources for table in source.tables} | _MODELS.keys()
         self.tables = [
@@ -79,7 +78,7 @@ class Models(TableGroup):
 
     @cached_property
     def inputs(self) -> Inputs:
-        """With the sources that have left the settings."""
+        """These include the sources that have left the settings."""
         return replace(self._live, sources=[*self.sources, *self.retired])
 
     @cached_property
@@ -88,7 +87,7 @@ class Models(TableGroup):
 
     @property
     def feeds(self) -> list[Feed]:
-        """Those that are switched on, or have stored days."""
+        """These are the feeds that are switched on, or have stored days."""
         return [feed for feed in self.inputs.feeds() if self.inputs.in_use(feed.table)]
 
     @property
@@ -105,13 +104,15 @@ class Models(TableGroup):
         accounts: Collection[AccountKey] | None = None,
         currency: str | None = None,
     ) -> pa.Table:
-        """The rows that `ads.daily`, `ads.profit` or `ads.fx_rates` would have for these accounts and this currency."""
+        """Returns the rows that `ads.daily`, `ads.profit` or `ads.fx_rates` would have for these accounts and this
+        currency.
+        """
         inputs = replace(self.inputs, accounts=accounts, currency=currency or self.inputs.currency)
         rows = Recipe(_MODELS[table.name], inputs).compute(days)
         return rows.select(table.schema.names).cast(table.schema)
 
     def days(self) -> list[date]:
-        """All that are stored, also from before `start_date`: they must keep to the one currency."""
+        """Returns all stored days, also those before `start_date`, since they must keep to the one currency."""
         tables = [DAILY, *(feed.table for feed in self.inputs.feeds(*MONEY))]
         return sorted({*self.context.days(), *(day for table in tables for day in self.lake.files(table))})
 
@@ -159,7 +160,10 @@ class Models(TableGroup):
         return f"the stored days of {', '.join(each.label for each in self.retired)} still count"
 
     def missing_rates(self, currencies: Iterable[str] = ()) -> list[str]:
-        """For today, in these currencies and those of the known accounts. It asks the bank, and stores nothing."""
+        """Words the rates that today lacks, for these currencies and the known accounts'.
+
+        It asks the bank, and stores nothing.
+        """
         inputs = replace(self.inputs, rates=self.inputs.rates.live())
         codes = {*currencies, *(each.currency for each in accounts.details(inputs).values())}
         codes |= {code for _, code in inputs.currencies(self.context.days()[-31:])}

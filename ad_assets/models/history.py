@@ -35,7 +35,7 @@ _PAIRS = pa.schema(
 
 
 def totals(inputs: Inputs) -> Frame:
-    """Each step in the history of each total that has been restated."""
+    """Returns each step in the history of each total that has been restated."""
     lake, tables = inputs.lake, [*(table for table in inputs.owners if table.totals), DAILY]
 
     def restated(table: Table, days: Sequence[date]) -> dict[date, str]:
@@ -63,7 +63,7 @@ def totals(inputs: Inputs) -> Frame:
 
 
 def snapshot_pairs(inputs: Inputs) -> Frame:
-    """Each account's snapshots that differ from its last one."""
+    """Returns each account's snapshots that differ from its last one."""
     tables = [feed.table for feed in inputs.feeds("changes")]
 
     def fingerprints(days: Sequence[date]) -> dict[date, list[object]]:
@@ -88,7 +88,7 @@ def frozen(inputs: Inputs) -> Frame:
 
 
 def _pairs(lake: Lake, table: Table, days: Sequence[date]) -> Iterator[tuple[date, date, str, str, str]]:
-    """A row of `_PAIRS`, and the earlier snapshot's digest. An empty snapshot says nothing."""
+    """Yields each row of `_PAIRS` with the earlier snapshot's digest. An empty snapshot says nothing."""
 
     def read(unknown: list[date]) -> dict[date, dict[str, str]]:
         return {day: digests(ledger) for day, ledger in lake.ledgers(table, unknown, damaged={}).items()}

@@ -10,7 +10,7 @@ import pyarrow as pa
 from ad_assets.engine.checks.thresholds import Thresholds
 from ad_assets.engine.feeds import Feed, Kind
 from ad_assets.engine.source import Source
-from ad_assets.engine.survey import Survey, survey_of
+from ad_assets.engine.status.survey import Survey, survey_of
 from ad_assets.lake.lake import Lake
 from ad_assets.lake.table import Table
 from ad_assets.models.rates import Rates
@@ -19,7 +19,7 @@ from ad_assets.models.settings import ModelSettings
 
 MONEY: tuple[Kind, ...] = ("spend", "revenue")
 AccountKey = tuple[str, str]
-"""A source's name, and an account's id there."""
+"""This is a source's name, and an account's id there."""
 
 
 @dataclass
@@ -38,35 +38,38 @@ class Inputs:
 
     @cached_property
     def owners(self) -> dict[Table, Source | RetiredSource]:
-        """Of all tables that have days, by name, so that the order of the sources makes no difference."""
+        """This maps each table that has days to its source.
+
+        It is sorted by name, so the sources' order does not matter.
+        """
         owned = ((table, source) for source in self.sources for table in source.declared_tables() if table.partitioned)
         return dict(sorted(owned, key=lambda item: item[0].name))
 
     @property
     def as_stored(self) -> "Inputs":
-        """For all accounts, and in the reporting currency."""
+        """These are the inputs for all accounts, and in the reporting currency."""
         return replace(self, currency=self.settings.currency, accounts=None)
 
     def feeds(self, *kinds: Kind) -> list[Feed]:
-        """Without kinds, all."""
+        """Returns the feeds of these kinds, or all."""
         return [feed for feed in self._feeds if not kinds or feed.kind in kinds]
 
     def in_use(self, table: Table) -> bool:
-        """It is switched on, or has stored days."""
+        """Tells whether the table is switched on, or has stored days."""
         return table in self.owners[table].tables or bool(self.lake.files(table))
 
     def surveys(self, tables: Iterable[Table]) -> list[Survey]:
-        """Of those that are in use."""
+        """Surveys those of the tables that are in use."""
         return [survey_of(self.owners[table], table) for table in dict.fromkeys(tables) if self.in_use(table)]
 
     def currencies(self, days: Sequence[date] | None = None) -> list[tuple[date, str]]:
-        """Those that have money on each day."""
+        """Returns each day with each currency that has money on it."""
         summaries = (self.lake.summaries(feed.table, days) for feed in self.feeds(*MONEY))
         return sorted({(day, code) for found in summaries for day in found for code in found[day].currencies})
 
     @cached_property
     def clients(self) -> dict[AccountKey, str]:
-        """Each account's client, for those that have one."""
+        """This maps each account that has a client to it."""
         return {key: name for name, client in self.settings.clients.items() for key in client.ids}
 
     @cached_property

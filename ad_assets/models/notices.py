@@ -5,7 +5,7 @@ from datetime import date, datetime
 from typing import NamedTuple
 
 from ad_assets.days import now
-from ad_assets.engine.judging.notices import SHOWN_FOR, Notice, unusual_days
+from ad_assets.engine.status.notices import SHOWN_FOR, Notice, unusual_days
 from ad_assets.lake.ledger import fingerprint
 from ad_assets.models import closes
 from ad_assets.models.inputs import MONEY, Inputs

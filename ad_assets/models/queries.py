@@ -20,7 +20,7 @@ def macros() -> str:
 
 
 def union(kind: Kind, feeds: Iterable[Feed]) -> str:
-    """The rows of all feeds of this kind, under the kind's columns. It is valid in Postgres too."""
+    """Returns SQL for the rows of all feeds of this kind, under the kind's columns. It is valid in Postgres too."""
     types = dict.fromkeys(("source", "table_name", "holds"), "text") | FEED_COLUMNS[kind]
 
     def select(given: dict[str, str]) -> str:
@@ -36,7 +36,7 @@ def union(kind: Kind, feeds: Iterable[Feed]) -> str:
 
 
 def breakdown(table: Table, kind: Kind, feeds: Sequence[Feed]) -> Table:
-    """The table as a view that cuts `ads.spend` up by these feeds."""
+    """Declares the table as a view that cuts `ads.spend` up by these feeds."""
     details = [name for name in FEED_COLUMNS[kind] if name not in SPEND.by_name]
     sql = query("breakdown").format(
         feed=union(kind, feeds),

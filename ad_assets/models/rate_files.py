@@ -76,7 +76,7 @@ def read_ecb_zip(payload: bytes) -> pa.Table:
         table = pa.concat_tables(
             pa.table([days, euro, pa.repeat(code, len(wide)), wide[code]], RATES.names).cast(RATES)
             for code in wide.column_names
-            if code not in ("Date", "")  # every line ends with a comma
+            if code not in ("Date", "")  # Every line ends with a comma.
         ).filter(pc.field("rate").is_valid())
         if not len(table) or table["date"].null_count or not _usable(table["rate"]).all():
             raise ValueError("it lacks dates or rates")

@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ad_assets.days import DAY, now
-from ad_assets.engine.calls import Transient, patiently
 from ad_assets.engine.group import Context
-from ad_assets.errors import Problem
+from ad_assets.engine.reports.calls import patiently
+from ad_assets.errors import Problem, Transient
 from ad_assets.lake.ledger import fingerprint
 from ad_assets.models.rate_files import RATES, read_ecb_zip, read_rates_csv
 
@@ -27,10 +27,9 @@ PEGS = (
     (date(1999, 1, 1), "EUR", "XAF", 655.957),
     (date(1999, 1, 1), "EUR", "XOF", 655.957),
 )
-"""The day from which each serves, and its fixed rate. The bank quotes none of these."""
-_ARCHIVED = "raw/ecb/eurofxref-hist.zip"  # each edition holds all earlier ones, so one copy is enough
+"""Each peg has the day from which it serves, and its fixed rate. The bank quotes none of these."""
+_ARCHIVED = "raw/ecb/eurofxref-hist.zip"  # Each edition holds all earlier ones, so one copy is enough.
 _ASK_AGAIN_AFTER = timedelta(hours=3)
-_LARGEST_FILE = 50 << 20
 _QUOTATIONS = pa.schema([*RATES, ("priority", pa.int64()), ("origin", pa.string())])
 
 
@@ -42,11 +41,11 @@ class Rates:
         self._fingerprints: dict[date, str] = {}
 
     def live(self) -> "Rates":
-        """With the bank's file as it is now, in place of the archived one."""
+        """Returns the rates with the bank's file as it is now, in place of the archived one."""
         return Rates(self._context, self._origins, self._ecb_url, asks_bank=True)
 
     def download(self) -> None:
-        """Unless the archived copy is recent."""
+        """Fetches and archives the bank's file, unless the archived copy is recent."""
         lake = self._context.lake
         if ECB not in self._origins or lake.read_only:
             return
@@ -62,7 +61,10 @@ class Rates:
         self._fingerprints.clear()
 
     def quotations(self, days: Sequence[date]) -> pa.Table:
-        """All that can bear on these days. A peg comes last, so that a user's file can overrule it."""
+        """Returns all quotations that can bear on these days.
+
+        A peg comes last, so that a user's file can overrule it.
+        """
         if not days:
             return _QUOTATIONS.empty_table()
         pegged = [
@@ -75,7 +77,7 @@ class Rates:
         return pa.concat_tables([quoted, pa.Table.from_pylist(pegged, _QUOTATIONS)])
 
     def fingerprints(self, day: date) -> list[str]:
-        """Of all quotations that can bear on the day."""
+        """Returns the fingerprints of all quotations that can bear on the day."""
         week = [day - back * DAY for back in range(GOOD_FOR.days + 1)]
         for each in week:
             if each not in self._fingerprints:
@@ -92,7 +94,7 @@ class Rates:
 
     @cached_property
     def _quoted(self) -> tuple[pa.Table, np.ndarray]:
-        """In the order of their days, and those days."""
+        """These are the quotations in the order of their days, and those days."""
         tables = [_QUOTATIONS.empty_table()]
         for priority, origin in enumerate(self._origins):
             rates = self._read(origin)
@@ -119,14 +121,8 @@ class Rates:
     def _get(self) -> bytes:
         from ad_assets import http
 
-        failure = f"The ECB's rates cannot be fetched from {self._ecb_url}"
-        try:
-            with http.Session() as session, session.get(self._ecb_url, timeout=8, stream=True) as response:
-                if response.status_code != 200:
-                    raise Transient(f"{failure}: it answers with status {response.status_code}.")
-                payload = http.read_body(response, _LARGEST_FILE)
-        except http.FAILURES as error:
-            raise Transient(f"{failure}: it {http.explain(error)}.") from None
-        if payload is None:
-            raise Problem(f"{failure}: the answer is far larger than the bank's file. Check `ecb_url`.")
+        failure = f"The ECB's rates cannot be fetched from {self._ecb_url}: it"
+        status, _, payload = http.Client(failure, timeout=8, setting="ecb_url").send("GET", self._ecb_url)
+        if status != 200:
+            raise Transient(f"{failure} answers with status {status}.")
         return payload

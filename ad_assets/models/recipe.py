@@ -9,13 +9,13 @@ import pyarrow as pa
 
 from ad_assets.days import batched
 from ad_assets.engine.feeds import Frame, Kind
-from ad_assets.lake.ledger import fingerprint
+from ad_assets.lake.ledger import fingerprint, row_count
 from ad_assets.lake.table import Table
 from ad_assets.models.inputs import Inputs
 from ad_assets.models.queries import macros, query, union
 
 BLANK = "blank"
-"""The input hash of a day into which nothing goes, and which so has no rows."""
+"""This is the input hash of a day into which nothing goes, and which so has no rows."""
 _ROWS_IN_A_QUERY, _DAYS_IN_A_QUERY = 2_000_000, 366
 
 FrameMaker = Callable[[Inputs], Frame]
@@ -29,12 +29,12 @@ class Model:
     feeds: tuple[Kind, ...] = ()
     """The SQL finds each kind's rows in `KIND_feed`."""
     reads: tuple[Table, ...] = ()
-    """Other `ads.*` tables."""
+    """These are other `ads.*` tables."""
     frames: tuple[FrameMaker, ...] = ()
     lookups: tuple[FrameMaker, ...] = ()
-    """Frames that only add to rows. A day without rows does not depend on them."""
+    """These frames only add to rows. A day without rows does not depend on them."""
     days_read: Callable[[Inputs, Table, Sequence[date]], Iterable[date]] = lambda inputs, table, days: days
-    """Of a table, to compute these days."""
+    """It returns the days of a table that are read to compute the given ones."""
 
 
 class Recipe:
@@ -55,13 +55,14 @@ class Recipe:
         return [*self._tables, *(table for frame in (*self._frames, *self._lookups) for table in frame.tables)]
 
     def input_hashes(self, days: Sequence[date]) -> dict[date, str]:
-        """A fingerprint of all that goes into each day. It reads ledgers, and no rows."""
+        """Returns a fingerprint of all that goes into each day. It reads ledgers, and no rows."""
         parts: dict[date, list[object]] = defaultdict(list)
         with self._lake.reading_once(self.made_from):
             for table in self._tables:
                 summaries = self._lake.summaries(table, days)
                 for day in self._lake.files(table).keys() & days:
-                    if day not in summaries or summaries[day].currencies or not table.totals:  # damaged, or has rows
+                    # The day is damaged, or has rows.
+                    if day not in summaries or summaries[day].currencies or not table.totals:
                         parts[day].append((table.name, day in summaries and summaries[day].digest))
             for frame in (*self._frames, *self._lookups):
                 asked = days if frame in self._frames else sorted(parts)
@@ -75,15 +76,15 @@ class Recipe:
         return {day: fingerprint(recipe, parts[day]) if day in parts else BLANK for day in days}
 
     def batches(self, days: Sequence[date]) -> Iterator[list[date]]:
-        """As many days to a query as memory allows, since each query has a cost of its own."""
+        """Puts as many days into a query as memory allows, since each query has a cost of its own."""
         rows = Counter[date]()
         for table in self._tables:
             for day, ledger in self._lake.ledgers(table, days, damaged={}).items():
-                rows[day] += sum(entry.rows for entry in ledger.values())
+                rows[day] += row_count(ledger)
         return batched({day: rows[day] for day in days}, _ROWS_IN_A_QUERY, _DAYS_IN_A_QUERY)
 
     def compute(self, days: Sequence[date]) -> pa.Table:
-        from ad_assets.lake.query import View, sql  # DuckDB is not needed to find that nothing is due
+        from ad_assets.lake.query import View, sql  # DuckDB is not needed to find that nothing is due.
 
         with self._lake.reading_once(self.made_from):
             frames = {frame.name: frame.rows(days) for frame in (*self._frames, *self._lookups)}
@@ -102,4 +103,4 @@ class Recipe:
 
     def _days_with_rows(self, table: Table, days: Sequence[date]) -> tuple[date, ...]:
         ledgers = self._lake.ledgers(table, set(self.model.days_read(self._inputs, table, days)))
-        return tuple(day for day, ledger in ledgers.items() if any(entry.rows for entry in ledger.values()))
+        return tuple(day for day, ledger in ledgers.items() if row_count(ledger))

@@ -23,7 +23,7 @@ _REFERENCE = re.compile(r"(env|file|aws-secret):.*", re.DOTALL)
 _LOGIN_IN_URL = re.compile(r"(?<=://)[^/]*@")
 
 OpenSource = Callable[[str, Any], Source]
-"""From its name and the keys of its section."""
+"""It opens a source from its name and the keys of its section."""
 
 
 class _Section(msgspec.Struct):
@@ -128,7 +128,7 @@ def remember_sections(lake: Lake, live: Sequence[Source], sections: Mapping[str,
 
 
 def _public_keys(section: SourceSettings) -> Any:
-    """As the settings file has them, without any secret or the way to one."""
+    """Returns the keys as the settings file has them, without any secret or the way to one."""
 
     def public(value: Any) -> Any:
         if isinstance(value, dict):

@@ -11,7 +11,7 @@ Id = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 
 def _is_name(name: str) -> str:
-    """A client's is part of a schema's name."""
+    """A client's name is part of a schema's name."""
     if not re.fullmatch(r"[a-z][a-z0-9_]{0,49}", name):
         raise ValueError("name it with up to 50 lower-case letters, digits and underscores, beginning with a letter")
     return name
@@ -21,7 +21,10 @@ Name = Annotated[str, AfterValidator(_is_name)]
 
 
 def spellings(app_id: str) -> list[str]:
-    """In lower case. An iOS app is its store's digits at one vendor, and has `id` before them at another."""
+    """Returns the id's spellings in lower case.
+
+    An iOS app is its store's digits at one vendor, and `id…` at another.
+    """
     digits = re.fullmatch(r"(?:id)?(\d+)", app_id.lower())
     return [digits[1], f"id{digits[1]}"] if digits else [app_id.lower()]
 
@@ -34,7 +37,7 @@ class IdsBySource(BaseModel):
 
     @property
     def ids(self) -> list[tuple[str, str]]:
-        """Each with its source."""
+        """Each id comes with its source."""
         return [(source, each) for source, ids in self.__pydantic_extra__.items() for each in dict.fromkeys(ids)]
 
 

@@ -6,9 +6,8 @@ from datetime import date, timedelta
 import pyarrow as pa
 
 from ad_assets.days import CURRENT, describe, now
-from ad_assets.engine.events import Answer, Event, Progress, Publish
-from ad_assets.engine.pending import Repair
-from ad_assets.engine.planner import SyncRequest, in_order, plan
+from ad_assets.engine.events import Answer, Event, Progress, Publish, Recall
+from ad_assets.engine.planner import SyncRequest, plan
 from ad_assets.engine.rebuild import damaged_files, losses
 from ad_assets.engine.run import Run
 from ad_assets.engine.stages import run_stages
@@ -18,7 +17,7 @@ from ad_assets.lake.dayfile import Damaged
 from ad_assets.lake.findings import Finding, Severity, update_notes
 from ad_assets.lake.ledger import Ledger, Rank, made_at, version
 from ad_assets.lake.storage import StorageDown
-from ad_assets.lake.table import Check, Table
+from ad_assets.lake.table import Check, Table, in_order, without_views
 from ad_assets.models.group import Models
 from ad_assets.models.recipe import BLANK, Recipe
 
@@ -60,18 +59,18 @@ def rebuild_models(run: Run, models: Models, tables: Sequence[Table], first: dat
             days = [day for day in policy.input_hashes if policy.ripe(day) or day in stored]
             days = [day for day in days if first <= day <= last or day == CURRENT]
             damaged = damaged_files(models.lake, table, days[0], days[-1]) if days else {}
-            repair = run.repairs[table] = Repair(models.context.archive.changes(table), {}, damaged)
+            recalled = Recall(table, models.context.archive.changes(table), damaged=set(damaged))
+            yield recalled
             ledgers = models.lake.ledgers(table, set(days) - damaged.keys(), damaged={})
             days = [day for day in days if day not in ledgers or policy.outdated(day, ledgers[day][""])]
             yield from _updated(run, models, table, days)
-            del run.repairs[table]
-            yield from losses(models.lake, table, set(), repair)
+            yield from losses(models.lake, recalled, set())
 
     run_stages(run, tables, answers(), recount=True)
 
 
 def _stored(tables: Sequence[Table]) -> list[Table]:
-    return [table for some in in_order(tables) for table in some if not table.sql]
+    return without_views(in_order(tables))
 
 
 def _updated(run: Run, models: Models, table: Table, days: list[date]) -> Iterator[Event]:
@@ -81,7 +80,8 @@ def _updated(run: Run, models: Models, table: Table, days: list[date]) -> Iterat
         if not days:
             return
         stored = models.lake.ledgers(table, days, damaged={})
-        hashes = recipe.input_hashes(days)  # before the rows are read: a change in between then makes the day due
+        # This comes before the rows are read, so that a change in between makes the day due.
+        hashes = recipe.input_hashes(days)
         if is_check:
             failed = {day for finding in run.findings if finding.table == table.name for day in finding.days}
             days = [day for day in stored if day not in failed and stored[day][""].input_hash != hashes[day]]
@@ -101,13 +101,14 @@ def _computed(recipe: Recipe, table: Table, scopes: list[Scope]) -> Iterator[Eve
     except StorageDown:
         raise
     except Problem as problem:
-        if isinstance(problem, Damaged) and (half := len(scopes) // 2):  # so that it stops only its own day
+        # Halving finds the damaged file, which then stops only its own day.
+        if isinstance(problem, Damaged) and (half := len(scopes) // 2):
             yield from _computed(recipe, table, scopes[:half])
             yield from _computed(recipe, table, scopes[half:])
         else:
             yield Finding.of(Severity.FAILED, problem, table, days=days)
         return
-    if Check.COMPLETE in table.checks:  # so that the ledger, and the history of the totals, know it too
+    if Check.COMPLETE in table.checks:  # The ledger, and the history of the totals, must know it too.
         whole = set(rows.filter(rows["complete"])["date"].to_pylist())
         for day, scope in zip(days, scopes, strict=True):
             scope.open_from = date.max if day in whole else day
@@ -115,11 +116,11 @@ def _computed(recipe: Recipe, table: Table, scopes: list[Scope]) -> Iterator[Eve
 
 
 def _answer(table: Table, scopes: list[Scope], rows: pa.Table) -> Answer:
-    manifest = Manifest(scopes=scopes, fetched_at=now(), origin=f"{table.short_name}.sql", accepted=True)
+    manifest = Manifest(scopes=scopes, fetched_at=now(), origin=f"{table.short_name}.sql", empties_days=True)
     return Answer(table, manifest, rows=[[rows]])
 
 
 def _next_version(stored: Ledger) -> str:
-    """It beats what is stored, even if that came from a clock that was fast."""
+    """Returns a version that beats what is stored, even if that came from a clock that was fast."""
     earlier = [made_at(each) for entry in stored.values() for each in (entry.version, entry.newest_empty) if each]
     return version(Rank.VENDOR, max([now(), *(moment + _INSTANT for moment in earlier)]))

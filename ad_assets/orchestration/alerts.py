@@ -12,19 +12,17 @@ from filelock import FileLock
 
 from ad_assets.days import now
 from ad_assets.engine.group import TableGroup
-from ad_assets.engine.questions import TableStatus
 from ad_assets.engine.source import Source
-from ad_assets.engine.states import DayStatus, Standing, State
-from ad_assets.engine.survey import survey_of
+from ad_assets.engine.states import FAILS_A_CHECK, DayStatus, Standing, State
+from ad_assets.engine.status.describe import TableStatus, paragraphs
+from ad_assets.engine.status.survey import survey_of
 from ad_assets.errors import Problem
 from ad_assets.lake.findings import Finding, Severity
 from ad_assets.lake.ledger import fingerprint
-from ad_assets.lake.table import Table
+from ad_assets.lake.table import Table, without_views
 from ad_assets.orchestration import webhook
 from ad_assets.orchestration.instance import keys_under_way, open_instance, recall, remember
-from ad_assets.orchestration.messages import fold
 from ad_assets.orchestration.names import OUR_RUN_TAG, asset_key, named
-from ad_assets.orchestration.work import stored_tables
 from ad_assets.project import Project
 
 Teller = Callable[[Project, dg.DagsterInstance], bool]
@@ -32,7 +30,7 @@ Teller = Callable[[Project, dg.DagsterInstance], bool]
 FAILURE_SENSOR = named("failure_alerts")
 _DAYS, _FAILURES = "alerts/days", "alerts/failures"
 _FAILED_TICKS = 3
-_TOLD_STATES = (State.HELD, State.DOUBTFUL, State.LOST, State.EXPIRING, State.UNDELIVERED)
+_TOLD_STATES = FAILS_A_CHECK | {State.EXPIRING}
 # Tables, days and ids differ between tries of the same thing, and so do the counts and sums in a trouble.
 _PARTICULARS = re.compile(r"^[^:]*\): |\d{4}-\d\d-\d\d( to \S+)?|\b[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}")
 _FIGURES = re.compile(r"\b\d{1,3}(,\d{3})*(\.\d+)?\b|[, ]")
@@ -40,7 +38,10 @@ _FIGURES = re.compile(r"\b\d{1,3}(,\d{3})*(\.\d+)?\b|[, ]")
 
 @contextmanager
 def open_instance_and_alert(project: Project, findings: list[Finding]) -> Iterator[dg.DagsterInstance]:
-    """`open_instance` for `sync`, which then tells what the daemon would. A webhook's failure joins the findings."""
+    """Opens the instance for `sync`, and afterwards tells what the daemon would.
+
+    A webhook's failure joins the findings.
+    """
 
     def attempt(tell: Callable[[], object]) -> None:
         try:
@@ -62,16 +63,16 @@ def open_instance_and_alert(project: Project, findings: list[Finding]) -> Iterat
 
 
 def tell_days(project: Project, instance: dg.DagsterInstance, after_sync: bool = False) -> bool:
-    """Of the days that need a person, and of the groups' other troubles."""
+    """Sends alerts for the days that need a person, and for the groups' other troubles."""
     with _one_at_a_time(project):
         before = project.lake.state(_DAYS, bool)
-        standing: dict[str, bool] = {}  # by key: whether it has been told
+        standing: dict[str, bool] = {}  # By key, this says whether it has been told.
         statuses: list[TableStatus] = []
         troubles: dict[str, str] = {}
         for group in project.groups.values():
             try:
                 found, texts = _survey(group)
-            except Problem:  # its own runs or ticks fail, and that is told
+            except Problem:  # The group's own runs or ticks fail, and that is told.
                 standing |= {key: told for key, told in before.items() if re.search(rf" {group.name}[. ]", key)}
                 continue
             for text in texts:
@@ -79,7 +80,7 @@ def tell_days(project: Project, instance: dg.DagsterInstance, after_sync: bool =
                 troubles[key] = f"{Standing.NEEDS_YOU.capitalize()}: {text}"
             busy = keys_under_way(instance, group)
             for table, status in found:
-                if status.state is State.FAILED:  # a failure in between does not make an old problem new
+                if status.state is State.FAILED:  # A failure in between does not make an old problem new.
                     keys = (_key(table, status._replace(state=state)) for state in _TOLD_STATES)
                     standing |= {key: before[key] for key in keys if key in before}
                 if status.state in _TOLD_STATES or not status.due:
@@ -97,11 +98,12 @@ def tell_days(project: Project, instance: dg.DagsterInstance, after_sync: bool =
             standing |= {key: told for key, told in before.items() if key.startswith("Notice ")}
         standing |= {key: before.get(key, False) for key in troubles | notices}
 
-        told = {key for key, is_told in project.lake.state(_DAYS, bool).items() if is_told}  # also from elsewhere
+        # Another machine may have told some meanwhile.
+        told = {key for key, is_told in project.lake.state(_DAYS, bool).items() if is_told}
         # A run of days that has grown is told whole, so that one command settles it.
-        paragraphs = fold(each for each in statuses if each[1].is_in_question or _key(*each) not in told)
+        worded = paragraphs(each for each in statuses if each[1].is_in_question or _key(*each) not in told)
         news = [(text, [key]) for key, text in troubles.items()]
-        news += [(paragraph.text, [_key(*each) for each in paragraph.covers]) for paragraph in paragraphs]
+        news += [(paragraph.text, [_key(*each) for each in paragraph.covers]) for paragraph in worded]
         news += [(text, [key]) for key, text in notices.items()]
         news = [(text, keys) for text, keys in news if not told.issuperset(keys)]
         try:
@@ -113,11 +115,11 @@ def tell_days(project: Project, instance: dg.DagsterInstance, after_sync: bool =
 
 
 def _survey(group: TableGroup) -> tuple[list[TableStatus], list[str]]:
-    """What `status` would say needs attention."""
+    """Returns what `status` would say needs attention."""
     if isinstance(group, Source):
         group.discover_recent()
     with group.lake.reading_once(group.surveyed_tables()):
-        surveys = (survey_of(group, table) for table in stored_tables(group.tables))
+        surveys = (survey_of(group, table) for table in without_views(group.tables))
         found = [(each.table, s) for each in surveys for s in each.open_statuses() if s.state.needs_attention]
         return found, list(group.troubles())
 
@@ -140,7 +142,7 @@ class _Failures(msgspec.Struct):
     until: datetime = msgspec.field(default_factory=lambda: now() - timedelta(hours=1))
     """The runs that ended by then have been looked at."""
     causes: dict[str, set[str]] = {}
-    """By fingerprint: the tables for which no run has succeeded since."""
+    """By the cause's fingerprint, these are the tables for which no run has succeeded since."""
     sensors: set[str] = set()
 
     def succeeded(self, tables: set[str]) -> None:
@@ -197,7 +199,7 @@ def _untold(told: _Failures, lines: Sequence[str]) -> dict[str, str]:
 
 
 def _tell_causes(project: Project, told: _Failures, heading: str, new: dict[str, str], tables: set[str]) -> bool:
-    """Whether all of them have arrived."""
+    """Sends the new causes, and returns whether all of them have arrived."""
     lines = [f"{heading}\n{line}" if position == 0 else line for position, line in enumerate(new.values())]
     for position in webhook.send(project, lines):
         told.causes[list(new)[position]] = tables
@@ -234,7 +236,7 @@ def _causes(instance: dg.DagsterInstance, run: dg.DagsterRun) -> list[str]:
 
 
 def _message(error: Any) -> str:
-    """Without the name of its class."""
+    """Returns the error's message without the name of its class."""
     return error.message.partition(": ")[2].strip()
 
 
@@ -243,7 +245,7 @@ def _general(text: str) -> str:
 
 
 def _one_at_a_time(project: Project) -> ExitStack:
-    """On this machine. A home that cannot be written stops no alert."""
+    """Locks out this machine's other senders. A home that cannot be written stops no alert."""
     held = ExitStack()
     with suppress(OSError):
         held.enter_context(FileLock(project.settings.home_folder / "alerts.lock"))

@@ -8,15 +8,14 @@ import dagster as dg
 from ad_assets.days import now, today
 from ad_assets.engine.group import TableGroup
 from ad_assets.engine.planner import SyncRequest
-from ad_assets.engine.upkeep import note_upkeep
+from ad_assets.engine.status.upkeep import note_upkeep
 from ad_assets.lake.findings import listed
-from ad_assets.lake.table import Table
+from ad_assets.lake.table import Table, without_views
 from ad_assets.orchestration import alerts
 from ad_assets.orchestration.instance import keys_under_way, tidy
-from ad_assets.orchestration.messages import is_snapshot
 from ad_assets.orchestration.names import ONLY_DUE_TAG, asset_key, named
 from ad_assets.orchestration.resources import CONNECTIONS, open_project
-from ad_assets.orchestration.work import selection, stored_tables, work_to_do
+from ad_assets.orchestration.work import selection, work_to_do
 from ad_assets.project import Project
 from ad_assets.settings import Settings
 
@@ -45,7 +44,7 @@ def sensor(settings: Settings, group: TableGroup, job: dg.JobDefinition) -> dg.S
 
 
 def schedules(settings: Settings, group: TableGroup, job: dg.JobDefinition) -> Iterator[dg.ScheduleDefinition]:
-    """Hourly, because each account's day closes in its own time zone."""
+    """The schedules are hourly, because each account's day closes in its own time zone."""
 
     def schedule(name: str, minute: int, tables: Sequence[Table]) -> dg.ScheduleDefinition:
         return dg.ScheduleDefinition(
@@ -89,11 +88,11 @@ def alert_sensors(settings: Settings) -> Iterator[dg.SensorDefinition]:
 def launch(
     instance: dg.DagsterInstance, project: Project, declared: Sequence[Table], only_for_gaps: bool = False
 ) -> dg.RunRequest | dg.SkipReason:
-    """For some tables of one group. If it or the lake is out of reach this raises, and the tick shows as failed."""
+    """Requests a run if some tables of one group need it. If the group or the lake is out of reach, the tick fails."""
     group = project.groups[declared[0].source]
     tidy(instance, project)
     idle = set(map(asset_key, declared)) - keys_under_way(instance, group)
-    tables = [table for table in stored_tables(group.tables) if asset_key(table) in idle]
+    tables = [table for table in without_views(group.tables) if asset_key(table) in idle]
     if not tables:
         return dg.SkipReason("A run for these tables is under way.")
     group.discover_recent()
@@ -117,7 +116,7 @@ def _purpose(tables: Sequence[Table]) -> str:
     names = listed((f"`{table.name}`" for table in tables), ", ")
     if not any(table.partitioned for table in tables):
         return f"Fetches the current state of {names} once a day."
-    if all(is_snapshot(table) for table in tables):
+    if all(table.is_snapshot for table in tables):
         return f"Takes each account's daily snapshot of {names}."
     return f"Fetches new days, and reads recent ones again once each account's day has closed, for {names}."
 

@@ -7,22 +7,22 @@ from typing import Any
 import dagster as dg
 
 from ad_assets.engine.group import TableGroup
+from ad_assets.lake.table import without_views
 from ad_assets.orchestration.automation import alert_sensors, schedules, sensor
 from ad_assets.orchestration.config import SyncConfig
 from ad_assets.orchestration.names import asset_key, named, run_tags
 from ad_assets.orchestration.resources import CONNECTIONS, open_project, resources
 from ad_assets.orchestration.specs import asset_spec, check_specs
 from ad_assets.orchestration.step import Listener, run_step
-from ad_assets.orchestration.work import stored_tables
 from ad_assets.project import Project
 from ad_assets.settings import Settings
 
-_LONGEST_RUN_SECONDS = 12 * 3600  # after which the daemon fails a run whose machine has vanished
+_LONGEST_RUN_SECONDS = 12 * 3600  # After this, the daemon fails a run whose machine has vanished.
 
 
 def build_definitions(settings: Settings, replacements: Mapping[str, object] | None = None) -> dg.Definitions:
     project, parts = Project.open(settings), resources(settings, replacements)
-    groups = [group for group in project.groups.values() if stored_tables(group.tables)]
+    groups = [group for group in project.groups.values() if without_views(group.tables)]
     steps = {group: step(project, group, partial(open_project, settings)) for group in groups}
     jobs = {group: job(group, steps[group], parts) for group in groups}
     return dg.Definitions(
@@ -37,12 +37,12 @@ def build_definitions(settings: Settings, replacements: Mapping[str, object] | N
 def step(
     project: Project, group: TableGroup, project_of_run: Callable[[Any], Project], listener: Listener | None = None
 ) -> dg.AssetsDefinition:
-    """One for all of a group's tables and accounts, so that their waits overlap."""
+    """Makes one step for all of a group's tables and accounts, so that their waits overlap."""
 
     @dg.multi_asset(
         name=named(group.name, "sync"),
         specs=[spec for spec in _specs(project, group) if not spec.is_virtual],
-        check_specs=[spec for table in stored_tables(group.tables) for spec in check_specs(group, table)],
+        check_specs=[spec for table in without_views(group.tables) for spec in check_specs(group, table)],
         can_subset=True,
         backfill_policy=dg.BackfillPolicy.single_run(),
         pool=named(group.name),
@@ -59,7 +59,7 @@ def job(group: TableGroup, its_step: dg.AssetsDefinition, parts: Mapping[str, ob
     """It knows only its own assets: Dagster starts no run without partitions below assets that have them."""
     unresolved = dg.define_asset_job(
         named(group.name),
-        dg.AssetSelection.assets(*map(asset_key, stored_tables(group.tables))),
+        dg.AssetSelection.assets(*map(asset_key, without_views(group.tables))),
         description=f"Brings the chosen days of `{group.name}` up to date. Without any, it does what is due.",
         executor_def=dg.in_process_executor,
         run_tags=run_tags(group.name) | {"dagster/max_runtime": str(_LONGEST_RUN_SECONDS)},

@@ -9,10 +9,10 @@ import dagster as dg
 
 from ad_assets.days import CURRENT
 from ad_assets.engine.group import TableGroup
-from ad_assets.engine.outcomes import Outcome
 from ad_assets.engine.planner import SyncRequest
 from ad_assets.engine.run import Run
-from ad_assets.engine.upkeep import note_upkeep
+from ad_assets.engine.status.outcomes import Outcome
+from ad_assets.engine.status.upkeep import note_upkeep
 from ad_assets.errors import Problem
 from ad_assets.interrupts import is_interrupt
 from ad_assets.lake.findings import Finding, Severity
@@ -32,10 +32,10 @@ from ad_assets.project import Project
 def sync(
     instance: dg.DagsterInstance, project: Project, group: TableGroup, request: SyncRequest, listener: Listener
 ) -> None:
-    """One run, unless nothing is due."""
+    """Makes one Dagster run, unless nothing is due."""
     tables = request.tables
     if request.days is None and not request.accounts:
-        with suppress(Problem):  # the run meets it again, and records it
+        with suppress(Problem):  # The run meets the problem again, and records it.
             group.discover_once()
             tables = work_to_do(instance, project, group, request).tables
     if not (assets := selection(group, tables)):
@@ -62,7 +62,7 @@ def load_and_record(
     listener: Listener,
     work: Callable[[Run], None],
 ) -> None:
-    """For work that asks no vendor. A Dagster run only records what came of it."""
+    """Does work that asks no vendor. A Dagster run then only records what came of it."""
     with project.run(group, listener) as run:
         try:
             work(run)
@@ -98,10 +98,10 @@ def _execute(
 ) -> None:
     quiet = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
     run_id = str(uuid.uuid4())
-    with scratch_folder(project.lake.scratch, run_id):  # by which a later run can tell that this one was killed
+    with scratch_folder(project.lake.scratch, run_id):  # By this folder a later run can tell that this one was killed.
         try:
             result = job.execute_in_process(config | quiet, instance, run_id=run_id, raise_on_error=False, **options)
-        finally:  # an interrupt can come while Dagster starts or ends the run
+        finally:  # An interrupt can come while Dagster starts or ends the run.
             fail_if_open(instance, run_id, "It was interrupted")
     errors = [event.step_failure_data.error for event in result.get_step_failure_events()]
     if any(error and is_interrupt(error.cls_name or "") for error in errors):

@@ -52,7 +52,7 @@ class SyncConfig(dg.Config):
                     f"{of_run[0]} to {of_run[-1]}. Leave them out of a run that has partitions."
                 )
         elif tables and not any(table.partitioned for table in tables) and ONLY_DUE_TAG not in tags:
-            days = days or []  # current state that is asked for by hand is fetched again
+            days = days or []  # Current state that is asked for by hand is fetched again.
         if (self.accept_figures or self.keep_stored) and days is None:
             key = "accept_figures" if self.accept_figures else "keep_stored"
             raise BadUsage(f"{key} needs days. Choose partitions, or give first_day and last_day.")
@@ -66,7 +66,7 @@ class SyncConfig(dg.Config):
 
 
 def partitions(group: TableGroup, tags: Mapping[str, str]) -> list[date]:
-    """The run's own, if it has any. Dagster does not check a range against those that exist."""
+    """Returns the run's own partitions, if it has any. Dagster does not check a range against those that exist."""
     first = tags.get("dagster/asset_partition_range_start") or tags.get("dagster/partition")
     return _within(group, first, tags.get("dagster/asset_partition_range_end") or first) if first else []
 
@@ -86,7 +86,7 @@ def _within(group: TableGroup, first: str | None, last: str | None) -> list[date
 
 
 def _has_discovered(group: TableGroup) -> bool:
-    with suppress(Problem):  # the run meets it again, and records it
+    with suppress(Problem):  # The run meets the problem again, and records it.
         group.discover_once()
         return True
     return False

@@ -23,7 +23,8 @@ from ad_assets.project import Project
 
 _UNDER_WAY = [dg.DagsterRunStatus[name] for name in ("NOT_STARTED", "QUEUED", "STARTING", "STARTED", "CANCELING")]
 _LAUNCHED_WITHIN = timedelta(minutes=10)
-_FIRST_HEADING = "# Written once by ad_assets, and yours to change.\n"  # of version 0.1, whose file names no class
+# This was the heading of version 0.1, whose file names no class.
+_FIRST_HEADING = "# Written once by ad_assets, and yours to change.\n"
 
 
 def prepare_home(home: Path) -> None:
@@ -48,7 +49,7 @@ def open_instance(project: Project) -> Iterator[dg.DagsterInstance]:
     home = project.settings.home_folder
     try:
         prepare_home(home)
-        with FileLock(home / "home.lock"):  # two first runs would race to create the tables of a stock storage
+        with FileLock(home / "home.lock"):  # Two first runs would race to create the tables of a stock storage.
             instance = dg.DagsterInstance.from_config(str(home))
         with instance:
             tidy(instance, project)
@@ -73,19 +74,20 @@ def tidy(instance: dg.DagsterInstance, project: Project) -> None:
 
 
 def erase_history(instance: dg.DagsterInstance) -> bool:
-    """Removes every log, message and row from our own home. False if the instance is a host's, which stays as it is.
+    """Removes every log, message and row from our own home.
 
-    Whatever a day's record loses by it, the next run restores from the lake. It is safe to run again.
+    It returns False for a host's instance, which stays as it is. Whatever a day's record loses by it, the next run
+    restores from the lake. It is safe to run again.
     """
     if home := _own_home(instance):
-        # So that the newest event, which has to stay, is a harmless one.
+        # The newest event has to stay, so this makes it a harmless one.
         instance.report_engine_event("The history was erased.", job_name=named("forget"), run_id=named("forget"))
         retention.erase(home)
     return home is not None
 
 
 def recall(instance: dg.DagsterInstance, name: str) -> str:
-    """A note in the instance, which the daemon and the commands share."""
+    """Reads a note from the instance, which the daemon and the commands share."""
     return instance.daemon_cursor_storage.get_cursor_values({named(name)}).get(named(name), "")
 
 

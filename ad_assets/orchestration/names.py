@@ -9,11 +9,11 @@ from ad_assets.lake.table import Table
 
 OUR_RUN_TAG = "ad_assets/run"
 ONLY_DUE_TAG = "ad_assets/due"
-"""Marks a run that does what is due. The tries of the same work share its value."""
+"""This tag marks a run that does what is due. The tries of the same work share its value."""
 
 
 def named(*parts: str) -> str:
-    """Of a job, step, pool, resource, sensor or schedule."""
+    """Returns the name of a job, step, pool, resource, sensor or schedule."""
     return "_".join(("ad_assets", *parts))
 
 

@@ -18,21 +18,18 @@ from dagster._core.events import AssetMaterializationPlannedData
 
 from ad_assets.days import CURRENT
 from ad_assets.engine.group import TableGroup
-from ad_assets.engine.outcomes import Outcome, Verdict, outcomes
 from ad_assets.engine.run import Run
-from ad_assets.engine.states import State
-from ad_assets.engine.survey import Survey
+from ad_assets.engine.states import FAILS_A_CHECK, State
+from ad_assets.engine.status.outcomes import Outcome, Verdict, outcomes
+from ad_assets.engine.status.survey import Survey
 from ad_assets.lake.findings import listed
-from ad_assets.lake.ledger import LedgerSummary, sum_totals
+from ad_assets.lake.ledger import LedgerSummary, row_count, sum_totals
 from ad_assets.lake.table import Check, Table
-from ad_assets.orchestration.messages import is_snapshot
 from ad_assets.orchestration.names import asset_key, day_of, partition_key
 from ad_assets.orchestration.specs import checks_of
 
 AssetEvent = dg.AssetMaterialization | dg.AssetCheckEvaluation
 _VERSION_TAG, _OUR_VERSION = "dagster/data_version", "rows "
-_ABSENT = (State.LOST, State.UNDELIVERED)
-_TROUBLED = frozenset((State.HELD, State.DOUBTFUL, *_ABSENT))
 _MATERIALIZED, _PLANNED = dg.DagsterEventType.ASSET_MATERIALIZATION, dg.DagsterEventType.ASSET_MATERIALIZATION_PLANNED
 
 
@@ -44,27 +41,27 @@ class Record:
         self._checks = checks_of(group, table)
         done, planned = self._event_ids(_MATERIALIZED), self._event_ids(_PLANNED)
         self._green = {day for day, event_id in done.items() if event_id > planned.get(day, 0)}
-        """The days on which Dagster's last word is not a run that never got to them."""
+        """These are the days on which Dagster's last word is not a run that never got to them."""
         self._versions, self._passed = self._known_versions(), self._known_results()
 
     def suspect_days(self, survey: Survey) -> set[date]:
-        """At least those whose record is wrong, as after a kill, in a new home, or when a state changed unasked."""
+        """Returns at least the days whose record is wrong, as after a kill, a new home or a change of state."""
         stored = self._group.lake.summaries(self._table)
         days = {day for day, summary in stored.items() if not self._seems_right(day, summary, survey)}
         days |= {day for (day, _), passed in self._passed.items() if not passed}
         for day, summary in () if self._table.inputs else survey.summaries().items():
-            if summary.states & _TROUBLED or (not summary.is_stored and self._lacks_blank(day, summary.states)):
+            if summary.states & FAILS_A_CHECK or (not summary.is_stored and self._lacks_blank(day, summary.states)):
                 days.add(day)
         return days & {CURRENT, *self._group.context.days()}
 
     def lags(self, survey: Survey) -> list[date]:
-        """The days whose record is wrong."""
+        """Returns the days whose record is wrong."""
         found = outcomes(self._group, self._table, self.suspect_days(survey))
         return [outcome.day for outcome in found if self._is_new(outcome) or self._results(outcome, anew=False)]
 
     def changes(self, run: Run, days: Sequence[Outcome], run_id: str) -> Iterator[AssetEvent]:
-        """Store each event before asking for the next."""
-        if self._table.inputs:  # Dagster calls a day unsynced while it is older than its inputs, whatever its rows
+        """Yields the events that put these days right. The caller must store each before it asks for the next."""
+        if self._table.inputs:  # Dagster calls a day unsynced while it is older than its inputs, whatever its rows.
             renewed = run.touched[self._table]
         else:
             renewed = {day for day in run.changed[self._table] if day not in self._versions}
@@ -73,7 +70,7 @@ class Record:
         yield from self.evaluations(days, run_id, anew={outcome.day for outcome in new})
 
     def evaluations(self, days: Sequence[Outcome], run_id: str, anew: Collection[date]) -> Iterator[AssetEvent]:
-        """Of the checks whose results have changed, and of all checks on the days in `anew`."""
+        """Yields the checks whose results have changed, and all checks on the days in `anew`."""
         due = [(outcome, results) for outcome in days if (results := self._results(outcome, outcome.day in anew))]
         event_ids = self._event_ids(_MATERIALIZED) if due else {}
         waits = self._waits([outcome.day for outcome, results in due if results.get(Check.COMPLETE) is False])
@@ -109,11 +106,14 @@ class Record:
         """A day that was never meant to have rows is materialized without, or it would look like a gap."""
         if day in self._green or self._table.inputs or not self._first_day:
             return False
-        return all(state.complete for state in states) or (is_snapshot(self._table) and day < self._first_day)
+        return all(state.complete for state in states) or (self._table.is_snapshot and day < self._first_day)
 
     @cached_property
     def _first_day(self) -> date | None:
-        """The table's first stored day, or else that of the group's other tables. None while all is empty."""
+        """This is the table's first stored day, or else that of the group's other tables.
+
+        It is None while all are empty.
+        """
         daily = (table for table in (self._table, *self._group.tables) if table.partitioned)
         return next((min(files) for table in daily if (files := self._group.lake.files(table))), None)
 
@@ -134,7 +134,7 @@ class Record:
         return {day: row["waiting_for"] or "" for day, rows in first_rows.items() for row in rows}
 
     def _event_ids(self, kind: dg.DagsterEventType) -> dict[date, int]:
-        """Of each day's last event of this kind."""
+        """Returns the id of each day's last event of this kind."""
         if self._table.partitioned:
             return {day_of(p): n for p, n in self._instance.get_latest_storage_id_by_partition(self._key, kind).items()}
         last = self._instance.get_latest_planned_materialization_info(self._key) if kind is _PLANNED else self._last()
@@ -175,7 +175,7 @@ def materialization(outcome: Outcome) -> dg.AssetMaterialization:
 def data_version(outcome: Outcome) -> str:
     """It changes with the rows, and when the day has ended."""
     is_partial = any(entry.partial for entry in outcome.ledger.values())
-    return f"{_OUR_VERSION}{LedgerSummary.of(outcome.ledger).digest}{' partial' * is_partial}"
+    return f"{_OUR_VERSION}{LedgerSummary.of(outcome.ledger).digest}{' partial' if is_partial else ''}"
 
 
 def metadata(outcome: Outcome) -> dict[str, Any]:
@@ -191,15 +191,15 @@ def metadata(outcome: Outcome) -> dict[str, Any]:
         for column, amount in amounts.items()
         if amount is not None
     }
-    facts = {"dagster/row_count": sum(entry.rows for entry in ledger.values())}
+    facts = {"dagster/row_count": row_count(ledger)}
     facts |= {"accounts": len(ledger)} if outcome.table.account else {}
     return money | facts | ({"partial": True} if any(entry.partial for entry in ledger.values()) else {})
 
 
 def log_at_once(context: dg.AssetExecutionContext, event: AssetEvent) -> None:
-    """From any thread, without waiting for the step to yield."""
+    """Logs the event from any thread, without waiting for the step to yield."""
     op = context.op_execution_context
-    if isinstance(event, dg.AssetCheckEvaluation):  # which `log_event` does not take
+    if isinstance(event, dg.AssetCheckEvaluation):  # `log_event` does not take these.
         dg.DagsterEvent.asset_check_evaluation(op.get_step_execution_context(), event)
     else:
         op.log_event(event)
@@ -225,12 +225,7 @@ def _explained(outcome: Outcome, check: Check, passed: bool, waiting_for: str) -
 
 
 def _complaints(outcome: Outcome, check: Check) -> list[str]:
-    """Why the check fails, if it does."""
+    """Returns the reasons for which the check fails, if it does."""
     if check is Check.COMPLETE:
         return ["It is not complete." for entry in outcome.ledger.values() if entry.partial]
-    absent = [status for status in outcome.statuses if status.state in _ABSENT and check is Check.CONTINUITY]
-    return outcome.complaints(check) + [
-        f"{status.state.capitalize()}{f' for account {status.account}' if status.account else ''}. "
-        f"{status.reason or status.state.meaning} {status.state.cure}"
-        for status in absent
-    ]
+    return outcome.complaints(check)

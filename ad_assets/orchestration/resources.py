@@ -54,7 +54,7 @@ class PostgresResource(dg.ConfigurableResource):
 
 
 def resources(settings: Settings, replacements: Mapping[str, object] | None = None) -> dict[str, object]:
-    """As the settings describe them, but for those that a host project replaces."""
+    """Returns the resources as the settings describe them, but for those that a host project replaces."""
     s3 = settings.s3 or S3Settings()
     ours = {
         _CREDENTIALS: CredentialsResource(folder=str(settings.root), region=s3.region),
@@ -73,9 +73,9 @@ def resources(settings: Settings, replacements: Mapping[str, object] | None = No
 
 
 def open_project(settings: Settings, given: Any) -> Project:
-    """With the resources of a run or a tick in the place of what the settings say."""
+    """Opens the project with the resources of a run or a tick in the place of what the settings say."""
     s3, url = getattr(given, _S3), getattr(given, _POSTGRES).url
-    is_client = not isinstance(s3, S3Resource)  # which is what dagster-aws hands to a run
+    is_client = not isinstance(s3, S3Resource)  # A client is what dagster-aws hands to a run.
 
     def aws(service: str, **options: Any) -> Any:
         """A source that has S3 settings of its own passes them."""
@@ -111,7 +111,7 @@ class LakeIOManager(dg.IOManager):
 
 def dagster_aws_client(service: str, **options: Any) -> Any:
     """dagster-aws takes most of a second to import, which a lake in a folder need not pay."""
-    options["verify"] = None  # or botocore would ignore AWS_CA_BUNDLE
+    options["verify"] = None  # Otherwise botocore would ignore AWS_CA_BUNDLE.
     if service == "s3":
         import dagster_aws.s3
 

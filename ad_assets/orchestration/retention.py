@@ -17,7 +17,7 @@ from ad_assets.orchestration.storage import BUSY_SECONDS, EVENTS, RUNS, TICKS
 KEPT_FOR = timedelta(days=30)
 KEPT_EVENTS = 50_000
 """A busy home reaches this number first. It is about 150 MB."""
-_EVENTS_AT_ONCE = 20_000  # so that a run under way never waits long for the lock
+_EVENTS_AT_ONCE = 20_000  # A run under way then never waits long for the lock.
 
 _STANDING_EVENTS = """
     SELECT max(id) FROM event_logs
@@ -25,11 +25,11 @@ _STANDING_EVENTS = """
     GROUP BY asset_key, dagster_event_type, partition
 """
 _STANDING_CHECKS = "SELECT max(id) FROM asset_check_executions GROUP BY asset_key, check_name, partition"
-_HAS_ROWS = """LIKE '%"label": "origin"%'"""  # version 0.1 kept a preview and file names in each materialization
+_HAS_ROWS = """LIKE '%"label": "origin"%'"""  # Version 0.1 kept a preview and file names in each materialization.
 
 
 def is_shared(home: Path) -> bool:
-    """Whether anything but ad_assets has run in it, which makes it a host project's."""
+    """Tells whether anything but ad_assets has run in the home, which makes it a host project's."""
     if not (home / RUNS).exists() or not (home / EVENTS).exists():
         return False
     with _open(home) as databases:
@@ -70,7 +70,8 @@ def erase(home: Path) -> None:
             DELETE FROM daemon_heartbeats;
         """)
         _remove_idle_runs(home, databases)
-        shutil.rmtree(home / "storage", ignore_errors=True)  # what runs printed, if dagster.yaml has it kept
+        # This holds what runs printed, if dagster.yaml has it kept.
+        shutil.rmtree(home / "storage", ignore_errors=True)
         for schema in ("main", "runs", "ticks"):
             databases.execute(f"VACUUM {schema}")
             if _value(databases, f"PRAGMA {schema}.wal_checkpoint(TRUNCATE)"):
@@ -93,7 +94,7 @@ def _remove_before(databases: sqlite3.Connection, first_kept: int) -> None:
 
 
 def _remove_idle_runs(home: Path, databases: sqlite3.Connection) -> None:
-    """Those that have ended and that no event or check points at, with all that belongs to them."""
+    """Removes the runs that have ended and that no event or check points at, with all that belongs to them."""
     databases.executescript("""
         DELETE FROM runs WHERE status IN ('SUCCESS', 'FAILURE', 'CANCELED')
             AND run_id NOT IN (SELECT run_id FROM event_logs UNION SELECT run_id FROM asset_check_executions);
@@ -115,7 +116,7 @@ def _remove_idle_runs(home: Path, databases: sqlite3.Connection) -> None:
 
 @contextmanager
 def _open(home: Path) -> Iterator[sqlite3.Connection]:
-    """All three databases. Each statement is a transaction."""
+    """Opens all three databases. Each statement is a transaction."""
     with closing(sqlite3.connect(home / EVENTS, timeout=BUSY_SECONDS, isolation_level=None)) as databases:
         for name, path in (("runs", RUNS), ("ticks", TICKS)):
             databases.execute(f"ATTACH ? AS {name}", [str(home / path)])

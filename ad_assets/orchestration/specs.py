@@ -34,7 +34,7 @@ def asset_spec(group: TableGroup, table: Table, assets: Container[str], kinds: s
     columns = [dg.TableColumn(column.name, column.kind.sql, column.description) for column in table.columns]
     # A model without days is computed only when its inputs change, which may be months apart.
     is_daily = not table.sql and (table.partitioned or isinstance(group, Source))
-    with warnings.catch_warnings(action="ignore", category=dg.PreviewWarning):  # virtual assets
+    with warnings.catch_warnings(action="ignore", category=dg.PreviewWarning):  # Virtual assets are a preview.
         return dg.AssetSpec(
             asset_key(table),
             description=table.description,
@@ -44,13 +44,13 @@ def asset_spec(group: TableGroup, table: Table, assets: Container[str], kinds: s
             partitions_def=_partitions(group, table),
             metadata={"dagster/column_schema": dg.TableSchema(columns), "dagster/table_name": table.name},
             freshness_policy=_FRESHNESS if is_daily else None,
-            skippable=not table.sql,  # or a step that returns would mark the days that it left out as done
+            skippable=not table.sql,  # Otherwise a step that returns would mark the days that it left out as done.
             is_virtual=bool(table.sql),
         ).with_io_manager_key(IO_MANAGER)
 
 
 def check_specs(group: TableGroup, table: Table) -> list[dg.AssetCheckSpec]:
-    with warnings.catch_warnings(action="ignore", category=dg.PreviewWarning):  # checks for each day
+    with warnings.catch_warnings(action="ignore", category=dg.PreviewWarning):  # Checks for each day are a preview.
         return [
             dg.AssetCheckSpec(
                 check.value,

@@ -12,27 +12,23 @@ import dagster as dg
 from ad_assets.credentials import scrub
 from ad_assets.days import CURRENT
 from ad_assets.engine.group import TableGroup
-from ad_assets.engine.merge import Published
-from ad_assets.engine.outcomes import Outcome, Verdict, outcomes
-from ad_assets.engine.planner import SyncRequest, in_order
-from ad_assets.engine.questions import TableStatus
+from ad_assets.engine.planner import SyncRequest
 from ad_assets.engine.run import Observer, Run
-from ad_assets.engine.states import State
-from ad_assets.engine.survey import survey_of
+from ad_assets.engine.states import FAILS_A_CHECK, State
+from ad_assets.engine.status.describe import TableStatus, accounts_in_words, days_in_words, paragraphs
+from ad_assets.engine.status.outcomes import Outcome, Verdict, outcomes
+from ad_assets.engine.status.survey import survey_of
 from ad_assets.errors import BadUsage, Problem
 from ad_assets.interrupts import interrupts_restored
 from ad_assets.lake.findings import Finding, Severity, notes, summarize
-from ad_assets.lake.ledger import digests
-from ad_assets.lake.table import Check, Table
+from ad_assets.lake.ledger import Published
+from ad_assets.lake.table import Check, Table, in_order
 from ad_assets.orchestration import recording
 from ad_assets.orchestration.config import SyncConfig, partitions
-from ad_assets.orchestration.messages import accounts_in_words, days_in_words, fold
 from ad_assets.orchestration.names import asset_key, partition_key, run_tags
 from ad_assets.orchestration.recording import AssetEvent, Record
 from ad_assets.project import Project
 
-_WARNED_OF = (State.HELD, State.DOUBTFUL, State.LOST, State.UNDELIVERED)
-_NOT_FETCHED = (State.PENDING, State.EXPIRED, State.ENDED, State.UNAVAILABLE)
 _NO_RUN = ""
 
 
@@ -46,7 +42,7 @@ class Listener(Observer):
     """Dagster abandons a step's generator if an interrupt comes while it stores an event."""
 
     def finished(self, days: Sequence[Outcome]) -> None:
-        """Of one table."""
+        """Hears how one table's days have ended."""
 
 
 def run_step(
@@ -62,7 +58,7 @@ def run_step(
     except Problem as problem:
         listener.misused |= isinstance(problem, BadUsage)
         findings.append(Finding.of(Severity.FAILED, problem))
-    except Exception:  # a library's error may quote a request, and Dagster would store it
+    except Exception:  # A library's error may quote a request, and Dagster would store it.
         findings.append(
             Finding.of(Severity.FAILED, f"Unexpected error, please report it:\n{scrub(traceback.format_exc())}")
         )
@@ -95,7 +91,7 @@ class Step(Observer):
             if request.days is None and not any(run.touched.values()):
                 self._context.log.info(f"Nothing is due for {run.group.name}, so nothing was fetched.")
         statuses: list[TableStatus] = []
-        tables = [table for stage in in_order([*self._tables, *self._only_checked]) for table in stage]
+        tables = in_order([*self._tables, *self._only_checked])
         records = {table: Record(self._context.instance, run.group, table) for table in tables}
         with run.group.lake.reading_once(tables):
             by_table = {table: self._outcomes(table, request, records[table]) for table in tables}
@@ -104,9 +100,11 @@ class Step(Observer):
             yield from self._events(table, found, records[table])
             self._say_what_was_not_compared(table, found)
             statuses += [(table, s) for day in found for s in day.statuses if request.covers(table, s.account)]
-        for paragraph in fold(each for each in statuses if each[1].state in _NOT_FETCHED and not each[1].entry):
+        for paragraph in paragraphs(
+            each for each in statuses if each[1].state.has_nothing_to_fetch and not each[1].entry
+        ):
             self._context.log.info(f"Not fetched. {paragraph.text}")
-        for paragraph in fold(each for each in statuses if each[1].state in _WARNED_OF):
+        for paragraph in paragraphs(each for each in statuses if each[1].state in FAILS_A_CHECK):
             self._context.log.warning(paragraph.text)
 
     def progress(self, text: str) -> None:
@@ -115,7 +113,7 @@ class Step(Observer):
 
     def published(self, table: Table, days: dict[date, Published]) -> None:
         answers = [(a, entry) for day in days.values() for a, entry in day.after.items() if entry != day.before.get(a)]
-        changed = [day for day, each in days.items() if digests(each.before) != digests(each.after)]
+        changed = [day for day, each in days.items() if each.has_other_rows]
         parts = (accounts_in_words(account for account, _ in answers), days_in_words(days))
         self._context.log.info(
             f"{table.name}: {'computed' if table.inputs else 'fetched'} {'; '.join(filter(None, parts))}. "
@@ -124,7 +122,10 @@ class Step(Observer):
         )
 
     def finished_early(self, days: Sequence[Outcome], cancelled: threading.Event) -> None:
-        """Not in a run of partitions, which ends in one result for its whole range, nor for the quick models."""
+        """Records a table at once.
+
+        A run of partitions ends in one result for its range, and the models are quick anyway.
+        """
         shown = set() if self._partitions else set(self._run.group.context.days())
         if stored := [
             day for day in days if day.verdict is Verdict.STORED and day.day in shown and not day.table.inputs
@@ -155,7 +156,10 @@ class Step(Observer):
             raise
 
     def _outcomes(self, table: Table, request: SyncRequest, record: Record) -> list[Outcome]:
-        """Of the days that were asked for or touched. A run of what is due also mends Dagster's record."""
+        """Returns the outcomes of the days that were asked for or touched.
+
+        A run of what is due also mends Dagster's record.
+        """
         run, group = self._run, self._run.group
         days, findings = set(run.touched[table]), run.findings
         if table in self._only_checked:
@@ -184,9 +188,9 @@ class Step(Observer):
         done = [day for day in planned if day.verdict is Verdict.STORED]
         empty = [day for day in planned if _has_nothing_to_fetch(day)]
         if "dagster/backfill" in self._context.run.tags or len(self._context.job_def.nodes) > 1:
-            done += empty  # or Dagster would fail the backfill, or skip the steps that follow for all days
+            done += empty  # Otherwise Dagster would fail the backfill, or skip the steps that follow for all days.
         elif table.partitioned:
-            recording.plan_days(self._context, empty, _NO_RUN)  # so that another day's failure leaves them grey
+            recording.plan_days(self._context, empty, _NO_RUN)  # Another day's failure then leaves them grey.
         # Without partitions, Dagster cannot work out the provenance of a result whose inputs have some.
         if len(done) < len(planned) or (table.inputs and not self._partitions):
             yield from map(recording.materialization, done)

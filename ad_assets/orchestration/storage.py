@@ -25,7 +25,7 @@ from dagster._serdes import ConfigurableClass, ConfigurableClassData
 from filelock import FileLock
 
 EVENTS, RUNS, TICKS = "history/runs/index.db", "history/runs.db", "schedules/schedules.db"
-"""Within the home. The stock classes use the same files and tables."""
+"""These paths lie within the home. The stock classes use the same files and tables."""
 BUSY_SECONDS = 60
 
 Transaction = AbstractContextManager[sqlalchemy.Connection]
@@ -49,7 +49,7 @@ class HomeStorage(DagsterStorage, ConfigurableClass):
 
     def __init__(self, home: Path, inst_data: ConfigurableClassData | None = None) -> None:
         self._inst_data = inst_data
-        with FileLock(home / "storage.lock"):  # two first runs would race to create the tables
+        with FileLock(home / "storage.lock"):  # Two first runs would race to create the tables.
             self._events, self._runs, self._ticks = HomeEventLog(home), _Runs(home), _Ticks(home)
         super().__init__()
 
@@ -160,7 +160,7 @@ class _Database:
 
     def __init__(self, path: Path, schema: sqlalchemy.MetaData, stock_class: type) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
-        url = sqlalchemy.URL.create("sqlite", database=str(path))  # as text, a URL would misread % and ? in the path
+        url = sqlalchemy.URL.create("sqlite", database=str(path))  # As text, a URL would misread % and ? in the path.
         self.engine = sqlalchemy.create_engine(url, max_overflow=-1, connect_args={"timeout": BUSY_SECONDS})
         sqlalchemy.event.listen(self.engine, "connect", _tune)
         self.tables = set(sqlalchemy.inspect(self.engine).get_table_names())

@@ -9,7 +9,7 @@ from ad_assets.project import Project
 
 LONGEST_MESSAGE = 3000
 MOST_MESSAGES = 5
-"""At a time. Slack takes short bursts only, and so do people."""
+"""No more are sent at a time. Slack takes short bursts only, and so do people."""
 _PREFIX, _REST = "ad_assets: ", "\n\n{} more will follow."
 _ROOM = LONGEST_MESSAGE - len(_PREFIX) - len(_REST.format(10**6))
 
@@ -26,14 +26,14 @@ def send(project: Project, paragraphs: Sequence[str]) -> Iterator[int]:
         messages[-1][1].append(position)
     for number, (text, ended) in enumerate(messages, 1):
         rest = len(paragraphs) - 1 - ended[-1] if ended and number >= MOST_MESSAGES else 0
-        _post(project, _PREFIX + text + _REST.format(rest) * bool(rest))
+        _post(project, _PREFIX + text + (_REST.format(rest) if rest else ""))
         yield from ended
         if rest:
             return
 
 
 def _pieces(text: str) -> list[str]:
-    """Escaped, since Slack reads <, > and & as links and mentions, and vendors' text must stay text."""
+    """Escapes the text and cuts it into messages. Slack reads <, > and & as links and mentions."""
     pieces = [""]
     for escaped in (html.escape(character, quote=False) for character in text):
         if len(pieces[-1]) + len(escaped) > _ROOM:
@@ -48,14 +48,11 @@ def _post(project: Project, text: str) -> None:
     reference = project.settings.webhook
     assert reference
     url = project.context.credentials.text(reference)
+    name = f"The webhook {reference}"
     try:
         # Slack redirects a mistyped URL to a page that answers 200.
-        with (
-            http.Session() as session,
-            session.post(url, json={"text": text}, timeout=10, allow_redirects=False, stream=True) as response,
-        ):
-            cause = "" if 200 <= response.status_code < 300 else f"answers {response.status_code}. Check its URL"
-    except http.FAILURES as error:
-        cause = http.explain(error)
-    if cause:
-        raise Problem(f"The webhook {reference} {cause}. The alert is sent again by the next tick or sync.")
+        with http.Client(name, timeout=10).open("POST", url, json={"text": text}, allow_redirects=False) as response:
+            if not 200 <= response.status_code < 300:
+                raise Problem(f"{name} answers {response.status_code}. Check its URL.")
+    except Problem as problem:
+        raise Problem(f"{problem} The alert is sent again by the next tick or sync.") from None

@@ -28,7 +28,7 @@ _JSON_KEYS = {"username": "user", "database": "dbname"}
 
 
 def parse_address(secret: str) -> dict[str, Any]:
-    """libpq's parameters."""
+    """Returns libpq's parameters."""
     parameters = _from_json(secret) if secret.startswith("{") else _from_url(secret)
     conceal(parameters.get("password", ""))
     return parameters
@@ -36,7 +36,7 @@ def parse_address(secret: str) -> dict[str, Any]:
 
 def _from_url(url: str) -> dict[str, Any]:
     url = _SCHEME.sub("postgresql://", url)
-    # libpq takes a ? within the login for part of the password.
+    # Libpq takes a ? within the login for part of the password.
     if match := re.fullmatch(r"(postgresql://(?:[^@/]*@)?[^?@]*)\?(.*)", url):
         options = [each for each in match[2].split("&") if each.partition("=")[0] not in _OTHERS_OPTIONS]
         url = f"{match[1]}?{'&'.join(re.sub('^ssl=(?!true)', 'sslmode=', each) for each in options)}"

@@ -55,14 +55,14 @@ class Relation(NamedTuple):
     is_view: bool
     is_our_table: bool
     view_mark: str
-    """Of a view of ours. It ends in a fingerprint of the definition."""
+    """A view of ours has this mark. It ends in a fingerprint of the definition."""
     columns: dict[str, str]
-    """Their types, in the relation's order."""
+    """These are the columns' types, in the relation's order."""
     indexed: list[str]
-    """The columns that lead an index."""
+    """These are the columns that lead an index."""
     has_replica_identity: bool
     reads: list[str]
-    """The relations that a view reads now. It follows one that is renamed."""
+    """These are the relations that a view reads now. It follows one that is renamed."""
 
     @property
     def is_our_view(self) -> bool:
@@ -84,21 +84,21 @@ def name_of(table: Table) -> Identifier:
 
 
 def relations(connection: psycopg.Connection, schema: str, names: Iterable[str]) -> dict[str, Relation]:
-    """Those of the names that are in use."""
+    """Returns the relations of those names that are in use."""
     with transaction(connection), connection.cursor(row_factory=args_row(Relation)) as cursor:
         cursor.execute(_RELATIONS, {"mark": MARK, "schema": schema, "names": list(names)})
         return {relation.name: relation for relation in cursor}
 
 
 def our_relation(connection: psycopg.Connection, name: str) -> Relation | None:
-    """Our table or view of the name `schema.table`, if there is one."""
+    """Returns our table or view of the name `schema.table`, if there is one."""
     schema, _, short_name = name.partition(".")
     found = relations(connection, schema, [short_name]).get(short_name)
     return found if found and (found.is_our_table or found.is_our_view) else None
 
 
 def our_table(connection: psycopg.Connection, schema: str, name: str) -> Relation | None:
-    """None while the name is free. Raises `NameTaken` if something else has it."""
+    """Returns our table, or None while the name is free. It raises `NameTaken` if something else has the name."""
     found = relations(connection, schema, [name]).get(name)
     if found and not found.is_our_table:
         raise NameTaken(schema, [name])

@@ -59,7 +59,7 @@ def connect(secret: str) -> Iterator[psycopg.Connection]:
     parameters: dict[str, Any] = _PATIENCE | parse_address(secret) | {"client_encoding": "utf8"}
     try:
         with psycopg.connect(**parameters, autocommit=True, prepare_threshold=None) as connection:
-            # Whatever the server's default: after waiting for a lock, we must see its holder's rows.
+            # We must see a lock holder's rows after waiting for it, whatever the server's default is.
             connection.isolation_level = psycopg.IsolationLevel.READ_COMMITTED
             yield connection
     except psycopg.Error as error:
@@ -70,12 +70,12 @@ def connect(secret: str) -> Iterator[psycopg.Connection]:
 
 @contextmanager
 def transaction(connection: psycopg.Connection, *locks: str) -> Iterator[None]:
-    """Or the one that is open already. Only one transaction at a time holds the lock of a name."""
+    """Opens a transaction, or joins the open one. Only one transaction at a time holds the lock of a name."""
     with ExitStack() as stack:
         if connection.info.transaction_status is TransactionStatus.IDLE:
             stack.enter_context(connection.transaction())
             _limit_waits(connection, _LONGEST_WAIT_FOR_A_LOCK)
-        if locks:  # in one order, so that no two transactions wait for each other
+        if locks:  # They are taken in one order, so that no two transactions wait for each other.
             names = [f"ad_assets {lock}" for lock in sorted(locks)]
             connection.execute("SELECT pg_advisory_xact_lock(hashtextextended(unnest(%s::text[]), 0))", [names])
         yield
@@ -83,7 +83,7 @@ def transaction(connection: psycopg.Connection, *locks: str) -> Iterator[None]:
 
 @contextmanager
 def defining(connection: psycopg.Connection) -> Iterator[None]:
-    """A transaction for DDL. New readers queue behind a change that waits for an old one, so it gives up soon."""
+    """Opens a transaction for DDL. New readers queue behind a change that waits for an old one, so it gives up soon."""
     with transaction(connection, "definitions"):
         _limit_waits(connection, LONGEST_WAIT_FOR_READERS)
         yield
@@ -94,7 +94,7 @@ def _limit_waits(connection: psycopg.Connection, longest: str) -> None:
 
 
 def _explain(error: psycopg.Error) -> str:
-    lines = str(error).splitlines() or [""]  # one for each address that was tried
+    lines = str(error).splitlines() or [""]  # There is one for each address that was tried.
     if error.sqlstate:
         line, (cause, cure) = lines[0], _CURES.get(error.sqlstate, ("refuses", "Check the database"))
     else:

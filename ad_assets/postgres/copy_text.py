@@ -17,7 +17,7 @@ _FORMAT = pyarrow.csv.WriteOptions(
 
 
 def copy_text(rows: pa.Table) -> tuple[memoryview, bool]:
-    """And whether NUL bytes, which Postgres cannot hold, were replaced."""
+    """Returns the rows as COPY text, and whether any NUL byte had to be replaced."""
     columns, has_nul = [], False
     for column in rows.columns:
         values = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()

@@ -40,7 +40,10 @@ def delete_accounts(connection: psycopg.Connection, table: Table, accounts: list
 
 
 def drop_absent_days(connection: psycopg.Connection, lake: Lake, table: Table) -> None:
-    """Days that are absent when a table is first seen may be another lake's, so those are only no longer tracked."""
+    """Deletes the days that the lake no longer has.
+
+    Days that are absent when a table is first seen may be another lake's, so those are only no longer tracked.
+    """
     with transaction(connection):
         seen = "INSERT INTO ad_assets.mirrored VALUES (%s) ON CONFLICT DO NOTHING"
         is_first = connection.execute(seen, [table.name]).rowcount > 0

@@ -5,7 +5,6 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from datetime import date
-from graphlib import TopologicalSorter
 from threading import Event
 
 import psycopg
@@ -17,9 +16,8 @@ from ad_assets.lake.dayfile import Damaged
 from ad_assets.lake.findings import Finding, Severity
 from ad_assets.lake.identity import ensure_id, read_id
 from ad_assets.lake.lake import Lake, retry_on_change
-from ad_assets.lake.ledger import LedgerSummary, digests
-from ad_assets.lake.table import Table
-from ad_assets.lake.views import ViewSchema
+from ad_assets.lake.ledger import LedgerSummary, digests, row_count
+from ad_assets.lake.table import Table, ViewSchema, in_order
 from ad_assets.postgres import removal
 from ad_assets.postgres.catalog import NameTaken, name_of, our_relation
 from ad_assets.postgres.connection import connect, transaction
@@ -49,7 +47,8 @@ class Postgres:
     def diagnose(self, tables: Sequence[Table] = ()) -> str:
         with self._owned() as connection:
             for table in tables:
-                (is_view_behind if table.sql else try_writing)(connection, table)  # raises if its name is taken
+                # This raises if the table's name is taken.
+                (is_view_behind if table.sql else try_writing)(connection, table)
             info = connection.info
             return f"database {info.dbname}, version {info.parameter_status('server_version')}"
 
@@ -70,10 +69,10 @@ class Postgres:
         with self._open() as connection:
             lake_id = ensure_id(self._lake.storage)
             take_ownership(connection, lake_id, self._lake.storage.url)
-            for table in _inputs_first(tables):
+            for table in in_order(tables):
                 try:
                     warnings |= (create_view if table.sql else create_table)(connection, table)
-                except NameTaken as refusal:  # it holds up no other table
+                except NameTaken as refusal:  # It holds up no other table.
                     refusals.append(Finding.of(Severity.FAILED, refusal))
                     continue
                 if not table.sql:
@@ -145,7 +144,7 @@ class Postgres:
             if table.sql:
                 return is_view_behind(connection, table)
             return not is_current(connection, table) or bool(self._days_behind(connection, table))
-        return True  # so that a run fails with the cause
+        return True  # A run then fails with the cause.
 
     def _work(self, connection: psycopg.Connection, table: Table, recount: bool) -> list[DaysToCopy]:
         if recount:
@@ -154,7 +153,7 @@ class Postgres:
         found = our_relation(connection, table.name) if days else None
         rounded = rounded_columns(table, found.columns) if found else []
         ledgers = self._lake.ledgers(table, days, damaged={}) if days else {}
-        rows = {day: sum(entry.rows for entry in ledger.values()) for day, ledger in ledgers.items()}
+        rows = {day: row_count(ledger) for day, ledger in ledgers.items()}
         return [DaysToCopy(table, some, rounded) for some in batched(rows, _ROWS_TOGETHER, _DAYS_TOGETHER)]
 
     def _days_behind(self, connection: psycopg.Connection, table: Table) -> list[date]:
@@ -170,9 +169,7 @@ class Postgres:
         with transaction(connection):
             counts = SQL("SELECT {}::date, count(*) FROM {} GROUP BY 1").format(day, name_of(table))
             counted: dict[date, int] = dict(connection.execute(counts).fetchall())
-            wrong = [
-                day for day, ledger in ledgers.items() if counted.get(day, 0) != sum(e.rows for e in ledger.values())
-            ]
+            wrong = [day for day, ledger in ledgers.items() if counted.get(day, 0) != row_count(ledger)]
             forget = "DELETE FROM ad_assets.days WHERE table_name = %s AND date = ANY(%s)"
             connection.execute(forget, [table.name, wrong])
 
@@ -188,7 +185,7 @@ class Postgres:
                         return
                     try:
                         warnings.update(self._replace(connection, item, lake_id))
-                    except Damaged as error:  # it holds up no other day
+                    except Damaged as error:  # A damaged file holds up no other day.
                         if len(item.days) > 1:
                             queue.extend(item._replace(days=[day]) for day in item.days)
                         else:
@@ -210,7 +207,7 @@ class Postgres:
             check_owner(connection, lake_id)
             known = "SELECT date, accounts FROM ad_assets.days WHERE table_name = %s AND date = ANY(%s)"
             copied: dict[date, dict[str, str]] = dict(connection.execute(known, [table.name, item.days]).fetchall())
-            # Opened under the lock, so that the last writer copies the newest file.
+            # The files are opened under the lock, so that the last writer copies the newest.
             files = self._lake.of_files(table, item.days, lambda file: file)
             wanted = {day: digests(file.ledger) for day, file in files.items()}
             kept = _unchanged_accounts(wanted, copied) if table.account else set()
@@ -232,9 +229,3 @@ def _unchanged_accounts(wanted: dict[date, dict[str, str]], copied: dict[date, d
     """Both have digests, by day and account."""
     accounts = {account for of_day in wanted.values() for account in of_day}
     return {a for a in accounts if all(day in copied and copied[day].get(a) == wanted[day].get(a) for day in wanted)}
-
-
-def _inputs_first(tables: Sequence[Table]) -> list[Table]:
-    by_name = {table.name: table for table in tables}
-    order = TopologicalSorter({table.name: table.inputs if table.sql else () for table in tables}).static_order()
-    return [by_name[name] for name in order if name in by_name]

@@ -30,13 +30,16 @@ class DaysToCopy(NamedTuple):
     table: Table
     days: list[date]
     rounded: list[str]
-    """The columns that have a rounded twin in Postgres."""
+    """These are the columns that have a rounded twin in Postgres."""
 
 
 def write_differences(
     connection: psycopg.Connection, item: DaysToCopy, files: Mapping[date, DayFile], kept: Collection[str]
 ) -> bool:
-    """Within a transaction. The `kept` accounts are known to be the same. True if NUL bytes had to be replaced."""
+    """Writes within the caller's transaction, and returns whether any NUL byte had to be replaced.
+
+    The `kept` accounts are known to be the same.
+    """
     if not files:
         return False
     count = sum(entry.rows for file in files.values() for account, entry in file.ledger.items() if account not in kept)
@@ -58,12 +61,13 @@ def write_differences(
     in_memory = list(read()) if count <= _ROWS_IN_MEMORY else None
     wanted = np.concatenate([np.empty(0, np.int64), *(hashes for _, hashes in in_memory or read())])
     is_gone, is_new = unmatched(copied["hash"].astype(np.int64), wanted)
-    _delete(connection, item.table, where, copied[is_gone])  # first, in case a user has added a unique index
+    # Deleting comes first, in case a user has added a unique index.
+    _delete(connection, item.table, where, copied[is_gone])
     return _insert(connection, item, _filtered(in_memory or read(), is_new))
 
 
 def unmatched(one: np.ndarray, other: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each side, which hashes the other lacks. Of three twins against two, that is one."""
+    """Marks on each side the hashes that the other lacks. Of three twins against two, that is one."""
     _, in_one, in_other = np.intersect1d(_numbered(one), _numbered(other), assume_unique=True, return_indices=True)
     only_in_one, only_in_other = np.ones(len(one), bool), np.ones(len(other), bool)
     only_in_one[in_one] = only_in_other[in_other] = False
@@ -71,7 +75,7 @@ def unmatched(one: np.ndarray, other: np.ndarray) -> tuple[np.ndarray, np.ndarra
 
 
 def _numbered(hashes: np.ndarray) -> np.ndarray:
-    """Twins are told apart by their number among their like."""
+    """Adds 0, 1, 2 and so on to equal hashes, to make them distinct."""
     order = np.argsort(hashes)
     numbers = np.empty_like(hashes)
     numbers[order] = np.arange(len(hashes)) - np.searchsorted(hashes[order], hashes[order])
@@ -84,7 +88,10 @@ def _rows_of(table: Table, days: list[date], kept: Collection[str]) -> Composabl
 
 
 def _copied_rows(connection: psycopg.Connection, table: Table, where: Composable) -> np.ndarray:
-    """As one value, which is many times faster than as rows. A row without a hash matches none."""
+    """Fetches the rows' hashes and places as one value, which is many times faster.
+
+    A row without a hash matches none.
+    """
     query = SQL("SELECT string_agg(int8send(coalesce({}, 0)) || tidsend(ctid), '') FROM {} WHERE {}")
     (packed,) = next(connection.execute(query.format(Identifier(ROW_HASH), name_of(table), where), binary=True))
     return np.frombuffer(packed or b"", _COPIED_ROW)

@@ -10,22 +10,21 @@ from psycopg.errors import DependentObjectsStillExist, InsufficientPrivilege
 from psycopg.sql import SQL, Composed, Identifier
 
 from ad_assets.errors import Problem
-from ad_assets.lake.table import Table
-from ad_assets.lake.views import CLIENT_COLUMN, ViewSchema
+from ad_assets.lake.table import CLIENT_COLUMN, Table, ViewSchema
 from ad_assets.postgres.catalog import LONGEST_NAME, NameTaken, name_of, our_relation, our_views, relations
 from ad_assets.postgres.connection import defining, transaction
 from ad_assets.postgres.views import NO_ROWS, ViewDefinition, define_views
 
-CLIENT = "client:"  # keeps a client's name apart from an account's id
+CLIENT = "client:"  # This keeps a client's name apart from an account's id.
 
 
 class _Schema(NamedTuple):
     owner: str
-    """Its key in the bookkeeping: the prefix, and the account or client."""
+    """This is its key in the bookkeeping: the prefix, and the account or client."""
     first_name: str
     views: dict[str, Table]
     column: str | None
-    """The one that must hold `value`. None stands for each table's account column."""
+    """This column must hold `value`. None stands for each table's account column."""
     value: str
 
 
@@ -68,7 +67,7 @@ def _expand(schema: ViewSchema) -> Iterator[_Schema]:
         yield _Schema(f"{schema.prefix} {schema.account}", _name(schema), schema.views, None, schema.account)
     for client in schema.clients or ():
         name = f"{schema.prefix}__{client}"
-        if len(name.encode()) > LONGEST_NAME:  # Postgres would cut it, and two clients could share a schema
+        if len(name.encode()) > LONGEST_NAME:  # Postgres would cut it, and two clients could share a schema.
             raise Problem(f"The schema name {name} is over Postgres's {LONGEST_NAME} bytes. Shorten the client's key.")
         yield _Schema(f"{schema.prefix} {CLIENT}{client}", name, schema.views, CLIENT_COLUMN, client)
 
@@ -83,7 +82,7 @@ def _name(schema: ViewSchema) -> str:
 
 
 def _register(connection: psycopg.Connection, schemas: Sequence[_Schema]) -> dict[str, str]:
-    """All schemas' names, by owner. The first is kept, so that grants and dashboards outlive a renamed account."""
+    """Returns all schemas' names, by owner. A name is never changed, so that grants outlive a renamed account."""
     with transaction(connection):
         connection.execute(
             "INSERT INTO ad_assets.schemas SELECT * FROM unnest(%s::text[], %s::text[]) "
@@ -113,7 +112,7 @@ def _create_views(
         try:
             with defining(connection):
                 define_views(connection, name, stale)
-        except InsufficientPrivilege as error:  # the schema may be another loader's
+        except InsufficientPrivilege as error:  # The schema may be another loader's.
             yield (
                 f"Postgres allows no views in {name}: {error.diag.message_primary}. "
                 "Grant the role of [postgres] url all rights on that schema, or rename it."

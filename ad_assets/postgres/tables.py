@@ -1,4 +1,4 @@
-"""Tables in Postgres. No table or column is ever dropped, because users build views on them."""
+"""Tables in Postgres. A sync never drops a table or column, because users build views on them."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -11,7 +11,7 @@ from ad_assets.postgres.catalog import MARK, Relation, create_schema, name_of, o
 from ad_assets.postgres.connection import defining, transaction
 
 ROUNDED = "_rounded"
-"""Ends the name of a column that was a count when a view was built on it, and has been widened since."""
+"""This ends the name of a column that was a count when a view was built on it, and has been widened since."""
 ROW_HASH = "row_hash"
 _BOOKKEEPING = {
     "mirrored": "table_name text PRIMARY KEY",
@@ -37,7 +37,7 @@ def is_current(connection: psycopg.Connection, table: Table) -> bool:
 
 
 def create_table(connection: psycopg.Connection, table: Table) -> set[str]:
-    """Or brings it up to date. A current table is not locked, so readers hold nothing up. Returns warnings."""
+    """Creates the table or brings it up to date, and returns warnings. A current table is not locked."""
     if is_current(connection, table):
         return set()
     with defining(connection):
@@ -55,7 +55,7 @@ def try_writing(connection: psycopg.Connection, table: Table) -> None:
         elif is_current(connection, table):
             connection.execute(SQL("DELETE FROM {0} WHERE false").format(name_of(table)))
             connection.execute(SQL("INSERT INTO {0} (loaded_at) SELECT now() WHERE false").format(name_of(table)))
-        else:  # it takes the owner, as the upgrade will, but locks no reader out
+        else:  # This needs the owner, as the upgrade will, but locks no reader out.
             connection.execute(SQL("COMMENT ON TABLE {} IS NULL").format(name_of(table)))
 
 
@@ -64,7 +64,7 @@ def is_widened(present_type: str | None, declared_type: str) -> bool:
 
 
 def rounded_columns(table: Table, present: Mapping[str, str]) -> list[str]:
-    """The declared columns that have a rounded twin to fill."""
+    """Returns the declared columns that have a rounded twin to fill."""
     return [name for name in table.by_name if name + ROUNDED in present.keys() - table.by_name.keys()]
 
 
@@ -88,7 +88,7 @@ def _create(connection: psycopg.Connection, table: Table) -> Relation:
 
 def _changes(table: Table, found: Relation) -> Iterator[Composed]:
     name = name_of(table)
-    # First, since it can take minutes, and readers are locked out only from the first ALTER on.
+    # The index comes first, since it can take minutes, and readers are locked out only from the first ALTER on.
     if table.account in found.columns.keys() - found.indexed:
         yield SQL("CREATE INDEX ON {} ({})").format(name, Identifier(str(table.account)))
     for column in table.columns:
@@ -98,7 +98,7 @@ def _changes(table: Table, found: Relation) -> Iterator[Composed]:
     if ROW_HASH not in found.columns:
         yield SQL("ALTER TABLE {} ADD COLUMN {} bigint").format(name, Identifier(ROW_HASH))
         yield SQL("COMMENT ON COLUMN {}.{} IS 'Tells which rows have changed.'").format(name, Identifier(ROW_HASH))
-    if not found.has_replica_identity:  # without one, a table in a publication refuses every DELETE
+    if not found.has_replica_identity:  # Without one, a table in a publication refuses every DELETE.
         yield SQL("ALTER TABLE {} REPLICA IDENTITY FULL").format(name)
 
 

@@ -29,7 +29,7 @@ class ViewDefinition:
 
     query: str
     columns: dict[str, str]
-    """Their types."""
+    """These are the columns' types."""
     inputs: tuple[str, ...] = ()
     condition: str = ""
     """It keeps others' rows from the view's readers."""
@@ -51,14 +51,14 @@ NO_ROWS = ViewDefinition("SELECT", {}, condition="false")
 
 
 def is_view_behind(connection: psycopg.Connection, table: Table) -> bool:
-    """Of a table that is declared as a view. While an input is missing, a run could do nothing for it."""
+    """Tells whether the view is missing or outdated. While an input is missing, a run could do nothing for it."""
     return not ViewDefinition.of(table).describes(_existing(connection, table)) and not _missing_inputs(
         connection, table
     )
 
 
 def create_view(connection: psycopg.Connection, table: Table) -> set[str]:
-    """A table that is declared as a view. Returns warnings."""
+    """Defines a table that is declared as a view, and returns warnings."""
     definition = ViewDefinition.of(table)
     if definition.describes(_existing(connection, table)):
         return set()
@@ -73,7 +73,7 @@ def create_view(connection: psycopg.Connection, table: Table) -> set[str]:
 
 
 def define_views(connection: psycopg.Connection, schema: str, definitions: dict[str, ViewDefinition]) -> None:
-    """Within `defining`, for names that are free or ours."""
+    """Defines views under names that are free or ours. Call it within `defining`."""
     create_schema(connection, schema)
     found = relations(connection, schema, definitions)
     for name, definition in definitions.items():

@@ -25,5 +25,5 @@ class Axis:
         return cls([step * number for number in range(floor(low / step), ceil(high / step) + 1)])
 
     def percent(self, amount: Decimal | int) -> Decimal:
-        """How far up the chart the amount lies."""
+        """Returns how far up the chart the amount lies."""
         return round(100 * (amount - self.ticks[0]) / (self.ticks[-1] - self.ticks[0]), 2)

@@ -34,7 +34,7 @@ class Comparison(NamedTuple):
 
 
 @dataclass
-class Figures:
+class PageFigures:
     """All that a page holds."""
 
     title: str
@@ -42,12 +42,12 @@ class Figures:
     """It is for a client or for some accounts, and may leave the house."""
     currency: str
     warnings: list[str]
-    """Of what was asked for, and is not on the page."""
+    """They tell of what was asked for, and is not on the page."""
     account_names: dict[AccountKey, str]
     feeds: list[Feed]
-    """Those of the page's accounts, also if they have never answered."""
+    """These are the feeds of the page's accounts, also if they have never answered."""
     labels: Mapping[str, str]
-    """Of the sources."""
+    """These are the sources' labels."""
     daily: list[Row]
     totals: Row
     comparison: Comparison | None
@@ -57,7 +57,7 @@ class Figures:
     coverage: list[Row]
 
 
-def gather(project: Project, client: str | None, ids: list[str], first: date | None, last: date | None) -> Figures:
+def gather(project: Project, client: str | None, ids: list[str], first: date | None, last: date | None) -> PageFigures:
     days = _days(project, first, last)
     selection = Selection.of(project, days, client)
     if ids:
@@ -71,7 +71,7 @@ def gather(project: Project, client: str | None, ids: list[str], first: date | N
     rankings = {name: _top(selection, name) for name in _RANKINGS}
     apps = list(project.settings.apps)
     rankings["apps"] = _top(selection, "apps", {"apps": apps}, profit=selection.compute(PROFIT)) if apps else []
-    return Figures(
+    return PageFigures(
         title=", ".join(names.values()) if ids else client_title(project, client) if client else "",
         narrowed=selection.accounts is not None,
         currency=selection.currency,

@@ -14,7 +14,7 @@ from ad_assets.days import now
 from ad_assets.engine.states import State
 from ad_assets.models.inputs import AccountKey
 from ad_assets.report.charts import Axis
-from ad_assets.report.figures import Figures, Row
+from ad_assets.report.figures import PageFigures, Row
 from ad_assets.report.words import FILTERS
 
 _WORST_FIRST = list(State)
@@ -36,7 +36,7 @@ class Stretch(NamedTuple):
     days: list[date]
 
 
-def render(figures: Figures) -> str:
+def render(figures: PageFigures) -> str:
     environment = Environment(
         loader=PackageLoader(__package__, "."),
         autoescape=True,
@@ -58,8 +58,8 @@ def render(figures: Figures) -> str:
     )
 
 
-def _measures(figures: Figures) -> list[Measure]:
-    """Those that a source of the page feeds."""
+def _measures(figures: PageFigures) -> list[Measure]:
+    """Returns the measures that a source of the page feeds."""
 
     def notes(kind: str) -> str:
         return " ".join(dict.fromkeys(feed.note for feed in figures.feeds if feed.kind == kind and feed.note))
@@ -80,7 +80,7 @@ def _with_names(account_names: dict[AccountKey, str], waiting_for: str) -> str:
     return re.sub(r"[^ ,]+(?=,| \(| and )", lambda word: names.get(word[0], word[0]), waiting_for)
 
 
-def _stretches(figures: Figures) -> dict[AccountKey, list[Stretch]]:
+def _stretches(figures: PageFigures) -> dict[AccountKey, list[Stretch]]:
     """An account may have several tables. Its day shows the worst state among them."""
     found: dict[AccountKey, dict[date, list[Row]]] = defaultdict(lambda: defaultdict(list))
     for row in figures.coverage:

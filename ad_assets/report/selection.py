@@ -31,7 +31,7 @@ class Selection:
 
     @classmethod
     def of(cls, project: Project, days: Sequence[date], client: str | None) -> Self:
-        """A client's accounts in its currency, or all in the reporting currency."""
+        """Selects a client's accounts in its currency, or all in the reporting currency."""
         if client is None:
             return cls(project, days, None, project.settings.currency)
         found = _client(project, client)
@@ -43,24 +43,27 @@ class Selection:
 
     @cached_property
     def daily(self) -> list[dict]:
-        """As in `ads.daily`."""
+        """These rows are like those of `ads.daily`."""
         return self.compute(DAILY).sort_by("date").to_pylist()
 
     @property
     def feeds(self) -> list[Feed]:
-        """Those that add money to the selection."""
+        """These feeds add money to the selection."""
         sources = None if self.accounts is None else {source for source, _ in self.accounts}
         feeds = (feed for feed in self.project.models.feeds if feed.kind in MONEY)
         return [feed for feed in feeds if sources is None or feed.source in sources]
 
     def unknown_accounts(self) -> str:
-        """In words, if there are any. A mistyped id would otherwise pass for an account without money."""
+        """Names the selected ids that no source knows.
+
+        A mistyped one would otherwise pass for an account without money.
+        """
         query = "SELECT source || ' ' || account_id AS id FROM wanted ANTI JOIN ads.accounts USING (source, account_id)"
         ids = sorted(self.query(query)["id"].drop_null().to_pylist())
         return f"No account is known as {', '.join(ids)}, so its figures may be missing." if ids else ""
 
     def compute(self, table: Table) -> pa.Table:
-        """The rows that the model would have if these were all the accounts, and this the reporting currency."""
+        """Returns the model's rows for these accounts alone, with this as the reporting currency."""
         return self.project.models.compute(table, self.days, self.accounts, self.currency)
 
     def query(self, text: str, parameters: Mapping[str, object] | None = None, **frames: pa.Table) -> pa.Table:

@@ -13,7 +13,7 @@ def number(value: Decimal | float, places: int = 2, sign: str = "-") -> str:
 
 
 def tick(value: Decimal) -> str:
-    """As short as an axis needs it: 15k."""
+    """Writes a number as briefly as an axis needs it, such as 15k."""
     power, suffix = next((each for each in ((9, "bn"), (6, "m"), (3, "k")) if abs(value) >= 10 ** each[0]), (0, ""))
     return f"{value.scaleb(-power).normalize():f}{suffix}".replace("-", "\N{MINUS SIGN}")
 

@@ -29,7 +29,7 @@ Layout = Literal["data_locker", "legacy"]
 AMAZON = "amazondsp_int"
 META = "Facebook Ads"
 WINDOW = (0, 1, 2, 3, 4, 5, 6, 14, 29, 88)
-# Each report's folder in the Data Locker layout and in the legacy one.
+# Each report has a folder in the Data Locker layout, and one in the legacy layout.
 FOLDERS = {
     "cost_channel": ("cost_etl_channel", "channel"),
     "cost_geo": ("cost_etl_geo", "geo"),
@@ -45,7 +45,7 @@ _CHANNELS = {
 }
 _IN_ALL_COST = ("googleadwords_int", META, "tiktokglobal_int")
 _THROUGH_AGENCY = "applovin_int"
-_SCHEDULE = (time(2), time(8), time(14), time(20))  # in UTC, by the delivery's number
+_SCHEDULE = (time(2), time(8), time(14), time(20))  # The times are in UTC, in the order of the deliveries' numbers.
 _MONEY = ("cost", "original_cost", "fees", "cost_without_fees")
 _COUNTS = ("impressions", "clicks", "installs", "re_attributions", "re_engagements")
 _REPORTED = ("reported_impressions", "reported_clicks", "reported_conversions")
@@ -82,7 +82,7 @@ class Delivery:
     number: int
     revision: int
     without: frozenset[str]
-    made: datetime | None  # None is the middle of `dt` in every time zone
+    made: datetime | None  # None is the middle of `dt` in every time zone.
     lines: list[Line]
     events: Events
 
@@ -91,7 +91,7 @@ class Delivery:
         return [self.dt - timedelta(days=offset) for offset in WINDOW]
 
     def elapsed(self, days: list[date]) -> Array | None:
-        """The share of each line's days that had passed."""
+        """Returns the share of each line's days that had passed."""
         if self.made is None:
             return None
         made = self.made
@@ -102,7 +102,7 @@ class Delivery:
         return np.clip(np.array([shares[line.timezone] for line in self.lines]), 0, 1)
 
     def factors(self, days: list[date]) -> Array:
-        """What the events multiply each line's traffic by, and then its money."""
+        """Returns what the events multiply each line's traffic by, and then its money."""
         factors = {
             (app, source): self.events.factors((app, source, f"{app}/{source}"), days, self.dt)
             for app, source in {line[:2] for line in self.lines}
@@ -161,7 +161,7 @@ class Costs:
     def metrics(self, report: str) -> dict[str, Array]:
         if report == "cost_summary":
             return {name: self.figures[name] for name in ("cost", *_COUNTS, *_REPORTED)}
-        if report == "all_cost_geo":  # which has no attribution
+        if report == "all_cost_geo":  # This report has no attribution.
             return self.figures | {name: self.figures[name] * 0 for name in _COUNTS}
         return self.figures
 
@@ -183,7 +183,7 @@ class CostEtl:
 
     def __init__(self, world: World, faults: Faults, folder: Path) -> None:
         self._world, self._faults, self.folder = world, faults, folder
-        self._complete: dict[Path, tuple[str, Delivery]] = {}  # in the order written
+        self._complete: dict[Path, tuple[str, Delivery]] = {}  # They are in the order in which they were written.
 
     def deliver(
         self,
@@ -222,13 +222,13 @@ class CostEtl:
         return folders
 
     def truth(self, report: str, day: date, without: Collection[str] = ()) -> dict[str, Totals]:
-        """By currency, from the newest complete delivery that has rows for the day."""
+        """Returns the totals by currency, from the newest complete delivery that has rows for the day."""
         return {currency: totals for (currency,), totals in self.breakdown(report, day, (), without).items()}
 
     def breakdown(
         self, report: str, day: date, columns: Sequence[str], without: Collection[str] = ()
     ) -> dict[tuple[str, ...], Totals]:
-        """The truth by currency and these columns."""
+        """Returns the truth by currency and these columns."""
 
         def key(line: Line) -> tuple[str, ...]:
             return tuple(getattr(_as_reported(line, report), name) for name in ("currency", *columns))
@@ -236,7 +236,8 @@ class CostEtl:
         if report not in FOLDERS:
             raise KeyError(report)
         written = [delivery for name, delivery in self._complete.values() if name == report and day in delivery.days]
-        for delivery in sorted(written, key=attrgetter("dt", "number"))[::-1]:  # in a tie, the later written
+        # In a tie, the one that was written later wins.
+        for delivery in sorted(written, key=attrgetter("dt", "number"))[::-1]:
             costs = Costs(self._world, delivery, [day])
             if keys := set(costs.rollup(report).by_segment(key)):
                 return {wanted: _totals(costs, report, key, wanted, without) for wanted in sorted(keys)}

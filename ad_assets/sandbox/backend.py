@@ -129,7 +129,7 @@ class Backend:
     def page(
         self, request: Request, items: Sequence[T], size: int, token: str | None, listing: str, refuse: Refuse
     ) -> tuple[Sequence[T], str | None]:
-        """One page, and the next one's token if there is more. A token is good for its `listing` only."""
+        """Returns one page, and the next one's token if there is more. A token is good for its `listing` only."""
         start, turn = 0, 0
         if token:
             try:

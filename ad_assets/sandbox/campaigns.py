@@ -39,7 +39,7 @@ class Target:
     """A keyword, product, category or audience that is bid on or excluded."""
 
     id: int
-    type: str  # KEYWORD, PRODUCT, PRODUCT_CATEGORY or AUDIENCE
+    type: str  # It is KEYWORD, PRODUCT, PRODUCT_CATEGORY or AUDIENCE.
     value: str
     match_type: str | None
     dollars: float | None
@@ -47,7 +47,7 @@ class Target:
 
     @property
     def text(self) -> str:
-        """As reports show it."""
+        """Reports show the target by this text."""
         name = {"PRODUCT": "asin", "PRODUCT_CATEGORY": "category", "AUDIENCE": "audience"}.get(self.type)
         return f'{name}="{self.value}"' if name else self.value
 
@@ -69,12 +69,12 @@ class Campaign:
     id: int
     name: str
     product: str
-    state: str  # also of everything in it
+    state: str  # Everything in the campaign has this state too.
     dollars: int
     portfolio: Portfolio | None
     ad_groups: list[AdGroup]
     negative_targets: list[Target]
-    legacy: bool = False  # Sponsored Brands from before ad groups, which v3 leaves out
+    legacy: bool = False  # It is of Sponsored Brands from before ad groups, which v3 leaves out.
 
 
 def asin(*label: object) -> str:

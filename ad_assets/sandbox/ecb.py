@@ -15,7 +15,7 @@ FIRST_DAY = date(2024, 1, 2)
 PUBLICATION_HOUR = 16
 HOLIDAYS = {(1, 1), (5, 1), (12, 25), (12, 26)}
 
-# The bank's columns in its order, with a typical price of one euro. None is a currency no longer quoted.
+# These are the bank's columns in its order, with a typical price of one euro. None is no longer quoted.
 # fmt: off
 PER_EURO: dict[str, float | None] = {
     "USD": 1.1, "JPY": 170, "BGN": None, "CYP": None, "CZK": 24.5, "DKK": 7.46, "EEK": None, "GBP": 0.85,
@@ -30,12 +30,12 @@ _NEVER_QUOTED = {"EUR": 1.0, "AED": 4.04, "SAR": 4.13, "EGP": 53.4}
 
 
 def per_dollar(currency: str) -> float:
-    """A fixed rate, with which the vendors make amounts of a believable size."""
+    """Returns a fixed rate, with which the vendors make amounts of a believable size."""
     return (PER_EURO.get(currency) or _NEVER_QUOTED[currency]) / 1.1
 
 
 def rate(currency: str, day: date) -> Decimal | None:
-    """The price of one euro as published for that very day, or None."""
+    """Returns the price of one euro as published for that very day, or None."""
     return _quote(currency, day) if _is_business_day(day) and FIRST_DAY <= day <= _last_day() else None
 
 

@@ -72,7 +72,7 @@ class Events(list[Event]):
         self.append(Event("idle_weekends", account))
 
     def tiny(self, account: str) -> None:
-        """A few dollars a day or nothing, with no pattern."""
+        """Gives the account a few dollars a day or nothing, with no pattern."""
         self.append(Event("tiny", account, factor=0.03))
 
     def late_cost(self, account: str) -> None:
@@ -117,7 +117,7 @@ class Events(list[Event]):
                     self.clawback(account, month, chance.uniform(0.01, 0.1))
 
     def factors(self, accounts: Collection[str], days: Sequence[date], today: date) -> tuple[Array, Array]:
-        """For each day, what multiplies the traffic, and what then multiplies the money."""
+        """Returns for each day what multiplies the traffic, and what then multiplies the money."""
         traffic, money = np.ones(len(days)), np.ones(len(days))
         for event in self:
             if event.account in accounts:

@@ -9,19 +9,19 @@ from typing import Any, Literal
 from ad_assets.sandbox.figures import Row
 
 Effect = Literal[
-    "drop",  # close the connection before doing anything
-    "lose",  # do the work, then close the connection with no answer
-    "stall",  # send half of the answer, then nothing for `seconds`
-    "html",  # a proxy's error page, with `status` or 200
-    "echo",  # an error, with `status`, that quotes the request and so its secrets
-    "cut",  # half of the body, as if that were all
-    "corrupt",  # the body with bytes in its middle that no text has
-    "loop",  # a page token that leads back to the same page
-    "empty_page",  # a page with no items that has a successor
-    "fail",  # the report or export that this call starts ends as failed
-    "stuck",  # it never ends
-    "delete",  # the v1 report that this call starts ends as deleted
-    "twice",  # it lists its first part twice
+    "drop",  # Close the connection before doing anything.
+    "lose",  # Do the work, then close the connection with no answer.
+    "stall",  # Send half of the answer, then nothing for `seconds`.
+    "html",  # Send a proxy's error page, with `status` or 200.
+    "echo",  # Send an error, with `status`, that quotes the request and so its secrets.
+    "cut",  # Send half of the body, as if that were all.
+    "corrupt",  # Send the body with bytes in its middle that no text has.
+    "loop",  # Send a page token that leads back to the same page.
+    "empty_page",  # Send a page that has no items, and has a successor.
+    "fail",  # The report or export that this call starts ends as failed.
+    "stuck",  # It never ends.
+    "delete",  # The v1 report that this call starts ends as deleted.
+    "twice",  # It lists its first part twice.
 ]
 
 
@@ -31,15 +31,15 @@ class Fault:
 
     route: str
     account: str | None = None
-    containing: str = ""  # only calls whose body has this text
-    times: int | None = None  # strike this many calls, then stop
+    containing: str = ""  # Only calls whose body has this text are struck.
+    times: int | None = None  # Strike this many calls, then stop.
     share: float = 1
     status: int | None = None
     body: Any = None
     headers: dict[str, str] = field(default_factory=dict)
     effect: Effect | None = None
     seconds: float = 600
-    edit: Callable[[list[Row]], list[Row] | None] | None = None  # returns new rows, or changes them in place
+    edit: Callable[[list[Row]], list[Row] | None] | None = None  # It returns new rows, or changes them in place.
     struck: int = 0
 
 

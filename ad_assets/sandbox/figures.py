@@ -31,7 +31,7 @@ class Totals:
 
 
 def stable_hash(*parts: object) -> int:
-    """64 bits that, unlike hash(), are the same in every process."""
+    """Returns 64 bits that, unlike hash(), are the same in every process."""
     return int.from_bytes(hashlib.blake2b(repr(parts).encode(), digest_size=8).digest())
 
 
@@ -40,7 +40,7 @@ def days_between(first: date, last: date) -> list[date]:
 
 
 def ratio(top: Array, bottom: Array) -> list[float | None]:
-    """Row by row, and null where it is undefined."""
+    """Divides row by row, and gives null where that is undefined."""
     return np.where(bottom == 0, np.array(None), np.round(top / np.maximum(bottom, 1), 4)).tolist()
 
 
@@ -57,7 +57,7 @@ class Grid(Generic[Item]):
         self.ages = today.toordinal() - self._ordinals
 
     def chance(self, purpose: Hashable, low: float = 0, high: float = 1, *, daily: bool = True) -> Array:
-        """A number between low and high for each segment and day; the same on all days unless `daily`."""
+        """Returns a number between low and high for each segment and day; the same on all days unless `daily`."""
         segments = np.arange(len(self.segments), dtype=np.uint64)[:, None] << np.uint64(32)
         bits = segments + (self._ordinals * daily).astype(np.uint64) + np.uint64(stable_hash(self.label, purpose))
         for multiplier in (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
@@ -65,15 +65,15 @@ class Grid(Generic[Item]):
         return low + (high - low) * (bits / 2.0**64)
 
     def each(self, value: Callable[[Item], float]) -> Array:
-        """A value of each segment, in a shape that multiplies with the grid."""
+        """Returns a value of each segment, in a shape that multiplies with the grid."""
         return np.array([value(segment) for segment in self.segments]).reshape(-1, 1)
 
     def unsettled(self, settles_after: int) -> Array:
-        """For each day: 1 on the day itself, falling to 0 at the age at which it is final."""
+        """Returns for each day a share that is 1 on the day itself, and falls to 0 at the age at which it is final."""
         return np.clip(1 - self.ages / settles_after, 0, 1)
 
     def traffic(self, low: int, high: int, settles_after: int, volume: Array, elapsed: Array | None = None) -> Array:
-        """Impressions: up at weekends, times `volume`, and lowered as invalid traffic is found.
+        """Returns impressions, which rise at weekends, scale with `volume`, and fall as invalid traffic is found.
 
         `elapsed` is the share of each day that has passed. Without it, half of today has.
         """
@@ -83,20 +83,23 @@ class Grid(Generic[Item]):
         return np.floor(usual * present * self._known(settles_after, elapsed))
 
     def spread(self, totals: Array, settles_after: int, elapsed: Array | None = None, among: Array | int = 1) -> Array:
-        """Each day's total in whole numbers over the segments that `among` marks. It is exact once the day is final."""
+        """Returns each day's total in whole numbers over the segments that `among` marks.
+
+        It is exact once the day is final.
+        """
         weights = self.chance("size", 1, 4, daily=False) * self.chance("day", 0.8, 1.2) * among
         shares = weights / weights.sum(axis=0) * self._known(settles_after, elapsed)
         return np.diff(np.round(shares.cumsum(axis=0) * totals * (self.ages >= 0)), axis=0, prepend=0)
 
     def _known(self, settles_after: int, elapsed: Array | None) -> Array:
-        """How much of each day's final traffic the vendor states now."""
+        """Returns how much of each day's final traffic the vendor states now."""
         elapsed = np.where(self.ages == 0, 0.5, 1) if elapsed is None else elapsed
         return elapsed * (1 + 0.05 * self.unsettled(settles_after))
 
     def present(self, settled: Array | bool) -> Array:
-        """Where there is traffic: some segments are idle, and a few more vanish once a day has settled."""
+        """Marks where there is traffic. Some segments are idle, and a few more vanish once a day has settled."""
         luck = self.chance("idle")
-        luck[:1] = 1  # so that no day becomes empty, which a careful client would hold back
+        luck[:1] = 1  # No day may become empty, which a careful client would hold back.
         return (luck > np.where(settled, 0.12, 0.08)) & (self.ages >= 0)
 
 
@@ -142,7 +145,7 @@ class Rollup(Generic[Item]):
 
 
 def _group(items: Sequence[Item], key: Callable[[Item], Hashable]) -> tuple[list[Item], Array]:
-    """The first item of each group, and each item's group number, which is -1 for the key None."""
+    """Returns the first item of each group, and each item's group number, which is -1 for the key None."""
     firsts: list[Item] = []
     numbers: dict[Hashable, int] = {None: -1}
     keys = [key(item) for item in items]

@@ -25,7 +25,7 @@ class Strict(msgspec.Struct, rename="camel", forbid_unknown_fields=True):
 class Response:
     """An HTTP answer."""
 
-    body: Any  # bytes, or a value to send as JSON
+    body: Any  # It is bytes, or a value to send as JSON.
     status: int = 200
     content_type: str = "application/json"
     headers: dict[str, str] = field(default_factory=dict)
@@ -38,7 +38,7 @@ class Refusal(Exception):
         self.response = Response(body, status, content_type, headers)
 
 
-# Words an error in the way of one API, given a status and a message.
+# It words an error in the way of one API, given a status and a message.
 Refuse = Callable[[int, str], Refusal]
 
 
@@ -50,7 +50,7 @@ class Request:
     query: dict[str, str]
     raw: bytes
     route: str = ""
-    path: dict[str, str] = field(default_factory=dict)  # the named groups of the route's pattern
+    path: dict[str, str] = field(default_factory=dict)  # These are the named groups of the route's pattern.
     effect: Effect | None = None
 
     @cached_property
@@ -60,7 +60,7 @@ class Request:
 
     @cached_property
     def body(self) -> Any:
-        """The JSON or the form that was sent, if any."""
+        """This is the JSON or the form that was sent, if any."""
         try:
             return msgspec.json.decode(self.raw)
         except (msgspec.DecodeError, UnicodeDecodeError):
@@ -68,7 +68,7 @@ class Request:
 
     @property
     def account(self) -> str | None:
-        """The network or profile that the call is about, or else the client id that makes it."""
+        """This is the network or profile that the call is about, or else the client id that makes it."""
         return (
             self.path.get("account")
             or self.headers["Amazon-Advertising-API-Scope"]
@@ -99,5 +99,5 @@ class Route(NamedTuple):
 
 
 def without_nulls(record: dict[str, Any]) -> dict[str, Any]:
-    """For the APIs that leave unset fields out."""
+    """Drops the unset fields, as some APIs do."""
     return {name: value for name, value in record.items() if value is not None}

@@ -88,12 +88,12 @@ class Sandbox:
 
     @property
     def private_key(self) -> str:
-        """The one secret that cannot carry the marker."""
+        """This is the one secret that cannot carry the marker."""
         return key_pair()[0]
 
     @property
     def environment(self) -> dict[str, str]:
-        """The secrets that `settings` refers to, and the webhook's URL."""
+        """This is the secrets that `settings` refers to, and the webhook's URL."""
         keys = ("client_id", "client_secret", "refresh_token")
         return {
             ADX_VARIABLE: self._google.service_account(),
@@ -145,7 +145,7 @@ class Sandbox:
         dimensions: Sequence[str] = REVENUE_DIMENSIONS,
         without: Collection[str] = (),
     ) -> dict[str, Totals]:
-        """Each account's totals as a healthy vendor would state them now, however old the day is.
+        """Returns each account's totals as a healthy vendor would state them now, however old the day is.
 
         `time_zone` and `dimensions` are for AdX; `without` leaves out AppsFlyer's media sources.
         """
@@ -160,11 +160,11 @@ class Sandbox:
         return {code: traffic.totals(dimensions) for code, traffic in self._traffic(day, time_zone).items()}
 
     def console(self, day: date) -> dict[str, Totals]:
-        """What Amazon's console shows for each profile and DSP advertiser, over all six kinds of campaign."""
+        """Returns what Amazon's console shows for each profile and DSP advertiser, over all six kinds of campaign."""
         return console(self.world, day)
 
     def breakdown(self, table: str, day: date, by: Sequence[str]) -> dict[tuple[str, ...], Totals]:
-        """The truth by network and AdX's dimensions, or by currency and AppsFlyer's columns, in their spelling."""
+        """Returns the truth by network and AdX's dimensions, or by currency and AppsFlyer's own columns."""
         source, _, name = table.partition(".")
         if source == "appsflyer":
             return self._cost_etl.breakdown(name, day, by)
@@ -177,7 +177,7 @@ class Sandbox:
         }
 
     def rate(self, currency: str, day: date) -> Decimal | None:
-        """The price of one euro as the ECB has published it for that very day."""
+        """Returns the price of one euro as the ECB has published it for that very day."""
         return ecb.rate(currency, day)
 
     def _traffic(self, day: date, time_zone: str) -> dict[str, Traffic]:

@@ -27,7 +27,7 @@ class Call:
     route: str
     account: str | None
     body: Any
-    status: int | None  # None when the connection was closed in place of an answer
+    status: int | None  # It is None when the connection was closed in place of an answer.
     time: datetime
 
 
@@ -98,7 +98,7 @@ def _respond(route: Route, request: Request, fault: Fault) -> Response | None:
 
 
 def _echo(request: Request) -> dict[str, Any]:
-    """Under each name that some API gives to the text of an error."""
+    """Quotes the request under each name that some API gives to the text of an error."""
     sent = [request.bearer_token, request.raw.decode(errors="replace"), *request.form.values()]
     text = f"Cannot serve /?{urlencode(request.query)} with {' '.join(sent)}"
     if request.route.startswith("adx.") and request.route != "adx.token":
@@ -113,7 +113,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def handle(self) -> None:
         self.server.connections.add(self.connection)
-        with contextlib.suppress(OSError):  # clients get killed on purpose
+        with contextlib.suppress(OSError):  # Clients get killed on purpose.
             super().handle()
         self.server.connections.discard(self.connection)
 

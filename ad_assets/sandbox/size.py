@@ -9,17 +9,18 @@ GAMES = ("Gem Quest", "Tiny Tycoon", "Word Harbor", "Sky Racers")
 class Size:
     """The counts of a world's entities."""
 
-    # Ad Manager: sites of each network, ad units of each site, countries of each ad unit.
+    # These count Ad Manager's sites of each network, ad units of each site, and countries of each ad unit.
     sites: int = 2
     ad_units: int = 2
     countries: int = 2
-    # Amazon: portfolios of each profile, campaigns of each ad product, and each of the rest inside the last.
+    # These count Amazon's portfolios of each profile, campaigns of each ad product, and each of the rest inside the
+    # last.
     portfolios: int = 3
     campaigns: int = 2
     ad_groups: int = 2
     targets: int = 2
     search_terms: int = 2
-    # AppsFlyer: apps, campaigns of each app and ad network, countries and publishers of each campaign.
+    # These count AppsFlyer's apps, campaigns of each app and network, and countries and publishers of each campaign.
     apps: int = 3
     app_campaigns: int = 1
     geos: int = 3
@@ -27,6 +28,6 @@ class Size:
 
 
 def nth(names: tuple[str, ...], index: int) -> str:
-    """A distinct name for any index: the given ones, then numbered repeats of them."""
+    """Returns a distinct name for any index: the given ones, then numbered repeats of them."""
     lap, position = divmod(index, len(names))
     return f"{names[position]} {lap + 1}" if lap else names[position]

@@ -100,9 +100,9 @@ class Profile:
     entity_id: str
     portfolios: list[Portfolio]
     campaigns: list[Campaign]
-    sub_type: str | None = None  # such as AMAZON_ATTRIBUTION
-    reports_only: bool = False  # the user has report rights alone
-    revoked: set[str] = field(default_factory=set)  # products that it once had
+    sub_type: str | None = None  # An example is AMAZON_ATTRIBUTION.
+    reports_only: bool = False  # The user has report rights alone.
+    revoked: set[str] = field(default_factory=set)  # The profile once had these products.
 
     @property
     def region(self) -> str:
@@ -143,9 +143,9 @@ class World:
         self.apps = [nth_app(index) for index in range(self.size.apps)]
         self.logins = [self._login(index) for index in range(logins)]
         self.profiles: list[Profile] = []
-        self.advertisers: list[Profile] = []  # of Amazon DSP
+        self.advertisers: list[Profile] = []  # These are the advertisers of Amazon DSP.
         self._profiles_made = 0
-        # In each four: two marketplaces of one global account, a vendor, and a seller on its own.
+        # Each four are two marketplaces of one global account, a vendor, and a seller on its own.
         # The first four also have one oddity each.
         for index in range(profiles):
             self.add_profile(
@@ -191,7 +191,7 @@ class World:
         return profile
 
     def add_advertiser(self, country: str = "US", *, logins: list[Login] | None = None) -> Profile:
-        """An advertiser of Amazon DSP. Only Reporting v1 knows it."""
+        """Adds an advertiser of Amazon DSP. Only Reporting v1 knows it."""
         advertiser = self.add_profile(country, products=(DSP,), logins=logins)
         advertiser.type, advertiser.id = "dsp", f"58{advertiser.id}"
         self.advertisers.append(self.profiles.pop())

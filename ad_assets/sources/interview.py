@@ -20,20 +20,20 @@ class Draft(Protocol):
     """The settings that `init` is putting together."""
 
     labels: dict[str, str]
-    """By id: the names of accounts, which become comments in the file."""
+    """These are the accounts' names by id, which become comments in the file."""
     currencies: list[str]
-    """Of the chosen accounts. The commonest is offered as the reporting currency."""
+    """These are the chosen accounts' currencies. The commonest is offered as the reporting currency."""
     awaited: list[str]
-    """References that the user has yet to fill."""
+    """These are references that the user has yet to fill."""
 
     def open(self, source: type[S], section: dict[str, Any]) -> S:
-        """The source as it would be with this section, so that an answer can be tried."""
+        """Returns the source as it would be with this section, so that an answer can be tried."""
 
     def location(self, answer: str) -> str:
-        """A typed folder or s3:// address, as the settings write it."""
+        """Returns a typed folder or s3:// address, as the settings write it."""
 
     def reference(self, answer: str) -> str:
-        """A typed path, env:NAME or aws-secret:NAME, as the settings write it. An empty answer stays empty."""
+        """Returns a typed path, env:NAME or aws-secret:NAME, as the settings write it. An empty answer stays empty."""
 
 
 class Interview(ABC):
@@ -97,7 +97,7 @@ class Interview(ABC):
 
     @abstractmethod
     def show(self, items: Iterable[str], columns: bool = False) -> None:
-        """Numbered as `pick` counts them."""
+        """Shows a list, numbered as `pick` counts it."""
 
     @abstractmethod
     def reveal(self, secret: str) -> None:
@@ -111,7 +111,7 @@ class Interview(ABC):
 
 
 def pick(answer: str, names: Sequence[str], groups: Mapping[str, Sequence[str]] | None = None) -> list[str]:
-    """By name, pattern (`sp_*`), number, range (`1-3`) or group, in the order of the list."""
+    """Picks by name, pattern (`sp_*`), number, range (`1-3`) or group, in the order of the list."""
     groups = {"all": names, "none": [], **(groups or {})}
     picked: set[str] = set()
     for word in answer.lower().replace(",", " ").split():
@@ -130,7 +130,7 @@ def _numbered(word: str, names: Sequence[str]) -> Sequence[str]:
 
 
 def save(path: Path, text: str, mode: int) -> None:
-    """Whole or not at all, and never readable by others on the way."""
+    """Writes the file whole or not at all. Others can never read it on the way."""
     try:
         path = path.resolve()
         path.parent.mkdir(parents=True, exist_ok=True)

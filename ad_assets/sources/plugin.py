@@ -16,8 +16,8 @@ class Plugin:
     """Its `name` is also that of the section."""
     settings: type[SourceSettings]
     init: Callable[[Interview, Draft], dict[str, Any] | None] | None = None
-    """Asks for the section's keys, and returns them, or None if the user skips the source."""
+    """It asks for the section's keys and returns them, or None if the user skips the source."""
     flags: tuple[str, ...] = ()
-    """Those flags of `init` that answer its questions. The first chooses the source, and the others need it."""
+    """These flags of `init` answer its questions. The first chooses the source, and the others need it."""
     renew: Callable[[Interview, Any], None] | None = None
-    """For `init --renew`: gets a new login for the source that it is given."""
+    """`init --renew` calls this to get a new login for the source."""

@@ -12,13 +12,13 @@ from ad_assets.sources.plugin import Plugin
 
 GROUP = "ad_assets.sources"
 BUILT_IN = ("adx", "appsflyer", "amazon", "files")
-_NAME = re.compile(r"(?!pg_)[a-z][a-z0-9]*(_[a-z0-9]+)*")  # it is a schema in SQL, and part of a variable's name
+_NAME = re.compile(r"(?!pg_)[a-z][a-z0-9]*(_[a-z0-9]+)*")  # The name is a schema in SQL, and part of a variable's name.
 _SCHEMAS_IN_USE = ("ads", "ad_assets", "information_schema", "main", "memory", "public", "system", "temp")
 
 
 @cache
 def installed() -> dict[str, EntryPoint]:
-    """By name, the built-in ones first."""
+    """Returns the sources by name, the built-in ones first."""
     found = {name: EntryPoint(name, f"ad_assets.sources.{name}.plugin:PLUGIN", GROUP) for name in BUILT_IN}
     for entry in sorted(entry_points(group=GROUP), key=lambda entry: entry.name):
         if entry.name in found:
@@ -37,7 +37,7 @@ def plugin(name: str) -> Plugin:
     entry = installed()[name]
     try:
         found = entry.load()
-    except Exception as error:  # another package's code may raise anything
+    except Exception as error:  # Another package's code may raise anything.
         raise unusable(entry, f"loading {entry.value} fails with {type(error).__name__}: {error}") from error
     if fault := _fault(found, name):
         raise unusable(entry, f"{entry.value} {fault}")
@@ -45,7 +45,10 @@ def plugin(name: str) -> Plugin:
 
 
 def validate_section(name: str, keys: Any) -> SourceSettings:
-    """One source's section, from its keys as TOML or JSON has them. Wrong keys raise pydantic's `ValidationError`."""
+    """Returns one source's section, from its keys as TOML or JSON has them.
+
+    Wrong keys raise pydantic's `ValidationError`.
+    """
     return plugin(name).settings.model_validate(keys)
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Set
 
 _DOLLARS_AND_PESOS = "USD CAD AUD NZD SGD HKD TWD MXN ARS CLP COP UYU DOP BRL JMD TTD BSD BBD BMD BND FJD NAD XCD"
-# What a sign can stand for. One that is not listed says nothing.
+# A sign can stand for these currencies. One that is not listed says nothing.
 _SIGNS = {
     **{"$": _DOLLARS_AND_PESOS, "¥": "JPY CNY", "￥": "JPY CNY", "円": "JPY", "KR": "SEK NOK DKK ISK"},
     **{"€": "EUR", "£": "GBP", "₹": "INR", "₩": "KRW", "₪": "ILS", "₫": "VND", "₱": "PHP", "฿": "THB"},

@@ -1,4 +1,4 @@
-"""Read days in the spellings that spreadsheets give them."""
+"""Reads days in the spellings that spreadsheets give them."""
 
 import re
 from collections.abc import Callable
@@ -30,7 +30,7 @@ _MONTH_ALONE = re.compile(rf"({_YEAR}) (\d\d?|[a-z]+)|(\d\d?|[a-z]+) (?:de )?({_
 
 
 def readings_of_date(text: str, or_month: bool = False) -> dict[str, date]:
-    """The days that `text` can mean: under "dmy" and "mdy" if that order matters, else under "any"."""
+    """Returns the days that `text` can mean: under "dmy" and "mdy" if that order matters, else under "any"."""
     text = _MIDNIGHT.sub("", text)
     candidates = {}
     if found := _YEAR_FIRST.fullmatch(text):
@@ -51,7 +51,7 @@ def readings_of_date(text: str, or_month: bool = False) -> dict[str, date]:
 
 
 def orders_shown(column: SheetColumn) -> set[str]:
-    """By the dates that have one reading, such as 13/04/2026."""
+    """Returns the orders that the dates with one reading show, such as 13/04/2026."""
     readings = map(readings_of_date, column.distinct()[0].to_pylist())
     return {order for each in readings if len(each) == 1 for order in each} - {"any"}
 

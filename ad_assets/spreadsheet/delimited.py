@@ -18,7 +18,7 @@ from ad_assets.spreadsheet.sheet import Hints, Layout, Sheet, SheetColumn, match
 
 SEPARATORS = ",;\t|"
 _SPLIT_NUMBER = re.compile(r"\|\D?\d{1,3}\|\d{3}(\.\d+)?\|")
-_LONGEST_ROW = 100_000  # characters
+_LONGEST_ROW = 100_000  # This is in characters.
 
 Opener = Callable[[], pa.NativeFile]
 

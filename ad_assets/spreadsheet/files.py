@@ -1,4 +1,4 @@
-"""Open a user's file, whose kind is told by its content and not by its name."""
+"""Opens a user's file, whose kind is told by its content and not by its name."""
 
 import csv
 import io
@@ -20,7 +20,8 @@ from ad_assets.spreadsheet.records import json_records, read_json, read_parquet
 from ad_assets.spreadsheet.sheet import Hints, Layout, Sheet
 from ad_assets.spreadsheet.workbook import read_workbook
 
-MAX_BYTES = 2**30  # of what is held in memory whole, once unpacked: some ten million rows of CSV, or a full worksheet
+# This bounds what is held in memory once unpacked: some ten million rows of CSV, or a full worksheet.
+MAX_BYTES = 2**30
 ROWS_AT_ONCE = 50_000
 
 _JSON = re.compile(rb'(\xef\xbb\xbf)?\s*(\[\s*[{\]]|\{\s*")')
@@ -33,7 +34,7 @@ class SheetFile:
 
     path: Path
     name: str
-    """As errors call it."""
+    """Errors call the file by this name."""
     hints: Hints = field(default_factory=Hints)
 
     def parts(self, layout: Layout) -> Iterator[Sheet]:
@@ -55,7 +56,7 @@ class SheetFile:
                 yield from read_delimited(self.open, name, layout, self.hints, rows)
 
     def first_keys_of_array(self) -> set[str]:
-        """Of the first record, if the file is one JSON array."""
+        """Returns the first record's keys, if the file is one JSON array."""
         with self._explained():
             with self.open() as stream:
                 found = _JSON.match(stream.read(4096))
@@ -63,7 +64,7 @@ class SheetFile:
                 return set(next(json_records(stream, self.name), ())) if found and b"[" in found[0] else set()
 
     def open(self) -> pa.NativeFile:
-        """Unpacked, if it is gzipped."""
+        """Opens the file, and unpacks it if it is gzipped."""
         try:
             with self.path.open("rb") as file:
                 zipped = file.read(2) == b"\x1f\x8b"
@@ -102,7 +103,7 @@ class SheetFile:
 
 
 def open_zip(payload: bytes, name: str) -> zipfile.ZipFile:
-    """The archive, unless it would unpack to more than the limit."""
+    """Returns the archive, unless it would unpack to more than the limit."""
     archive = zipfile.ZipFile(io.BytesIO(payload))
     _check_size(sum(member.file_size for member in archive.infolist()), name)
     return archive

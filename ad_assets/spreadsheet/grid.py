@@ -13,7 +13,7 @@ from ad_assets.spreadsheet.currencies import CURRENCY
 from ad_assets.spreadsheet.dates import readings_of_date
 from ad_assets.spreadsheet.sheet import UNCALCULATED, Layout, SheetColumn, matches
 
-HEADER_WITHIN = 100  # rows
+HEADER_WITHIN = 100  # The header must lie within so many rows.
 _NUMBER = re.compile(rf"[-(]?({CURRENCY})?\s*-?\d[\d.,\s]*({CURRENCY})?\)?")
 
 
@@ -23,7 +23,7 @@ class TopRows:
 
     rows: list[list[str]]
     header_row: int
-    """Counted from 1. Without a header this is the fullest row, so that an error can say what it lacks."""
+    """It is counted from 1. Without a header this is the fullest row, so that an error can say what it lacks."""
     has_header: bool
 
     @classmethod

@@ -30,7 +30,7 @@ _DOLLARS = {
 }
 
 ByCell = dict[int, dict[int, str]]
-"""By the column's place from 0, and then by the row's number."""
+"""The keys are the column's place from 0, and then the row's number."""
 
 
 class Markup:

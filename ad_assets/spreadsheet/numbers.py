@@ -1,4 +1,4 @@
-"""Read numbers exactly, whichever marks, signs and units they were written with."""
+"""Reads numbers exactly, whichever marks, signs and units they were written with."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -19,9 +19,9 @@ _FRACTIONS_OF_CENTS = "0.001"
 _SHORTENED = r"^-?\d([.,]\d+)?[eE]\+?\d+$"
 _LOST_DIGITS = "was shortened by a spreadsheet, and its last digits are lost. Use the file as it was exported."
 _RESPELLINGS = [
-    (r"[\p{Zs}'\x{2019}]", " "),  # what else groups thousands
+    (r"[\p{Zs}'\x{2019}]", " "),  # These also group thousands.
     (r"\x{2212}", "-"),
-    (r"^\((.+)\)$|^(.+)-$", r"-\1\2"),  # accountants' negatives
+    (r"^\((.+)\)$|^(.+)-$", r"-\1\2"),  # Accountants write negatives so.
     (r"^\+", ""),
 ]
 
@@ -38,9 +38,9 @@ def _grammar(mark: str, group: str) -> str:
 class Numbers:
     """A column's values."""
 
-    values: pa.Array  # int64 for counts, MONEY in whole units for money and micros, else float64
-    signs: pa.Array  # the unit that stood in each cell, or null
-    places: pa.Array  # how many decimals each value was written with
+    values: pa.Array  # Counts are int64, money and micros are MONEY in whole units, and all else is float64.
+    signs: pa.Array  # This is the unit that stood in each cell, or null.
+    places: pa.Array  # Each value was written with so many decimals.
 
 
 def read_numbers(
@@ -79,7 +79,7 @@ def spellings_shown(columns: Mapping[str, tuple[SheetColumn, NumberFormat]]) -> 
 
 
 def read_ids(column: SheetColumn) -> pa.Array:
-    """Ids as text, without the `.0` or the grouping that a number format adds."""
+    """Returns ids as text, without the `.0` or the grouping that a number format adds."""
     texts, index = column.distinct()
     column.refuse(matches(texts, _SHORTENED)[index], _LOST_DIGITS)
     texts = pc.replace_substring_regex(texts, r"^(-?\d+|\d{1,3}([.,\p{Zs}]\d{3})+)[.,]00?$", r"\1")
@@ -111,19 +111,19 @@ class _Numerals:
 
     def _respell(self) -> None:
         respellings = _RESPELLINGS
-        self.texts = pc.replace_substring_regex(self.texts, r"\p{Cf}", "")  # marks of the writing's direction
+        self.texts = pc.replace_substring_regex(self.texts, r"\p{Cf}", "")  # These mark the direction of the writing.
         is_full_width = pc.match_substring_regex(self.texts, r"[\x{ff10}-\x{ff19}]")
         self.texts = pc.if_else(is_full_width, pc.utf8_normalize(self.texts, "NFKC"), self.texts)
         if unit := _UNITS.get(self.kind):
             self.units = pc.struct_field(pc.extract_regex(self.texts, f"(?P<unit>{unit})"), "unit")
             before, after = rf"^([-(\x{{2212}}]?){unit}\p{{Zs}}*(.+)$", rf"^(.+?)\p{{Zs}}*{unit}(\)?)$"
-            zero = rf"^{unit}\p{{Zs}}*-$|^-\p{{Zs}}*{unit}$"  # as accounting formats show it
+            zero = rf"^{unit}\p{{Zs}}*-$|^-\p{{Zs}}*{unit}$"  # Accounting formats show zero so.
             respellings = [(zero, "0"), (f"{before}|{after}", r"\1\2\3\4"), *respellings]
         for pattern, replacement in respellings:
             self.texts = pc.replace_substring_regex(self.texts, pattern, replacement)
 
     def _shortened(self) -> Mask:
-        """Cells such as 1.23E+11, whose digits stop before the units. 1.23E+02 shows as much as 123 does."""
+        """Marks cells such as 1.23E+11, whose digits stop before the units. 1.23E+02 shows as much as 123 does."""
         found = matches(self.texts, _SHORTENED)
         written = [Decimal(text.replace(",", ".")) for text in self.texts.filter(found).to_pylist()]
         found[found.copy()] = [int(number.as_tuple().exponent) > 0 for number in written]
@@ -165,7 +165,7 @@ class _Numerals:
         if self.kind in _FLOATING:
             values = digits.cast(pa.float64())
             return pc.if_else(self.units.is_valid().take(self.index), pc.divide(values, 100), values)
-        # Unsafe only in that it drops decimals after the 18th; the grammar bounds everything else.
+        # The cast is unsafe only in that it drops decimals after the 18th. The grammar bounds everything else.
         values = digits.cast(pa.decimal128(38, 18), safe=False)
         rounded = pc.round(values, 0 if self.kind in _WHOLE else 6)
         limit = Decimal(10**18 if self.kind in _WHOLE else 10**12)

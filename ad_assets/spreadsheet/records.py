@@ -1,4 +1,4 @@
-"""Read files whose values have types and whose columns have names: Parquet, JSON Lines and JSON arrays."""
+"""Reads files whose values have types and whose columns have names: Parquet, JSON Lines and JSON arrays."""
 
 import io
 import json
@@ -45,7 +45,7 @@ def read_json(stream: pa.NativeFile, name: str, rows_at_once: int) -> Iterator[S
 
 
 def json_records(stream: pa.NativeFile, name: str) -> Iterator[dict[str, Any]]:
-    """Of one array, or one after another."""
+    """Yields the records of one array, or those that stand one after another."""
     file, decode = io.TextIOWrapper(stream, "utf-8-sig"), json.JSONDecoder(parse_float=Decimal).raw_decode
     text, count = file.read(4 * _LARGEST_RECORD).lstrip(), 0
     at, end, more = (1, "]", True) if text.startswith("[") else (0, "", True)

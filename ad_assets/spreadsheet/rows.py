@@ -52,9 +52,9 @@ class Rows:
     """Some of a file's rows."""
 
     values: dict[str, pa.Array]
-    """By the field's name."""
+    """They are listed by the field's name."""
     cells: dict[str, SheetColumn]
-    """Where they came from."""
+    """The values came from these cells."""
     signs: list[tuple[str, pa.Array]]
     """Each has a field of money, and the currency that its cells, their formats or its header show for each row."""
     others: list[SheetColumn]

@@ -62,7 +62,7 @@ class Hints:
     sheets: Sequence[str] = ()
     encoding: str | None = None
     spell: Callable[[str, str], str] | None = as_flag
-    """How the user gives a hint, from its name and value. It is None where the user cannot."""
+    """It words how the user gives a hint, from its name and value. It is None where the user cannot."""
     is_lenient: bool = False
     """An earlier release has taken the file, so what only this one refuses is let through."""
 
@@ -77,11 +77,11 @@ class SheetColumn:
     file: str
     header: str
     cells: pa.Array
-    """Trimmed text. An empty cell is ""."""
+    """The text is trimmed, and an empty cell is ""."""
     rows: NDArray[np.int64]
-    """As a spreadsheet numbers them."""
+    """The rows are numbered as a spreadsheet numbers them."""
     typed: Mask
-    """Real numbers and dates, whose text we wrote and which have one reading."""
+    """These are real numbers and dates, whose text we wrote and which have one reading."""
     signs: Mapping[int, str] = field(default_factory=dict)
     """By row, this is the currency that a cell's format shows."""
     merged: Sequence[int] = ()
@@ -134,7 +134,7 @@ class Sheet:
     header_row: int = 0
     """It is 0 in JSON and Parquet."""
     notes: list[list[str]] = field(default_factory=list)
-    """The rows above the header, and the first rows of the tabs without a table."""
+    """These are the rows above the header, and the first rows of the tabs without a table."""
     separator: str | None = None
     short_rows: Sequence[int] = ()
     long_rows: Sequence[int] = ()
@@ -164,7 +164,7 @@ class Layout(ABC):
         return False
 
     def is_about_the_table(self, rows: list[list[str]]) -> bool:
-        """Whether a tab without the table describes it, so that its numbers are no figures."""
+        """Tells whether a tab without the table describes it, so that its numbers are no figures."""
         return False
 
 

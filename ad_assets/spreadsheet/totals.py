@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from enum import IntEnum
-from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,7 +25,7 @@ _UNSURE = (
 )
 
 Sums = NDArray[np.float64]
-"""A number of rows, and then each figure's sum."""
+"""This is a number of rows, and then each figure's sum."""
 
 
 class Role(IntEnum):
@@ -42,49 +41,79 @@ class Role(IntEnum):
     """It says `Total: Search`, or the like. Of those for a day, one must be the sum of the day's rows."""
 
 
-def roles_of(
-    known: Mapping[Field, SheetColumn], others: Sequence[SheetColumn], dated: Mask | None, is_first: bool
-) -> NDArray:
-    """`dated` is None for a table without dates."""
-    read = [column for field, column in known.items() if not field.is_number]
-    texts = [*(column for field, column in known.items() if not (field.is_number or field.is_date)), *others]
-    names = [column for field, column in known.items() if not (field.is_number or field.is_date or field.is_scope)]
-    days = [column for field, column in known.items() if field.is_date]
-    nothing = np.zeros(len(next(iter(known.values())).rows), bool)
+class _Wording:
+    """What the text of each row says about it, before any figure is looked at."""
 
-    def in_any(columns: Sequence[SheetColumn], pattern: str, among: Mask = ~nothing, invert: bool = False) -> Mask:
-        found = nothing.copy()
+    def __init__(self, known: Mapping[Field, SheetColumn], others: Sequence[SheetColumn]) -> None:
+        self.others = others
+        self.read = [column for field, column in known.items() if not field.is_number]
+        self.days = [column for field, column in known.items() if field.is_date]
+        self.scopes = [column for field, column in known.items() if field.is_scope]
+        self.names = [column for f, column in known.items() if not (f.is_number or f.is_date or f.is_scope)]
+        self.everywhere = np.ones(len(next(iter(known.values())).rows), bool)
+        self.mentions_a_total = self.any_of([*self.read, *others], _MENTION)
+        self.is_named = self.any_of(self.names, f"{NO_VALUE}|{_NAME_OF_A_TOTAL}", invert=True)
+
+    def any_of(
+        self, columns: Sequence[SheetColumn], pattern: str, among: Mask | None = None, invert: bool = False
+    ) -> Mask:
+        """Returns the rows in which any of these columns matches, or with `invert` fails to match."""
+        among, found = self.everywhere if among is None else among, ~self.everywhere
         for column in columns if among.any() else ():
             cells, index = column.where(among).distinct()
             found[among] |= (matches(cells, pattern) ^ invert)[index]
         return found
 
-    mentions = in_any([*read, *others], _MENTION)
-    is_named = in_any(names, f"{NO_VALUE}|{_NAME_OF_A_TOTAL}", invert=True)
-    has_plain_name = is_named & ~mentions | in_any(names, f"{NO_VALUE}|{_MENTION}", mentions, invert=True)
-    labelled = (in_any(read, _NAME_OF_A_TOTAL, mentions) | in_any(others, _LABEL, mentions)) & ~is_named
-    if dated is not None:
+    def labelled(self, dated: Mask | None) -> Mask:
+        """Returns the rows that call themselves totals."""
+        mentions = self.mentions_a_total
+        found = self.any_of(self.read, _NAME_OF_A_TOTAL, mentions) | self.any_of(self.others, _LABEL, mentions)
+        found &= ~self.is_named
+        if dated is None:
+            return found
         # A campaign can be named Total. Its row then has words in other columns too, where a total's has none.
-        labelled &= ~(in_any(names, _MENTION, labelled) & in_any(others, _NO_WORDS, labelled, invert=True))
-        labelled |= in_any(days, _MENTION, mentions & ~dated)
-    ordinary = ~labelled if dated is None else dated & ~labelled
-    blanks = [matches(column.cells, "^(--)?$") for column in texts] if not is_named.all() else []
-    # A row is bare if it alone lacks a text that all the others have.
-    bare = reduce(np.logical_or, (each & ((each & ordinary).sum() == ordinary) for each in blanks), nothing)
-    bare = (bare | (np.logical_and.reduce(blanks) if blanks else False) & (not ordinary.all())) & ~is_named
-    bare &= ordinary.sum() > ordinary
-    is_odd = bare | (mentions & ~has_plain_name) | (~is_named & is_named.any())
-    is_odd |= in_any(
-        [column for column in texts if not any(column is each for each in names)], f"{_LABEL}|^all$", mentions
-    )
-    roles = np.where(is_odd, Role.SUSPECT, Role.DATA)
-    roles[bare if dated is None else (bare | (mentions & ~has_plain_name)) & ~dated] = Role.UNLABELLED
-    if is_first and days and bare[:1].any():
-        # An export with a first and a last day for each row begins with its summary.
-        ends = [column.cells[0] for column in others if column.cells[1:] == days[0].cells[1:]]
-        labelled[:1] |= bool(ends and (names or ends[0] != days[0].cells[0]))
+        found &= ~(self.any_of(self.names, _MENTION, found) & self.any_of(self.others, _NO_WORDS, found, invert=True))
+        return found | self.any_of(self.days, _MENTION, mentions & ~dated)
+
+    def bare(self, ordinary: Mask) -> Mask:
+        """Returns the nameless rows that alone lack a text which all ordinary rows have, or that have no text."""
+        texts = [*self.names, *self.scopes, *self.others]
+        if self.is_named.all() or not texts:
+            return ~self.everywhere
+        blanks = [matches(column.cells, "^(--)?$") for column in texts]
+        found = np.logical_or.reduce([each & ((each & ordinary).sum() == ordinary) for each in blanks])
+        if not ordinary.all():
+            found |= np.logical_and.reduce(blanks)
+        has_ordinary_others = ordinary.sum() > ordinary
+        return found & ~self.is_named & has_ordinary_others
+
+    def oddly_named(self) -> Mask:
+        """Returns the rows that mention a total or `All`, and have no plain name beside that."""
+        mentions = self.mentions_a_total
+        return mentions & ~self.any_of(self.names, f"{NO_VALUE}|{_MENTION}", mentions, invert=True)
+
+    def begins_with_a_summary(self) -> bool:
+        """An export that has a first and a last day for each row puts its summary first, as Meta's does."""
+        days = self.days[0].cells
+        ends = [column.cells[0] for column in self.others if column.cells[1:] == days[1:]]
+        return bool(ends and (self.names or ends[0] != days[0]))
+
+
+def roles_of(
+    known: Mapping[Field, SheetColumn], others: Sequence[SheetColumn], dated: Mask | None, is_first: bool
+) -> NDArray:
+    """Returns each row's `Role`. `dated` is None for a table without dates."""
+    wording = _Wording(known, others)
+    labelled = wording.labelled(dated)
+    bare, oddly_named = wording.bare(~labelled if dated is None else dated & ~labelled), wording.oddly_named()
+    alone_without_name = ~wording.is_named & wording.is_named.any()
+    says_all = wording.any_of([*wording.scopes, *others], f"{_LABEL}|^all$", wording.mentions_a_total)
+    roles = np.where(bare | oddly_named | alone_without_name | says_all, Role.SUSPECT, Role.DATA)
+    roles[bare if dated is None else (bare | oddly_named) & ~dated] = Role.UNLABELLED
+    if is_first and wording.days and bare[:1].any():
+        labelled[0] |= wording.begins_with_a_summary()
     roles[labelled] = Role.TOTAL
-    roles[in_any([*read, *others], rf"(?i)^({_WORDS}): *\S", labelled)] = Role.PART
+    roles[wording.any_of([*wording.read, *others], rf"(?i)^({_WORDS}): *\S", labelled)] = Role.PART
     return roles
 
 
@@ -94,7 +123,7 @@ class _Candidate(NamedTuple):
     scope: tuple
     figures: Sums
     before: Sums
-    """Those of the data rows above it."""
+    """These are the sums of the data rows above it."""
 
 
 class Tally:

@@ -22,6 +22,10 @@ KEY, LOGIN, OTHER_LOGIN = "env:SANDBOX_ADX_KEY", "env:SANDBOX_AMAZON_LOGIN_1", "
 def newcomer(site, sandbox, monkeypatch):
     """Stands in an empty folder, with variables that lead to the sandbox."""
     monkeypatch.chdir(site.folder)
+    lead_to_the_sandbox(sandbox)
+
+
+def lead_to_the_sandbox(sandbox):
     offered = sandbox.settings()
     os.environ.update(
         AD_ASSETS_ECB_URL=offered["ecb_url"],

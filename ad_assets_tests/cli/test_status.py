@@ -83,7 +83,7 @@ def test_a_feed_that_never_began_or_cannot_be_read_fails(site):
     sync(site.configure("appsflyer", days=2))
     assert "appsflyer.cost_channel ?.." in check(site, "appsflyer", status=1)
     site.change(appsflyer={"source": "nowhere"})
-    assert "does not exist" in site.cli("status", "--check", status=1).stdout
+    assert "does not exist" in check(site, status=1)
 
 
 def test_held_failed_and_outdated_days_are_told_apart(site, sandbox, world):

@@ -34,6 +34,7 @@ def test_every_table_has_the_same_rows_on_s3_and_in_postgres(site, sandbox, s3_s
     assert not site.lake.exists()
 
 
+@pytest.mark.soak
 def test_sync_sql_and_read_work_with_the_lake_on_s3_and_every_secret_in_secrets_manager(
     site, sandbox, s3_server, database
 ):
@@ -124,6 +125,7 @@ def test_role_granted_one_profiles_schema_sees_that_client_alone_also_after_a_re
                 client.execute(f"TABLE {other}")
 
 
+@pytest.mark.soak
 def test_users_own_table_fails_sync_and_doctor_and_keeps_its_rows_while_the_rest_is_copied(site, database):
     query(database, f"CREATE SCHEMA adx; CREATE TABLE adx.revenue AS SELECT date '{ago(2)}' AS date, 42 AS revenue")
     site.configure("adx", days=3, postgres=POSTGRES)

@@ -197,6 +197,7 @@ def test_a_close_outlives_restatements_another_currency_and_a_rebuild(site, sand
     assert frozen(site) == closed
 
 
+@pytest.mark.soak
 def test_an_account_is_frozen_once_until_its_month_is_closed_again(site, sandbox, rates, clock):
     def sales():
         return {

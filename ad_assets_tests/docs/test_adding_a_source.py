@@ -64,7 +64,7 @@ class Handler(BaseHTTPRequestHandler):
         ]
         self.send_response(200)
         self.end_headers()
-        self.wfile.write(acme.page or "".join(["date,campaign_id,clicks,spend,currency\n", *rows]).encode())
+        self.wfile.write(acme.page or "".join(["Day,Campaign ID,clicks,Cost,currency\n", *rows]).encode())
 
     def log_message(self, *_):
         pass
@@ -172,3 +172,48 @@ def test_the_source_gets_a_schedule_and_a_sensor(site, acme):
 
     assert definitions.resolve_schedule_def("ad_assets_acme_schedule").job_name == "ad_assets_acme"
     assert definitions.resolve_sensor_def("ad_assets_acme_gaps").job_name == "ad_assets_acme"
+
+
+GAMES = """
+from ad_assets import sdk
+
+COLUMNS = (
+    sdk.Column("date", sdk.ColumnType.DATE, "", required=True),
+    *(sdk.Column(name, sdk.ColumnType.TEXT, "") for name in ("account_id", "bundle_id", "geo", "currency")),
+    sdk.Column("revenue", sdk.ColumnType.MONEY, "", required=True),
+)
+EARNINGS = sdk.Table("games.earnings", "", COLUMNS, account="account_id", totals=("revenue",))
+
+{feeds}
+
+class Games(sdk.Source):
+    name, label, tables, feeds = "games", "Games", [EARNINGS], feeds
+
+    def policies(self, table):
+        return [sdk.RollingPolicy("one", retention_days=90, restated_days=3)]
+
+    def fetch(self, work, scratch):
+        from ad_assets.days import now
+        for item in work:
+            rows = [f"{{day}},one,com.gem,{{rest}},USD" for day in item.days for rest in ("DE,3", "US,4")]
+            text = "\\n".join(["date,account_id,bundle_id,geo,revenue,currency", *rows])
+            yield item.answer(text.encode(), "csv", now())
+
+    def decode(self, table, manifest, payloads):
+        return [sdk.read_csv(table, payload) for payload in payloads]
+
+PLUGIN = sdk.Plugin(Games, sdk.SourceSettings)
+"""
+
+
+def test_revenue_by_app_is_broken_down_and_counted_once(site, tmp_path):
+    (feeds,) = code_blocks(GUIDE, "py")
+    with Packages(tmp_path / "packages") as packages:
+        packages.add("games", "games", GAMES.format(feeds=feeds))
+        site.configure(days=1, games={}, currency="USD").fetch("games", "ads")
+
+        assert site.value(f"SELECT ad_revenue FROM ads.daily WHERE date = '{ago(1)}'") == 7
+        assert site.sql(f"SELECT app, country, revenue FROM ads.profit WHERE date = '{ago(1)}' ORDER BY country") == [
+            {"app": "com.gem", "country": "DE", "revenue": 3},
+            {"app": "com.gem", "country": "US", "revenue": 4},
+        ]

@@ -38,7 +38,7 @@ def broken_links(page):
     return [each.geturl() for each in addresses if not (each.scheme or each.netloc or resolves(each))]
 
 
-@pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(DOCS.glob("*.md"))], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(DOCS.rglob("*.md"))], ids=lambda page: page.name)
 def test_every_relative_link_and_anchor_resolves(page):
     assert broken_links(page) == []
 

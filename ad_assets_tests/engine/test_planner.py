@@ -5,7 +5,7 @@ import pytest
 import time_machine
 
 from ad_assets.engine.states import State
-from ad_assets.engine.survey import DaySummary, Survey
+from ad_assets.engine.status.survey import DaySummary, Survey
 from ad_assets.sandbox import World
 from ad_assets_tests.site import ONE_REPORT
 

@@ -8,7 +8,7 @@ import pytest
 from ad_assets.days import DAY
 from ad_assets.engine.states import State
 from ad_assets.sandbox import World
-from ad_assets_tests.engine.judging.test_answers import ADX, money, rebuilt, scaled, unsettled, without
+from ad_assets_tests.engine.publish.test_answers import ADX, money, rebuilt, scaled, unsettled, without
 from ad_assets_tests.faults.rounds import soak
 from ad_assets_tests.orchestration.deployment import Deployment
 from ad_assets_tests.site import ago

@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from ad_assets.engine import calls
+from ad_assets.engine.reports import calls
 from ad_assets_tests.faults.rounds import soak
 
 MIB = 1 << 20

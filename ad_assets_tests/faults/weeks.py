@@ -30,7 +30,7 @@ class Weeks:
         site.configure("appsflyer", days=history, amazon=amazon, adx={"poll_seconds": 0.002})
         self.sandbox.deliver_history(ago(history), ago(1), number=3, reports=DELIVERED)
         self._truths = defaultdict(dict)
-        """By table, day and account: the money of each slice on each date since the day ended."""
+        """By table, day and account: the money of each slice on each date, from the day itself on."""
 
     def next_day(self):
         self._clock.move_to(datetime.combine(today() + DAY, time(FIRST.hour), UTC))
@@ -42,7 +42,7 @@ class Weeks:
         """Returns the statuses of the tables that hold money, by table, day and account."""
         self.site.fetch(fails=None)
         for name in MONEY:
-            for day in between(max(self.site.settings["start_date"], today() - _WATCHED), ago(1)):
+            for day in between(max(self.site.settings["start_date"], today() - _WATCHED), today()):
                 for account, slices in self._truth(name, day).items():
                     self._truths[name, day, account][today()] = slices
         return self.statuses()

@@ -90,7 +90,7 @@ def test_amazons_tables_tie_to_its_console_by_client_in_the_lake_and_in_postgres
         doctor(site.change(clients={"typo": {"amazon": ["123"]}}), "Clients")
 
 
-def test_profit_by_app_and_country_ties_to_both_vendors(site):
+def test_profit_by_app_and_country_ties_to_both_vendors(site, clock):
     world, sandbox = site.sandbox.world, site.sandbox
     ios, android, unmapped = (app.id for app in world.apps)
     start(site, "adx", "appsflyer", apps={"game": {"appsflyer": [ios, android], "adx": [ios, android.upper()]}})
@@ -113,6 +113,7 @@ def test_profit_by_app_and_country_ties_to_both_vendors(site):
 
     # The report by country falls behind the one that is counted.
     sandbox.deliver(ago(0), 2, reports=["cost_channel"], amazon=True)
+    clock.shift(timedelta(hours=2))  # For an hour, a report waits for the others of its delivery.
     catch_up(site)
     sums = site.sql("SELECT sum(spend) AS spend, sum(revenue) AS revenue FROM ads.profit GROUP BY date ORDER BY date")
     assert not same_cents(sums[0]["spend"], sum(spend.values()))

@@ -5,7 +5,6 @@ import tarfile
 from datetime import timedelta
 from pathlib import Path
 
-import psycopg
 import pytest
 
 from ad_assets.days import now
@@ -14,8 +13,6 @@ from ad_assets.models.recipe import Recipe
 from ad_assets_tests.formats.make import MADE_AT
 from ad_assets_tests.models.books import (
     FRIDAY,
-    QUERIES,
-    SUNDAY,
     assert_balanced,
     catch_up,
     daily,
@@ -23,29 +20,14 @@ from ad_assets_tests.models.books import (
     keep_in_a_file,
     same_cents,
     start,
-    write_rates,
 )
 from ad_assets_tests.site import ONE_REPORT, RESTATED_AT_WILL, ago
-
-(CLOSE,) = [query for query in QUERIES if "closing" in query]
-"""Its moment is two hours after these tests start, and its last day is SUNDAY."""
 
 
 def restate(site, clock):
     clock.shift(timedelta(days=2))
     site.sandbox.deliver(ago(0), amazon=True)
     catch_up(site)
-
-
-def books_at_the_close(site):
-    days = [expected(site, day) for day in site.past_days]
-    assert site.past_days[-1] == SUNDAY
-    return {metric: sum(day[metric] for day in days) for metric in days[0] if days[0][metric] is not None}
-
-
-def assert_closed_at(rows, books):
-    assert [(row["metric"], row["currency"], row["days"]) for row in rows] == [(m, "USD", 3) for m in sorted(books)]
-    assert all(same_cents(row["total"], books[row["metric"]]) for row in rows)
 
 
 def test_the_models_follow_a_restatement_and_record_it(site, clock):
@@ -118,30 +100,6 @@ def test_planning_the_models_does_not_load_duckdb(site):
     assert subprocess.check_output([sys.executable, "-c", script], text=True, timeout=200) == "False\n"
 
 
-def test_the_manuals_query_gives_the_totals_of_a_close_whatever_changed_since(site, clock, database):
-    start(site, "adx", "appsflyer", amazon=ONE_REPORT)
-    books = books_at_the_close(site)
-    assert_closed_at(site.sql(CLOSE), books)
-    site.change(start_date=ago(6))  # days of the period that arrive after the close
-    restate(site, clock)
-    assert not same_cents(sum(daily(site)[FRIDAY + timedelta(n)]["spend"] for n in range(3)), books["spend"])
-    assert_closed_at(site.sql(CLOSE), books)
-    write_rates(site, f"{FRIDAY},EUR,USD,2.0")
-    site.change(fx_rates=["rates.csv", "ecb"]).fetch("ads")
-    site.change(currency="GBP", postgres={"url": "env:DATABASE_URL"}).fetch("ads")
-    assert_closed_at(site.sql(CLOSE), books)
-    with psycopg.connect(database, row_factory=psycopg.rows.dict_row) as connection:
-        assert_closed_at(connection.execute(CLOSE).fetchall(), books)
-
-
-def test_a_close_that_lacked_a_rate_stays_a_gap(site, clock):
-    write_rates(site, f"{SUNDAY},EUR,USD,1.1")
-    start(site, "adx", fx_rates=["rates.csv"])
-    clock.shift(timedelta(days=1))
-    site.change(fx_rates=["ecb"], currency="EUR").fetch("ads")
-    assert site.sql(CLOSE) == [{"metric": "ad_revenue", "currency": "USD", "days": 1, "total": None}]
-
-
 def test_old_days_without_rows_cost_no_file_and_an_idle_sync_writes_nothing(site, clock):
     def written():
         return {path: path.stat().st_mtime_ns for path in (site.lake / "tables/ads").rglob("*.parquet")}
@@ -165,7 +123,6 @@ def test_old_days_without_rows_cost_no_file_and_an_idle_sync_writes_nothing(site
 @pytest.mark.parametrize("lost", ["tables/ads", "tables"])
 def test_a_rebuild_keeps_the_restatements_and_calls_no_one(site, clock, lost):
     start(site, "adx")
-    books = books_at_the_close(site)
     restate(site, clock)
     everything = [f"FROM ads.{name} ORDER BY ALL" for name in ("restatements", "daily", "revenue", "fx_rates")]
     before, asked = list(map(site.sql, everything)), len(site.sandbox.requests)
@@ -174,7 +131,6 @@ def test_a_rebuild_keeps_the_restatements_and_calls_no_one(site, clock, lost):
     site.cli("rebuild")
     assert list(map(site.sql, everything)) == before
     assert len(site.sandbox.requests) == asked
-    assert_closed_at(site.sql(CLOSE), books)
 
 
 def test_the_first_releases_restatements_survive_the_new_models(site, clock):

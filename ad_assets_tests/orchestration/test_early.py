@@ -69,8 +69,8 @@ def test_what_was_ready_stays_recorded_when_the_run_is_interrupted(dagster, sand
 
 
 def test_a_quick_profile_reaches_postgres_before_a_slow_one(dagster, sandbox, database, monkeypatch):
-    monkeypatch.setattr("ad_assets.engine.publisher.PUBLISH_EVERY_SECONDS", 0)
-    monkeypatch.setattr("ad_assets.engine.loop.PROGRESS_EVERY_SECONDS", 0.1)
+    monkeypatch.setattr("ad_assets.engine.publish.publisher.PUBLISH_EVERY_SECONDS", 0)
+    monkeypatch.setattr("ad_assets.engine.reports.loop.PROGRESS_EVERY_SECONDS", 0.1)
     quick, slow = (profile.id for profile in sandbox.world.profiles)
     sandbox.behaviour.report_seconds_by_account = {slow: 3600}
 

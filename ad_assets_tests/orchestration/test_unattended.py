@@ -39,6 +39,7 @@ def assert_settled_and_true(dagster, names):
     assert site.value("SELECT count(*) FROM ads.restatements")
 
 
+@pytest.mark.soak
 def test_a_short_outage_and_a_new_profile_end_in_the_vendors_figures(site, clock):
     dagster = Deployment(site.configure("adx", "appsflyer", amazon=ONE_REPORT, days=0))
     live(dagster, clock, days=3, outage=[1], newcomer_on=1, reports=["cost_channel"])

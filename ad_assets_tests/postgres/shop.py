@@ -8,8 +8,7 @@ import pyarrow as pa
 from ad_assets.days import now
 from ad_assets.lake.archive import Manifest, Scope
 from ad_assets.lake.ledger import Rank, version
-from ad_assets.lake.table import Column, ColumnType, Table
-from ad_assets.lake.views import ViewSchema
+from ad_assets.lake.table import Column, ColumnType, Table, ViewSchema
 from ad_assets_tests.engine.answers import answer, load
 from ad_assets_tests.postgres.copies import query
 
@@ -39,7 +38,7 @@ def publish(lake, day=FIRST, account="1", table=SALES, accepted=False, **columns
     arrays = {name: pa.array(values, table.by_name[name].kind.arrow) for name, values in columns.items()}
     rows = pa.table({"date": [day] * count, "account": [account] * count, **arrays})
     scope = Scope(account, [day], version(Rank.VENDOR, now()))
-    manifest = Manifest(scopes=[scope], fetched_at=now(), accepted=accepted)
+    manifest = Manifest(scopes=[scope], fetched_at=now(), empties_days=accepted)
     assert not load(lake, answer(table, manifest, rows)).findings
 
 

@@ -9,8 +9,7 @@ from ad_assets.errors import Problem
 from ad_assets.lake.dayfile import DayWriter
 from ad_assets.lake.findings import Severity
 from ad_assets.lake.query import View, sql
-from ad_assets.lake.table import Column, ColumnType, Table
-from ad_assets.lake.views import ViewSchema
+from ad_assets.lake.table import Column, ColumnType, Table, ViewSchema
 from ad_assets_tests.postgres.copies import query
 from ad_assets_tests.postgres.shop import FIRST, SALES, SECOND, publish, schema_of, writes
 

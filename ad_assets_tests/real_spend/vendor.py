@@ -10,10 +10,10 @@ import pyarrow as pa
 
 from ad_assets import sdk
 from ad_assets.days import DAY, between, now, today
-from ad_assets.engine.jobs import Tickets
 from ad_assets.engine.planner import SyncRequest
+from ad_assets.engine.reports.job import Tickets
 from ad_assets.engine.run import Run
-from ad_assets.engine.survey import Survey
+from ad_assets.engine.status.survey import Survey
 from ad_assets.engine.sync import sync
 from ad_assets.lake.lake import Lake
 from ad_assets.lake.ledger import FORMAT, Rank, version

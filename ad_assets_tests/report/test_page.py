@@ -3,6 +3,8 @@
 from collections import Counter
 from fractions import Fraction
 
+import pytest
+
 from ad_assets.days import DAY
 from ad_assets_tests.models.books import (
     FRIDAY,
@@ -235,6 +237,7 @@ OUTSIDE_THEIR_SECTION = """parts => parts.filter(part => {
 }).length"""
 
 
+@pytest.mark.soak
 def test_a_tablet_breaks_no_name_and_paper_loses_no_day(site, show):
     start(site, *SOURCES)
     page = show()

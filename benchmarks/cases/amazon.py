@@ -8,6 +8,7 @@ import psycopg
 
 from ad_assets.orchestration.names import named
 from ad_assets.sources.amazon.catalogue import column_kinds, report_types
+from ad_assets.sources.amazon.timetable import RARE_REPORTS
 from benchmarks.bench import PEERS_PYTHON, Bench, Contest, Site, from_to, past_days
 from benchmarks.same_rows import agreed, same_rows
 from benchmarks.targets import OURS, Timings, Verdict, faster, under_a_gigabyte
@@ -15,8 +16,7 @@ from benchmarks.timing import Command, Failed
 from benchmarks.vendors import Vendors, ranges, world_of
 
 SEARCH_TERMS = "sp_search_terms"
-_RARE = ("sb_legacy_campaigns", "st_campaigns", "dsp_campaigns")  # no profile of these worlds has such money
-DEFAULT_REPORTS = [name for name, report in report_types().items() if report.default and name not in _RARE]
+DEFAULT_REPORTS = [name for name, report in report_types().items() if report.default and name not in RARE_REPORTS]
 _SQL_TYPES = {"date": "DATE", "id": "VARCHAR", "text": "VARCHAR", "money": "DOUBLE", "ratio": "DOUBLE"}
 _CAMPAIGN = {"ad_groups": 4, "targets": 5, "search_terms": 5}
 _ROWS_OF_A_CAMPAIGN = 80  # on a day: not every target has traffic

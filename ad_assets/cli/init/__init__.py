@@ -1,4 +1,4 @@
-"""`init`: one step for each source, then for where the tables go. Every answer is tried before it is kept."""
+"""The command `init` has a step for each source, and one for where the tables go. It tries every answer first."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -34,7 +34,7 @@ def _intent(interview: Interview, path: Path) -> str:
 
 
 def _renew(interview: Interview) -> None:
-    """The settings stay as they are."""
+    """Gets a new consent, and leaves the settings as they are."""
     settings = Settings.load()
     steps = {name: step for name in settings.sections if (step := registry.plugin(name).renew)}
     if not steps:
@@ -62,7 +62,7 @@ def _write(interview: Interview, draft: SettingsDraft) -> None:
 
 
 def _plugins(interview: Interview) -> Iterator[Plugin]:
-    """A broken one does not keep the others from being set up."""
+    """Yields the plugins that load. A broken one does not keep the others from being set up."""
     for name in registry.installed():
         try:
             yield registry.plugin(name)
@@ -71,7 +71,7 @@ def _plugins(interview: Interview) -> Iterator[Plugin]:
 
 
 def _chosen(interview: Interview, plugins: list[Plugin]) -> list[Plugin]:
-    """Those that the flags name, or else all."""
+    """Returns the plugins that the flags name, or else all."""
     with_flags = [plugin for plugin in plugins if plugin.flags]
     named = [plugin for plugin in with_flags if interview.given(plugin.flags[0])]
     if not named and not interview.interactive:

@@ -1,4 +1,4 @@
-"""From when, in which currency, and where to."""
+"""Asks for the first day, the reporting currency, and where the tables go."""
 
 import re
 from collections import Counter

@@ -19,9 +19,10 @@ from ad_assets.sources import registry
 from ad_assets.sources.interview import S, save
 
 _HEADER = "# Every setting is described in docs/settings.md. Secrets are references, never values.\n\n"
-_HISTORY = 59 * DAY  # some reports are kept for 60 days, counted in the account's own zone
+_HISTORY = 59 * DAY  # Some reports are kept for 60 days, counted in the account's own zone.
 _SETTINGS_MODE = 0o644
-_ACCOUNT = re.compile(r"""[^".]+(?=",$|"?]$)""")  # the item of a list, or the last part of a section's name
+# This matches the item of a list, or the last part of a section's name.
+_ACCOUNT = re.compile(r"""[^".]+(?=",$|"?]$)""")
 
 
 class _Answers(Settings):
@@ -53,7 +54,7 @@ class SettingsDraft:
         return opened
 
     def project(self, **changes: Any) -> Project:
-        """As it would be with these answers too."""
+        """Returns the project as it would be with these answers too."""
         return open_impatiently(self._settings(self.values | changes))
 
     def keep(self, **changes: Any) -> None:
@@ -82,7 +83,8 @@ class SettingsDraft:
         typed = settings.model_dump(by_alias=True, exclude_unset=True, exclude_none=True)
         if "home" in typed:
             typed["home"] = str(typed["home"])
-        for name in settings.sections:  # as they were answered: validation spells out such words as `all`
+        # The sections are written as they were answered, since validation spells out such words as `all`.
+        for name in settings.sections:
             typed[name] |= self.values[name]
         lines = map(self._labelled, tomli_w.dumps(typed).split("\n"))
         save(self.path, _HEADER + "\n".join(lines), _SETTINGS_MODE)

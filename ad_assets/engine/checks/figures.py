@@ -3,8 +3,10 @@
 from collections.abc import Mapping
 from datetime import date
 from decimal import Decimal
+from typing import Any
 
 import msgspec
+import pyarrow as pa
 
 from ad_assets.days import DAY
 from ad_assets.lake.ledger import Entry, made_at
@@ -27,19 +29,22 @@ class Figures(msgspec.Struct, gc=False):
 
     @property
     def most(self) -> dict[str, float]:
-        """The most that the finished day has had, in each slice and in all."""
+        """This is the most that the finished day has had, in each slice and in all."""
         return with_totals(self.money) | self.entry.most
 
     @property
     def baseline(self) -> dict[str, float]:
-        """What each slice had when it was first read at the age of three days or more. A younger day has none."""
+        """This is what each slice had when it was first read at the age of three days or more.
+
+        A younger day has none.
+        """
         entry, hold = self.entry, self.entry.hold
         # A day must not stay young for as long as it is held. An answer that only a witness disputes may be right.
         read_at = made_at(hold.version) if hold and not hold.is_plausible else entry.made_at
         return self.money | entry.baseline if max(read_at, entry.made_at).date() - self.day >= _MATURE_AFTER else {}
 
     def has_lost(self, name: str) -> bool:
-        """Whether a newer answer, which is held, lacks this slice."""
+        """Tells whether a newer answer, which is held, lacks this slice."""
         return self.entry.emptied or (self.entry.hold is not None and name not in self.entry.hold.amounts)
 
     def succeeding(self, stored: "Figures") -> Entry:
@@ -80,3 +85,28 @@ def in_words(money: Mapping[str, float]) -> str:
     """Returns the total in each currency."""
     totals = sorted((name, amount) for name, amount in with_totals(money).items() if name == currency_of(name))
     return ", ".join(f"{amount:,.2f} {currency}" for currency, amount in totals) or "nothing"
+
+
+def money_by_slice(table: Table, rows: pa.Table) -> dict[tuple[str, str], Decimal]:
+    """Returns the money by account and slice, without zeros."""
+    groups = (group for group in summed(table, rows).to_pylist() if group[table.money])
+    return {(group.get(table.account, ""), slice_name(table, group)): group[table.money] for group in groups}
+
+
+def keys_of_sums(table: Table) -> list[str]:
+    return [name for name in (table.account, *table.sliced_by, table.currency) if name]
+
+
+def summed(table: Table, rows: pa.Table, *more_keys: str) -> pa.Table:
+    """Returns the totals and the traffic by account, slice and currency, in a form that can be summed again."""
+    present = set(rows.column_names)
+    keys = [name for name in keys_of_sums(table) if name in present]
+    figures = [name for name in (*table.totals, table.traffic) if name in present]
+    groups = rows.select([*more_keys, *keys, *figures]).group_by([*more_keys, *keys], use_threads=False)
+    sums = groups.aggregate([(name, "sum") for name in figures])
+    columns = {name: sums[name] for name in more_keys} | {name: sums[name].cast(pa.string()) for name in keys}
+    return pa.table(columns | {name: sums[f"{name}_sum"] for name in figures})
+
+
+def slice_name(table: Table, group: dict[str, Any]) -> str:
+    return SEPARATOR.join(group.get(name) or "" for name in (*table.sliced_by, table.currency))

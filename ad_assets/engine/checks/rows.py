@@ -15,12 +15,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ad_assets.days import CURRENT, describe
+from ad_assets.engine.checks.figures import keys_of_sums, money_by_slice, slice_name, summed
 from ad_assets.engine.checks.rules import CONFIRMED_AFTER
-from ad_assets.engine.checks.sums import keys_of_sums, money_by_slice, slice_name, summed
 from ad_assets.errors import Problem
 from ad_assets.lake.archive import Manifest, Scope
 from ad_assets.lake.conform import Rejected, conform, convert
 from ad_assets.lake.digest import row_hashes
+from ad_assets.lake.formats import as_first_stored
 from ad_assets.lake.ledger import Entry, Totals, add_amounts, made_at
 from ad_assets.lake.table import Check, Table
 
@@ -39,20 +40,22 @@ class Piece(NamedTuple):
 
 @dataclass
 class _Tally:
+    """The running sums of one account's day."""
+
     rows: int = 0
     hashes: int = 0
     totals: Totals = field(default_factory=dict)
     slices: dict[str, Decimal] = field(default_factory=dict)
     traffic: dict[str, int] = field(default_factory=dict)
     sample: list[int] = field(default_factory=list)
-    """The smallest hashes of the rows that have money. Equal rows are in it together, or not at all."""
+    """These are the smallest hashes of the rows that have money. Equal rows are in it together, or not at all."""
 
     @property
     def repeated_rows(self) -> int:
-        """How many different rows the sample has, if each comes more than once."""
+        """Counts the sample's different rows, if each comes more than once. Otherwise it is zero."""
         counts = Counter(self.sample)
         if len(self.sample) == _SAMPLE:
-            del counts[self.sample[-1]]  # its twins may lie beyond
+            del counts[self.sample[-1]]  # Its twins may lie beyond.
         return len(counts) if min(counts.values(), default=0) > 1 else 0
 
 
@@ -66,21 +69,21 @@ class DayChecker:
         self.unknown_columns: set[str] = set()
         self.spoilt = False
         self.sums: list[pa.Table] = []
-        """Of each batch that has passed."""
+        """Each batch that has passed adds its sums here."""
         self._received = 0
         self._tallies: dict[tuple[date, str], _Tally] = defaultdict(_Tally)
         self._with_money: dict[str, set[str]] = defaultdict(set)
-        """By account: the slices that have money on any day of the answer, in its scopes or not."""
+        """By account, these are the slices that have money on any day of the answer, in its scopes or not."""
         self._lock = threading.Lock()
 
-    def select(self, rows: pa.Table) -> "Selection":
+    def select(self, rows: pa.Table) -> "SortedBatch":
         """Tells which rows belong to which of the answer's days. `check` then takes them."""
         with self._lock:
             self._received += rows.num_rows
             self.unknown_columns.update(set(rows.column_names) - self.table.by_name.keys())
         rows = without_accounts(self.table, rows, self._forgotten)
         if not rows.num_rows:
-            return Selection(rows, [])
+            return SortedBatch(rows, [])
         day_codes, days = self._days(rows)
         account_codes, accounts = self._accounts(rows)
         owners, codes = list(product(days, accounts)), day_codes * len(accounts) + account_codes
@@ -93,7 +96,7 @@ class DayChecker:
         ]
         if len(cuts := [cut for cut in found if (cut.day, cut.account) in self.scopes]) < len(found):
             self._note_money(rows)
-        return Selection(rows.drop_columns("date") if self.table.partitioned else rows, cuts)
+        return SortedBatch(rows.drop_columns("date") if self.table.partitioned else rows, cuts)
 
     def tally(self, cut: "_Cut", hashes: np.ndarray, has_money: np.ndarray) -> None:
         sample = hashes[has_money]
@@ -105,18 +108,18 @@ class DayChecker:
             tally.sample = sorted(tally.sample + sample.tolist())[:_SAMPLE]
 
     def spoil(self, problem: Problem) -> None:
-        """All of the answer's days fail, for the first such cause."""
+        """Fails all of the answer's days, for the first such cause."""
         with self._lock:
             if not self.spoilt:
                 rejection = problem if isinstance(problem, Rejected) else Rejected(Check.ROW_COUNT, str(problem))
                 self.spoilt, self.rejected = True, {day: rejection for day, _ in self.scopes}
 
     def entries(self) -> list[tuple[date, str, Entry]]:
-        """Once every batch is in: what the answer offers for each day that passed."""
+        """Returns what the answer offers for each day that passed. Call it once every batch is in."""
         if self.manifest.rows not in (None, self._received):
             self.spoil(Problem(f"{self.manifest.rows} rows were announced and {self._received} came"))
         self._add_up()
-        # One twin row may be the vendor's way. Two, and nothing but twins, are the same rows twice over.
+        # One duplicated row can be genuine. If there are several and every row is duplicated, the rows came twice.
         repeated = Counter[str]()
         for (_, account), tally in self._tallies.items():
             repeated[account] += tally.repeated_rows
@@ -133,25 +136,26 @@ class DayChecker:
         can_confirm = made_on - day >= CONFIRMED_AFTER and not self.table.confirms_alone
         confirmed = sorted(self._with_money[scope.account] - tally.slices.keys()) if can_confirm else []
         flaw = _REPEATED if repeats and tally.repeated_rows else manifest.flaw
-        return Entry(
+        entry = Entry(
             version=scope.version,
             origin=manifest.origin,
             input_hash=scope.input_hash,
             fetched_at=manifest.fetched_at,
-            api=manifest.format if manifest.storage_format > 2 else "",
+            api=manifest.format,
             rows=tally.rows,
             digest=f"{tally.rows}:{tally.hashes % 2**64:016x}" if tally.rows else "",
             totals=tally.totals,
             partial=day >= scope.open_from,
             newest_empty=empty,
-            accepted_empty=empty if manifest.accepted else "",
+            accepted_empty=empty if manifest.empties_days else "",
             format=manifest.storage_format,
             slices=tally.slices if self.table.sliced_by else {},
-            traffic=tally.traffic if manifest.storage_format > 2 else {},
+            traffic=tally.traffic,
             confirmed=confirmed,
             confirmed_by=manifest.origin if confirmed else "",
             flaw=flaw if tally.rows else "",
         )
+        return as_first_stored(entry)
 
     def _days(self, rows: pa.Table) -> tuple[np.ndarray, list[date]]:
         if not self.table.partitioned:
@@ -188,7 +192,7 @@ class DayChecker:
                     tally.traffic[name] = units
 
     def _note_money(self, rows: pa.Table) -> None:
-        """Of rows that are passed over, and so may be as unsound as they like."""
+        """Notes which slices have money in rows outside the answer's scopes. Those rows need not be sound."""
         table = self.table
         with suppress(Rejected):
             if table.money in rows.column_names and not table.confirms_alone:
@@ -200,35 +204,37 @@ class DayChecker:
 
 
 class _Cut(NamedTuple):
+    """The places in a batch of the rows of one account's day."""
+
     checker: DayChecker
     day: date
     account: str
     places: np.ndarray
 
 
-class Selection(NamedTuple):
+class SortedBatch(NamedTuple):
     """A batch of one answer, and which of its rows count for which day and account."""
 
     rows: pa.Table
     cuts: list[_Cut]
 
 
-def check(table: Table, selections: Sequence[Selection]) -> list[Piece]:
-    """Of one batch, or of several answers' small ones with the same columns: each column has a cost of its own."""
-    if len(selections) > 1:
-        with suppress(Rejected, pa.ArrowException):  # so that a bad answer spoils no other
-            return _together(table, selections)
-    return [piece for rows, cuts in selections if cuts for piece in _sound_pieces(table, rows, cuts)]
+def check(table: Table, batches: Sequence[SortedBatch]) -> list[Piece]:
+    """Checks batches and cuts them into days. Small ones are checked together, which is faster."""
+    if len(batches) > 1:
+        with suppress(Rejected, pa.ArrowException):  # If one is bad, each is checked alone, so that it spoils no other.
+            return _together(table, batches)
+    return [piece for rows, cuts in batches if cuts for piece in _sound_pieces(table, rows, cuts)]
 
 
-def _together(table: Table, selections: Sequence[Selection]) -> list[Piece]:
-    offsets = accumulate((each.rows.num_rows for each in selections), initial=0)
+def _together(table: Table, batches: Sequence[SortedBatch]) -> list[Piece]:
+    offsets = accumulate((each.rows.num_rows for each in batches), initial=0)
     cuts = [
         cut._replace(places=cut.places + offset)
-        for each, offset in zip(selections, offsets, strict=False)
+        for each, offset in zip(batches, offsets, strict=False)
         for cut in each.cuts
     ]
-    rows = pa.concat_tables(each.rows for each in selections).combine_chunks()
+    rows = pa.concat_tables(each.rows for each in batches).combine_chunks()
     cuts.sort(key=lambda cut: cut.day)
     batch = _conformed(table, rows, cuts)
     pieces = [Piece(day, _compacted(batch.slice(start, n)), 0, n) for day, _, start, n in _pieces(batch, cuts)]
@@ -240,7 +246,7 @@ def _sound_pieces(table: Table, rows: pa.Table, cuts: list[_Cut]) -> list[Piece]
     try:
         batch = _conformed(table, rows, cuts)
     except Rejected as rejection:
-        if half := len(cuts) // 2:  # so that a bad value spoils only its own day
+        if half := len(cuts) // 2:  # Halving finds the bad value, which then spoils only its own day.
             return _sound_pieces(table, rows, cuts[:half]) + _sound_pieces(table, rows, cuts[half:])
         cuts[0].checker.rejected.setdefault(cuts[0].day, rejection)
         return []
@@ -249,7 +255,7 @@ def _sound_pieces(table: Table, rows: pa.Table, cuts: list[_Cut]) -> list[Piece]
 
 
 def _conformed(table: Table, rows: pa.Table, cuts: list[_Cut]) -> pa.Table:
-    """The rows of these cuts, in their order."""
+    """Returns the rows of these cuts, in their order."""
     order = np.concatenate([cut.places for cut in cuts])
     is_in_order = len(order) == rows.num_rows and (order[1:] > order[:-1]).all()
     return conform(table, rows if is_in_order else rows.take(order))
@@ -287,7 +293,7 @@ def without_accounts(table: Table, rows: pa.Table, accounts: Collection[str]) ->
 
 
 def _compacted(rows: pa.Table) -> pa.Table:
-    """Without other rows' text in the dictionaries. Parquet would write it, and `forget` would not look there."""
+    """Drops other rows' text from the dictionaries. Parquet would write it, and `forget` would not look there."""
     columns = [
         c.cast(c.type.value_type).dictionary_encode() if pa.types.is_dictionary(c.type) else c for c in rows.columns
     ]
@@ -295,7 +301,7 @@ def _compacted(rows: pa.Table) -> pa.Table:
 
 
 def dates_of(table: Table, rows: pa.Table) -> tuple[np.ndarray, list[date]]:
-    """The distinct days, and each row's place among them."""
+    """Returns the distinct days, and each row's place among them."""
     if "date" not in rows.column_names:
         raise Rejected(Check.HEADER, "the required column date is missing")
     dates = convert(table.by_name["date"], rows["date"]).dictionary_encode()

@@ -3,13 +3,14 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
+from enum import StrEnum
 from typing import NamedTuple
 
 from ad_assets.days import DAY
 from ad_assets.engine.checks.figures import Figures, currency_of, describe, network_of, with_totals
-from ad_assets.engine.checks.objections import Objection, Rule
 from ad_assets.engine.checks.thresholds import Thresholds
-from ad_assets.lake.table import Table
+from ad_assets.lake.findings import listed
+from ad_assets.lake.table import Check, Table
 
 WEEK = 7
 FEWEST_DAYS = 3
@@ -18,7 +19,45 @@ CONFIRMED_AFTER = 2 * DAY
 _DOUBTFUL_AFTER = 3 * DAY
 
 Week = Sequence[tuple[float, int]]
-"""The money and the traffic of the last trusted days, the oldest first."""
+"""These are the money and the traffic of the last trusted days, the oldest first."""
+
+
+class Rule(StrEnum):
+    """The ground of an objection."""
+
+    TIE_OUT = "tie-out"
+    STABILITY = "stability"
+    PRICE = "price"
+    SILENCE = "silence"
+    FORM = "form"
+    """The rows themselves look wrong, as when each comes twice."""
+
+    @property
+    def check(self) -> Check:
+        return Check.MATCHES_SUMMARY if self is Rule.TIE_OUT else Check.CONTINUITY
+
+
+class Objection(NamedTuple):
+    """A reason not to believe an answer. It is held if it would replace a finished day, or else doubtful."""
+
+    rule: Rule
+    slice: str
+    """This is the part of the money that it concerns. It is empty if it concerns all."""
+    reason: str
+    plausible: tuple[float, float] | None = None
+    """A later amount in this range clears the objection."""
+    edge: tuple[date, date] | None = None
+    """In a silence, these are the empty day and the day with money next to it. An answer for both can confirm it."""
+    is_awaited: bool = False
+    """The confirmation is not late yet."""
+
+
+def in_sentences(objections: Iterable[Objection]) -> str:
+    """Gives one reason for each slice, since the others would say much the same."""
+    reasons: dict[str, str] = {}
+    for each in objections:
+        reasons.setdefault(each.slice, each.reason)
+    return listed(reasons.values(), " ")
 
 
 class Statement(NamedTuple):
@@ -36,13 +75,13 @@ class Case:
     limits: Thresholds
     candidate: Figures
     weeks: Mapping[str, Week]
-    """By slice."""
+    """Each slice has its own week."""
     witnesses: Iterable[Statement] = ()
     may_lack: Callable[[Table, str], bool] = lambda table, network: False
     stored: Figures | None = None
-    """The finished day that the candidate would replace."""
+    """This is the finished day that the candidate would replace."""
     previous: Figures | None = None
-    """The account's last day before this one."""
+    """This is the account's last day before this one."""
 
 
 def objections(case: Case) -> list[Objection]:

@@ -6,7 +6,7 @@ from ad_assets.engine.checks.figures import currency_of
 from ad_assets.lake.table import Table
 from ad_assets.sections import Section
 
-# About how many units make a dollar. Only "small" depends on it, so the order of magnitude will do.
+# This is about how many units make a dollar. Only "small" depends on it, so the order of magnitude will do.
 _UNITS = {
     5: "BRL CNY DKK GTQ HKD MAD PEN PLN QAR RON AED SAR ILS MYR BOB",
     20: "CZK EGP MXN NOK SEK THB TRY TWD UAH UYU ZAR GHS PHP DOP",
@@ -34,7 +34,9 @@ class Thresholds(Section):
         0.2, gt=0, le=1, description="Stability: the share that a finished day may lose. An app at a network: half."
     )
     largest_rise: float = Field(
-        0.25, gt=0, description="Stability: the share that a day may gain after three days. An app at a network: all."
+        0.25,
+        gt=0,
+        description="Stability: the share that a day may gain after three days. An app at a network may double.",
     )
     price_factor: float = Field(
         3, gt=1, description="Price: how many times higher or lower than in the week before money and price may be."
@@ -52,7 +54,7 @@ class Thresholds(Section):
         return self.model_copy(update={"largest_fall": max(self.largest_fall, _FALL_OF_A_SLICE), "largest_rise": _ANY})
 
     def differ(self, table: Table, name: str, one: float, other: float) -> bool:
-        """Whether two amounts are too far apart to be the same money."""
+        """Tells whether two amounts are too far apart to be the same money."""
         if one == other:
             return False
         share, small = self.delivery_gap if table.is_delivered else self.summary_gap, self.small(name)

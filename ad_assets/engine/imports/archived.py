@@ -7,17 +7,13 @@ from datetime import date, datetime
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
-import msgspec
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ad_assets.engine.imports.file import ImportFile, ImportOptions, Reader
-from ad_assets.errors import Problem
 from ad_assets.lake.archive import Archive, Manifest, Stream
 from ad_assets.lake.table import EXTRA, Table
 
-IMPORTED = "import"
-"""The manifest's format. The payload is the user's file, unless the manifest's facts say `split`."""
 _PAYLOAD = re.compile(r"(?P<stem>raw/(?P<source>[^/]+)/(?P<table>[^/]+)/[^/]+/[^/.]+_(?P<id>\w{8})\w{8})\.import\b.*")
 _ROWS_AT_ONCE = 50_000
 
@@ -31,7 +27,7 @@ class ArchivedImport:
     file: str
     imported_at: datetime
     manifests: dict[str, Manifest] = field(default_factory=dict)
-    """By key."""
+    """They are listed by their keys in the archive."""
 
     @property
     def accounts(self) -> list[str]:
@@ -43,17 +39,14 @@ class ArchivedImport:
 
 
 def list_imports(archive: Archive) -> list[ArchivedImport]:
-    """Oldest first."""
+    """Returns the imports, the oldest first."""
     keys = {listed.key for listed in archive.storage.list("raw/")}
     found: dict[str, ArchivedImport] = {}
     for payload in filter(None, map(_PAYLOAD.fullmatch, sorted(keys))):
-        if (key := f"{payload['stem']}.manifest.json") not in keys:  # its import was killed
+        if (key := f"{payload['stem']}.manifest.json") not in keys:  # Its import was killed.
             continue
-        try:
-            manifest = msgspec.json.decode(archive.open(key).read(), type=Manifest)
-        except msgspec.DecodeError as error:
-            raise Problem(f"{archive.storage.url}/{key} is damaged ({error}). Restore it from a backup.") from None
-        import_id = str(manifest.facts.get("id", payload["id"]))  # the first release gave none
+        manifest = archive.manifest(key)
+        import_id = str(manifest.facts.get("id", payload["id"]))  # The first release gave none.
         table = f"{payload['source']}.{payload['table']}"
         new = ArchivedImport(import_id, table, manifest.facts["name"], manifest.fetched_at)
         found.setdefault(import_id, new).manifests[key] = manifest
@@ -63,6 +56,7 @@ def list_imports(archive: Archive) -> list[ArchivedImport]:
 def decode_import(
     read: Reader, table: Table, manifest: Manifest, payloads: Iterable[pa.NativeFile], scratch: Path
 ) -> Iterator[Stream]:
+    """The payload is the user's own file, unless the manifest's facts say that it was `split` by account."""
     (payload,), facts = payloads, manifest.facts
     if facts.get("split"):
         yield from read_split(table, payload)
@@ -75,7 +69,7 @@ def decode_import(
 
 
 def read_split(table: Table, payload: pa.NativeFile) -> Iterator[Stream]:
-    """One account's rows of a file, as Parquet under the table's own columns."""
+    """Returns one account's rows of a file, as Parquet under the table's own columns."""
     for batch in pq.ParquetFile(payload, read_dictionary=[EXTRA.name]).iter_batches(_ROWS_AT_ONCE):
         filled = [c.name for c in table.columns if c.required or batch[c.name].null_count < batch.num_rows]
         yield [pa.Table.from_batches([batch.select(filled)])]

@@ -25,7 +25,7 @@ class ImportOptions:
     date_order: Literal["dmy", "mdy"] | None = None
     decimal_mark: Literal[".", ","] | None = None
     columns: dict[str, str] = field(default_factory=dict)
-    """The table's column, by the file's header."""
+    """This maps a file's header to the table's column."""
     sheets: list[str] = field(default_factory=list)
     encoding: str | None = None
     ad_product: str | None = None
@@ -38,19 +38,19 @@ class ImportFile:
 
     path: Path
     name: str
-    """As messages call it."""
+    """Messages call the file by this name."""
     options: ImportOptions
     known_accounts: Collection[str] | None = None
-    """None if any account may be loaded."""
+    """It is None if any account may be loaded."""
     forgotten: Collection[str] = ()
     is_archived: bool = False
     """It is being read again, so what has changed in the settings since is no ground to refuse it."""
     written_in: int = FORMAT
-    """The storage format under which it was archived."""
+    """This is the storage format under which it was archived."""
     has_others_rows: bool = False
     """The reader has left rows out that may be another account's."""
     accounts: set[str] = field(default_factory=set)
-    """All that `takes` was asked about."""
+    """These are all the accounts that `takes` was asked about."""
     warnings: list[str] = field(default_factory=list)
     id: str = field(default_factory=lambda: uuid.uuid4().hex[:8])
 
@@ -59,7 +59,7 @@ class ImportFile:
         return self.written_in < STRICT_FROM
 
     def takes(self, account: str) -> bool:
-        """Whether this account's rows are wanted. A reader asks for each account that the file holds."""
+        """Tells whether this account's rows are wanted. A reader asks for each account that the file holds."""
         self.accounts.add(account)
         if self.options.account not in (None, account) or account in self.forgotten:
             return False
@@ -69,7 +69,7 @@ class ImportFile:
 
 
 Reader = Callable[[Table, ImportFile], Iterable[pa.Table]]
-"""A source's `read_import`."""
+"""This is the type of a source's `read_import`."""
 
 
 def unknown_account(account: str, known: Collection[str]) -> str:

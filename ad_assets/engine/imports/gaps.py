@@ -11,7 +11,7 @@ from ad_assets.engine.policy import FetchPolicy
 from ad_assets.engine.states import State
 from ad_assets.lake.ledger import Entry
 
-_LONGEST_PAUSE, _LONGEST_GAP = 7, 366  # days
+_LONGEST_PAUSE, _LONGEST_GAP = 7, 366  # Both are in days.
 
 
 class Gap(NamedTuple):
@@ -20,11 +20,11 @@ class Gap(NamedTuple):
     beside: AccountRows
     days: list[date]
     is_a_pause: bool
-    """Short, and inside one file, which so vouches for it. Any other gap may be a file that is missing."""
+    """It is short and lies inside one file, which vouches for it. Any other gap may be a file that is missing."""
 
 
 def gaps(policy: FetchPolicy, stored: Mapping[date, Entry], files: Sequence[AccountRows]) -> Iterator[Gap]:
-    """Of one account."""
+    """Yields the gaps between one account's imported days."""
     new = {day: rows for rows in files for day in rows.days}
     earlier = {day for day, entry in stored.items() if entry.imported and entry.rows}
     for before, after in pairwise(sorted(new.keys() | earlier)):

@@ -15,11 +15,11 @@ from msgspec.structs import replace
 from ad_assets.days import now
 from ad_assets.engine.events import Answer
 from ad_assets.engine.group import TableGroup
-from ad_assets.engine.imports.archived import IMPORTED, read_split
+from ad_assets.engine.imports.archived import read_split
 from ad_assets.engine.imports.gaps import Gap, gaps
 from ad_assets.engine.imports.split import AccountRows
 from ad_assets.lake.archive import Manifest, Scope
-from ad_assets.lake.ledger import Rank, version
+from ad_assets.lake.ledger import IMPORTED, Rank, version
 from ad_assets.lake.table import Table
 
 
@@ -44,7 +44,7 @@ class Offer:
         original, payload, suffix = self.rows.file.path, self.rows.path, ".parquet"
         if self.is_empty:
             pq.write_table(table.schema.empty_table(), payload := self._new_path())
-        rows = read_split(table, pa.OSFile(str(payload)))  # opened now, since the archive moves it away
+        rows = read_split(table, pa.OSFile(str(payload)))  # It is opened now, since the archive moves it away.
         if not self.manifest.facts["split"] and not dry_run:
             payload = shutil.copyfile(original, self._new_path())
             suffix = "".join(part for part in original.suffixes[-2:] if part[1:].isalnum())
@@ -70,13 +70,13 @@ def offers(source: TableGroup, table: Table, files: Sequence[AccountRows], rank:
         facts |= {} if facts["split"] else {"options": asdict(file.options) | {"account": rows.account}}
         manifest = Manifest(scopes=scopes, fetched_at=moment, format=IMPORTED, facts=facts)
         yield Offer(rows, manifest)
-        if unexplained:  # in an answer that has money on other days, they would count as confirmed
+        if unexplained:  # In an answer that has money on other days, they would count as confirmed.
             scopes = [Scope(rows.account, unexplained, lowest)]
             yield Offer(rows, replace(manifest, scopes=scopes, facts=facts | {"split": True}), is_empty=True)
 
 
 def _gaps(source: TableGroup, table: Table, files: Sequence[AccountRows]) -> Iterator[Gap]:
-    if table.totals and table in source.tables:  # between two snapshots, nothing is known
+    if table.totals and table in source.tables:  # Between two snapshots, nothing is known.
         ledgers = source.lake.ledgers(table, damaged={})
         for policy in source.policies(table):
             own = [rows for rows in files if rows.account == policy.account]

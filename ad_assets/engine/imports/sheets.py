@@ -16,19 +16,19 @@ from ad_assets.lake.table import EXTRA, Table
 from ad_assets.spreadsheet import Hints, Layout, RowReader, Rows, Sheet, SheetColumn, SheetFile, fold, matches
 
 Lookup = Callable[[str], str | None]
-"""The table's column for a header, if it knows one."""
+"""It returns the table's column for a header, if it knows one."""
 
 _LOADER = re.compile(r"(?i)_(fivetran|airbyte|sdc|dlt)_")
 _GUARDED_FORMULA = r"^'(\s*[=+\-@])"
 
 
 def squash(header: str) -> str:
-    """The same for `campaign_id`, `campaignId` and `Campaign ID`."""
+    """Gives `campaign_id`, `campaignId` and `Campaign ID` the same spelling."""
     return fold(header).replace(" ", "")
 
 
 def is_from_a_loader(sheet: Sheet) -> bool:
-    """Such as Fivetran or Airbyte, which add columns of their own."""
+    """Tells whether a loader such as Fivetran or Airbyte wrote the table. They add columns of their own."""
     return any(_LOADER.match(column.header) for column in sheet.columns)
 
 
@@ -54,7 +54,7 @@ class Headers(Layout):
         return self._chosen.get(fold(header) or header)
 
     def sort(self, sheet: Sheet, *lookups: Lookup) -> tuple[dict[str, SheetColumn], list[SheetColumn]]:
-        """The table's columns by name, and the others. A later lookup gets only the names that are left."""
+        """Returns the table's columns by name, and the others. A later lookup gets only the names that are left."""
         known: dict[str, SheetColumn] = {}
         self._seen.update(fold(column.header) or column.header for column in sheet.columns)
         others, set_aside = _without_loaders(sheet.columns), list[SheetColumn]()
@@ -73,7 +73,8 @@ class Headers(Layout):
                     )
                 else:
                     known[name] = column
-        if "time_zone" in known:  # our own `sql` writes it, and puts a mark before text that looks like a formula
+        # Our own `sql` writes this column, and puts a mark before text that looks like a formula.
+        if "time_zone" in known:
             known = {name: _unguarded(column) for name, column in known.items()}
         return known, others + set_aside
 
@@ -95,7 +96,7 @@ class Headers(Layout):
             file.warnings.append(f"It has no column {', '.join(map(repr, unused))}, which --column names.")
 
     def as_table(self, rows: Rows, values: Mapping[str, pa.Array]) -> pa.Table:
-        """With the other columns as text, under names that the table does not have."""
+        """Joins the values with the other columns as text, under names that the table does not have."""
         columns = {name: each.dictionary_encode() if name == EXTRA.name else each for name, each in values.items()}
         for column in rows.others:
             name = column.header
@@ -113,7 +114,7 @@ class Headers(Layout):
 
 
 def grouped(rows: Rows, names: Collection[str]) -> Iterator[tuple[dict[str, str], Rows]]:
-    """Each combination of values in these columns, less the empty ones, and its rows without those columns."""
+    """Yields each combination of values in these columns, less the empty ones, and its rows without those columns."""
     keys = {name: rows.values[name].fill_null("") for name in names if name in rows.values}
     rest = replace(rows, values={name: values for name, values in rows.values.items() if name not in keys})
     for group in pa.table(keys).group_by(list(keys), use_threads=False).aggregate([]).to_pylist() if keys else [{}]:

@@ -67,7 +67,7 @@ def _left_out(file: ImportFile) -> Iterator[str]:
 
 
 def _conformed(read: Reader, table: Table, file: ImportFile) -> Iterator[pa.Table]:
-    """With every column of the table, in its plain type. An encoded one would carry other accounts' text along."""
+    """Yields the rows with every column in its plain type. An encoded one would carry other accounts' text along."""
     seen, is_money = 0, dict[str, bool]()
     try:
         for rows in read(table, file):

@@ -40,9 +40,10 @@ def rewrite_day(
 
 @retry_on_change
 def drop_rows(lake: Lake, table: Table, day: date, owners: Collection[str], scratch: Path) -> bool:
-    """For a table whose one entry covers all accounts, and so is summed up again. A hold on the day goes too.
+    """Removes these owners' rows from a table whose one entry covers all accounts, and sums it up again.
 
-    Also a file without rows of theirs is written again, since its dictionaries may hold their text.
+    A hold on the day goes too. A file without rows of theirs is written again as well, since its dictionaries may hold
+    their text.
     """
     file = lake.open(table, day)
     if file is None or "" not in file.ledger:
@@ -52,14 +53,14 @@ def drop_rows(lake: Lake, table: Table, day: date, owners: Collection[str], scra
     if entry.totals != file.ledger[""].totals:
         change = Change(now(), entry.origin, entry.totals, entry.partial)
         history = {"": [*history.get("", []), change]}
-        Archive(lake.storage).keep_changes(table, {day: {"": [change]}})  # or a rebuild would miss their money
+        Archive(lake.storage).keep_changes(table, {day: {"": [change]}})  # Otherwise a rebuild would miss their money.
     writer.close({"": entry}, history)
     lake.storage.put(lake.key(table, day), writer.path, expect=file.tag)
     return True
 
 
 def others_slices(by_slice: Mapping[str, T], owners: Collection[str]) -> dict[str, T]:
-    """A total in a currency goes as well, since it may include their money."""
+    """Leaves out these owners' slices. A total in a currency goes as well, since it may include their money."""
     return {
         name: value
         for name, value in by_slice.items()
@@ -79,7 +80,7 @@ def _without(file: DayFile, day: date, owners: Collection[str], writer: DayWrite
         rows=new.rows,
         digest=new.digest,
         totals=new.totals,
-        slices=new.slices if old.format > 1 else {},
+        slices={} if old.predates_rules else new.slices,
         traffic=others_slices(old.traffic, owners),
         most=others_slices(old.most, owners),
         baseline=others_slices(old.baseline, owners),

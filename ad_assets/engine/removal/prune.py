@@ -7,13 +7,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ad_assets.days import CURRENT, DAY, now
-from ad_assets.engine.imports.archived import IMPORTED
 from ad_assets.engine.policy import FetchPolicy
 from ad_assets.engine.removal.proof import restorable
 from ad_assets.engine.source import Source
-from ad_assets.engine.survey import Survey
+from ad_assets.engine.status.survey import survey_of
 from ad_assets.lake.archive import Archived, ArchiveListing, Manifest, Scope
-from ad_assets.lake.ledger import Ledger
+from ad_assets.lake.ledger import IMPORTED, Ledger
 from ad_assets.lake.table import Table
 from ad_assets.threads import side_by_side
 
@@ -30,7 +29,7 @@ def prunable(source: Source, tables: Sequence[Table], unsettled_too: bool, scrat
     contents = source.context.archive.contents(tables)
     answers = []
     for table in dict.fromkeys(answer.table for answer in contents.answers):
-        days = _Days(source.lake.ledgers(table, damaged={}), {} if unsettled_too else Survey(source, table).policies)
+        days = _Days(source.lake.ledgers(table, damaged={}), {} if unsettled_too else survey_of(source, table).policies)
         outdone = [each for each in contents.answers if each.table is table and days.can_do_without(each.manifest)]
         answers += _proven(source, table, days.ledgers, outdone, scratch) if outdone else []
     keys = {answer.key for answer in answers}
@@ -72,11 +71,11 @@ class _Days(NamedTuple):
     def can_do_without(self, manifest: Manifest) -> bool:
         """Imports and acceptances are the user's own, and stay."""
         outdone = (self._is_outdone(manifest, scope, day) for scope in manifest.scopes for day in scope.days)
-        return manifest.format != IMPORTED and not manifest.accepted and all(outdone)
+        return manifest.format != IMPORTED and not manifest.empties_days and all(outdone)
 
     def _is_outdone(self, manifest: Manifest, scope: Scope, day: date) -> bool:
         entry, policy = self.ledgers.get(day, {}).get(scope.account), self.policies.get(scope.account)
-        if entry is None or entry.imported:  # an import may be undone
+        if entry is None or entry.imported:  # An import may be undone.
             return False
         is_settled = policy is None or day == CURRENT or policy.settled(day)
         is_needed = manifest.origin == entry.confirmed_by or (entry.word and scope.version == entry.word.kept)

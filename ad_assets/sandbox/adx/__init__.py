@@ -1,1 +1,1 @@
-"""Google Ad Manager."""
+"""Simulates Google Ad Manager."""

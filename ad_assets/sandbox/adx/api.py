@@ -98,7 +98,7 @@ class AdManager:
         wanted = re.fullmatch(r'\s*display(?:Name|_name)\s*=\s*"([^"]*)"\s*', text or 'displayName="*"')
         if not wanted:
             raise refuse(400, "The filter cannot be parsed, or is not simulated.", "PARSE_ERROR_UNPARSABLE")
-        pattern = re.sub(r"[\[?]", r"[\g<0>]", wanted[1])  # only * is a wildcard
+        pattern = re.sub(r"[\[?]", r"[\g<0>]", wanted[1])  # Only * is a wildcard.
         found = [
             report
             for name, report in self.reports.items()
@@ -236,7 +236,7 @@ def _row_record(row: Row, dimensions: list[str]) -> Row:
 
 
 def _value(value: Any) -> Row:
-    """A value as protobuf writes it in JSON."""
+    """Returns a value as protobuf writes it in JSON."""
     match value:
         case str():
             return {"stringValue": value}

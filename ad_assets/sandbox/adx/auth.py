@@ -14,7 +14,7 @@ from ad_assets.sandbox.backend import Backend, Tokens
 from ad_assets.sandbox.messages import Refusal, Request, Response, Route
 
 EMAIL = "reports@pixel-harbor.iam.gserviceaccount.com"
-_AUDIENCE = "https://oauth2.googleapis.com/token"  # whatever the key's token_uri says
+_AUDIENCE = "https://oauth2.googleapis.com/token"  # This is the audience, whatever the key's token_uri says.
 _FULL_SCOPE = "https://www.googleapis.com/auth/admanager"
 _STATUS_NAMES = {
     400: "INVALID_ARGUMENT",
@@ -37,7 +37,7 @@ def refuse(status: int, message: str, reason: str | None = None) -> Refusal:
 
 @cache
 def key_pair() -> tuple[str, bytes]:
-    """The private and public key as PEM. Making them is slow, so a process does it once."""
+    """Returns the private and public key as PEM. Making them is slow, so a process does it once."""
     key, pem = rsa.generate_private_key(public_exponent=65537, key_size=2048), serialization.Encoding.PEM
     private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
     public = key.public_key().public_bytes(pem, serialization.PublicFormat.SubjectPublicKeyInfo)
@@ -86,7 +86,7 @@ class GoogleAuth:
 
 
 def _verified(token: str, audience: str | None) -> Mapping[str, Any]:
-    """The claims of a JWT that the service account signed for this audience, or none."""
+    """Returns the claims of a JWT that the service account signed for this audience, or none."""
     try:
         claims = jwt.decode(token, key_pair()[1], clock_skew_in_seconds=300)
     except ValueError:

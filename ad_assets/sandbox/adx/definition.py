@@ -86,7 +86,7 @@ class Report(Strict):
     report_definition: Definition
     display_name: str = ""
     visibility: Literal["HIDDEN", "VISIBLE"] = "HIDDEN"
-    # Set by Google, and ignored when a client sends them back.
+    # Google sets these, and ignores them when a client sends them back.
     name: str = ""
     report_id: str = ""
     create_time: str = ""

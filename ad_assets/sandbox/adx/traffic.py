@@ -25,7 +25,7 @@ _COUNTRIES = {
     "GB": "United Kingdom",
 }
 _DEVICES = {"Smartphone": 30001, "Tablet": 30002}
-_SUMMED = {"impressions": 1, "clicks": 1, "revenue": MICROS}  # and the units in one
+_SUMMED = {"impressions": 1, "clicks": 1, "revenue": MICROS}  # Each has the number of its units that make one.
 
 
 class Slot(NamedTuple):

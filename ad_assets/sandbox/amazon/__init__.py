@@ -1,1 +1,1 @@
-"""Amazon Ads."""
+"""Simulates Amazon Ads."""

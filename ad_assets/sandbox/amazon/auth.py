@@ -18,9 +18,10 @@ class AmazonAuth:
 
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
-        self._codes: Tokens[tuple[Login, str]] = Tokens()  # and the redirect that it was sent to
+        # Each code has its login, and the redirect that it was sent to.
+        self._codes: Tokens[tuple[Login, str]] = Tokens()
         self._refresh_tokens: Tokens[Login] = Tokens("Atzr|")
-        self._access_tokens: Tokens[str] = Tokens("Atza|")  # each stands for its refresh token
+        self._access_tokens: Tokens[str] = Tokens("Atza|")  # Each stands for its refresh token.
         self._rate = RateLimit()
         self.routes = [
             Route("amazon.token", "POST", TOKEN_PATH, self._token),
@@ -98,7 +99,7 @@ class AmazonAuth:
 
 
 def unknown_path(request: Request) -> Response:
-    """The gateway's answer to a wrong path, which misleadingly blames the credentials."""
+    """Returns the gateway's answer to a wrong path, which misleadingly blames the credentials."""
     return Response({"message": "Invalid key=value pair (missing equal-sign) in Authorization header"}, 403)
 
 

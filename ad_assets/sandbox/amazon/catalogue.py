@@ -6,7 +6,7 @@ from importlib.resources import files
 import msgspec
 
 _GROUP = ("campaignId", "adGroupId")
-# The describing columns that tell rows apart, for each value of groupBy.
+# These describing columns tell rows apart, for each value of groupBy.
 _GRAINS = {
     "campaign": ("campaignId",),
     "adGroup": _GROUP,

@@ -26,7 +26,7 @@ class Downloads:
         ]
 
     def sign(self, api: str, account: str, name: str, content: bytes) -> tuple[str, str]:
-        """A new link, and when it expires."""
+        """Returns a new link, and when it expires."""
         seconds = self._backend.behaviour.link_seconds
         query = f"X-Amz-Expires={seconds:.0f}&X-Amz-Signature={self._signatures.issue(content, seconds)}"
         expiry = clock.timestamp(clock.now() + timedelta(seconds=seconds), "microseconds")

@@ -87,7 +87,7 @@ def _ads(profile: Profile, campaign: Campaign, other_form: bool) -> Iterator[Row
                     "landingPage": page,
                 }
             yield {
-                "adId": None if brand and campaign.state == "ARCHIVED" else str(ad.id),  # legacy ads have none
+                "adId": None if brand and campaign.state == "ARCHIVED" else str(ad.id),  # Legacy ads have none.
                 "adGroupId": str(group.id),
                 "campaignId": None if other_form else str(campaign.id),
                 "name": ad.name if brand else None,

@@ -33,7 +33,7 @@ _SHARES = [
     (re.compile("^video|^viewableImpressions|^impressionsViews|Reach$"), "impressions", 0.6),
     (re.compile("^addTo|^brand|detailPageView", re.IGNORECASE), "clicks", 0.3),
 ]
-# Likewise: the top and bottom of a ratio, and its scale.
+# Likewise, each ratio has a top, a bottom and a scale.
 _RATIOS = [
     (re.compile("^acos"), "cost", "sales", 100),
     (re.compile("roas", re.IGNORECASE), "sales", "cost", 1),
@@ -89,7 +89,7 @@ class Performance:
     def rollup(
         self, grain: Sequence[str], *, daily: bool = True, keep: Callable[[Segment], bool] = lambda segment: True
     ) -> Rollup[Segment]:
-        """Rows by the describing columns in `grain`. Which rows exist depends on what is described."""
+        """Sums the rows by the describing columns in `grain`. Which rows exist depends on what is described."""
         purchases = "purchasedAsin" in grain
         values = [DESCRIPTIONS[name] for name in grain]
         applies = not (
@@ -116,7 +116,7 @@ class Performance:
         return (sums / MICROS if is_money(name) else sums).tolist()
 
     def figures(self, name: str) -> Array:
-        """An additive metric over the grid. With no window in its name, it is the console's figure."""
+        """Returns an additive metric over the grid. With no window in its name, it is the console's figure."""
         if name in self._base:
             return self._base[name]
         if match := _CONVERSION.fullmatch({"longTermSales": "sales30d"}.get(name, name)):

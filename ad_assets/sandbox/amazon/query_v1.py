@@ -19,9 +19,9 @@ from ad_assets.sandbox.world import Profile, World
 
 ONE = msgspec.Meta(min_length=1, max_length=1)
 _FIELDS: dict[str, dict[str, list[str]]] = json.loads(files(__package__).joinpath("v1_fields.json").read_text())
-# Years of history and the longest range in days. Hours are not simulated.
+# Each has its years of history and its longest range in days. Hours are not simulated.
 _TIME_DIMENSIONS = {"date.value": (2, 120), "dateRange.value": (6, 6 * 365)}
-# The names by which the catalogue says what a metric cannot be combined with, by the start of a field's id.
+# By these names the catalogue says what a metric cannot be combined with. The key is the start of a field's id.
 _GROUPS = {
     "ad.": "Ad",
     "adGroup.": "Ad group",
@@ -238,7 +238,7 @@ def _column(name: str, dates: _Dates, performance: Performance, rollup: Rollup[S
 
 
 def _describe(name: str, segment: Segment) -> Any:
-    """A dimension's value, which is text for all but the budget. Fields that are not simulated are null."""
+    """Returns a dimension's value, which is text for all but the budget. Fields that are not simulated are null."""
     describe = _OWN_DIMENSIONS.get(name) or DESCRIPTIONS.get(_V3_DIMENSIONS.get(name, ""))
     value = describe(segment) if describe else None
     return value if value is None or name == "campaign.budgetAmount" else str(value)

@@ -96,7 +96,7 @@ class ReportsV1:
             if record["isGlobalAccount"] == is_global and (not ids or record["advertiserAccountId"] in ids)
         ]
         if not is_global and not query.next_token:
-            request.effect = request.effect or "empty_page"  # which Amazon calls normal here
+            request.effect = request.effect or "empty_page"  # Amazon calls an empty page normal here.
         listing = f"{login.client_id} {is_global}"
         page, token = self._backend.page(request, records, query.max_results, query.next_token, listing, _refuse)
         return Response(without_nulls({"advertiserAccounts": page, "nextToken": token}))

@@ -69,7 +69,7 @@ class ReportsV3:
     def __init__(self, backend: Backend, auth: AmazonAuth, downloads: Downloads) -> None:
         self._backend, self._auth, self._downloads = backend, auth, downloads
         self._reports: dict[str, _Report] = {}
-        self._latest: dict[bytes, _Report] = {}  # by what makes two requests duplicates
+        self._latest: dict[bytes, _Report] = {}  # The key is what makes two requests duplicates.
         self._slots = Slots()
         self.routes = [
             Route("amazon.v3.create", "POST", f"{HOST}/reporting/reports", self._create),
@@ -117,7 +117,7 @@ class ReportsV3:
         return report
 
     def _check(self, order: Order, profile: Profile) -> str:
-        """The table that the order is for, if Amazon would take it."""
+        """Returns the table that the order is for, if Amazon would take it."""
         config = order.configuration
         table = find_table(config.ad_product, config.report_type_id, config.group_by)
         if table is None:

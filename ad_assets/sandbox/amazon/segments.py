@@ -20,9 +20,9 @@ class Segment(NamedTuple):
     group: AdGroup
     ad: Ad
     target: Target
-    variant: int  # tells apart the search terms of a target
-    halo: bool  # they bought another product than the advertised one
-    by_view: bool  # they bought after seeing the ad, with no click
+    variant: int  # This tells apart the search terms of a target.
+    halo: bool  # They bought another product than the advertised one.
+    by_view: bool  # They bought after seeing the ad, with no click.
 
 
 def segments_of(profile: Profile, product: str, search_terms: int, legacy: bool) -> list[Segment]:
@@ -40,7 +40,7 @@ def segments_of(profile: Profile, product: str, search_terms: int, legacy: bool)
 
 
 def price(profile: Profile, dollars: float | None) -> float | None:
-    """A bid or budget in the profile's currency."""
+    """Returns a bid or budget in the profile's currency."""
     if dollars is None:
         return None
     return round(dollars * ecb.per_dollar(profile.currency), decimal_places(profile))

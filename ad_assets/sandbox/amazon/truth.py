@@ -70,7 +70,7 @@ def _snake_case(name: str) -> str:
 
 
 def _summed(kind: ReportType) -> list[str]:
-    """The report's main columns, and the console's figure for each kind of conversion that it has."""
+    """Returns the report's main columns, and the console's figure for each kind of conversion that it has."""
     main = [name for name in kind.columns if re.fullmatch(r"impressions|clicks|cost|(sales|purchases)\d+d", name)]
     starts = {"sales": "sales", "purchases": "purchases|orders|conversions", "unitsSold": "unitsSold"}
     return main + [name for name, start in starts.items() if any(re.match(start, c) for c in kind.columns)]

@@ -15,14 +15,14 @@ from google.oauth2.service_account import Credentials as ServiceAccount
 from googleapiclient.discovery import build_from_document
 from googleapiclient.http import HttpRequest
 
-from ad_assets import http
 from ad_assets.credentials import Credentials, conceal, conceal_tokens, scrub
 from ad_assets.days import DAY, check_zone, today
-from ad_assets.engine.calls import LARGEST_ANSWER, JobFailed, LoginDead, Transient, paged, parsed, too_large
-from ad_assets.errors import Problem
+from ad_assets.engine.reports.calls import JobFailed, LoginDead, paged, parsed
+from ad_assets.errors import Problem, Transient
+from ad_assets.http import Client, Reply
 from ad_assets.lake.ledger import fingerprint
 from ad_assets.sources.adx.network import Network
-from ad_assets.sources.adx.replies import Reply, explain
+from ad_assets.sources.adx.replies import explain
 from ad_assets.sources.adx.settings import AdxSettings
 
 T = TypeVar("T")
@@ -64,13 +64,12 @@ def date_range(first: date, last: date) -> dict[str, dict[str, int]]:
 
 
 class _PerThread(threading.local):
-    """Neither a session nor Google's request builder is thread-safe."""
+    """Google's request builder is not thread-safe."""
 
     def __init__(self, endpoint: str) -> None:
-        self.session = http.Session()
         self.api = build_from_document(
             json.loads(files(__package__).joinpath("discovery.json").read_bytes()),
-            http=object(),  # it sends nothing, but without one it would look for credentials of its own
+            http=object(),  # It sends nothing, but without one it would look for credentials of its own.
             client_options={"api_endpoint": endpoint.rstrip("/") + "/"},
         ).networks()
 
@@ -87,7 +86,7 @@ class AdManager:
             raise LoginDead(
                 f"The private_key in {settings.credentials} is not a PEM key. Use the JSON file as Google issued it."
             ) from None
-        self._local = _PerThread(settings.endpoint)
+        self._local, self._http = _PerThread(settings.endpoint), Client("Google", settings.request_timeout_seconds)
 
     def network(self, code: str) -> Network:
         network = self._call(code, Network, lambda api: api.get(name=f"networks/{code}"))
@@ -106,7 +105,7 @@ class AdManager:
         title = f"ad_assets {title or fingerprint(definition)}"
         dated = {"reportDefinition": definition | {"dateRange": {"fixed": date_range(first, last)}}}
 
-        def prepare() -> str:  # retried as a whole, so that a create whose answer was lost is found
+        def prepare() -> str:  # This is retried as a whole, so that a create whose answer was lost is found.
             if name := self._stored_report(code, title):
                 self._once(
                     code,
@@ -122,9 +121,9 @@ class AdManager:
 
     def try_report(self, code: str, definition: dict[str, Any]) -> None:
         """Starts it for one day, and cancels it. All trials share a stored report that no sync uses."""
-        day = today() - 2 * DAY  # it has ended in every zone
+        day = today() - 2 * DAY  # It has ended in every zone.
         operation = self.run(code, definition, day, day, title="doctor")
-        with suppress(Problem):  # it may have ended already
+        with suppress(Problem):  # It may have ended already.
             self.cancel(code, operation)
 
     def result(self, code: str, operation: str) -> str | None:
@@ -159,7 +158,7 @@ class AdManager:
     def _once(self, code: str, of_type: type[T], build: Callable[..., Any]) -> T:
         request = build(self._local.api)
         reply = self._signed(request)
-        if reply.status == 401:  # the token may have been revoked
+        if reply.status == 401:  # The token may have been revoked.
             reply = self._signed(request, renew=True)
         if reply.status >= 300:
             about_reports = "/reports" in request.uri
@@ -182,7 +181,8 @@ class AdManager:
                 f"Google refuses the key in {self._settings.credentials}: {scrub(error.args[0])}. "
                 "Check this machine's clock, or create a new key for the service account."
             ) from None
-        except (TypeError, ValueError, AttributeError):  # google-auth trusts any 200 from the token service
+        except (TypeError, ValueError, AttributeError):
+            # The google-auth library trusts any 200 from the token service.
             raise Transient(
                 "Google's token service answers with something other than a token. Try again later."
             ) from None
@@ -190,11 +190,4 @@ class AdManager:
 
     def _send(self, url: str, method: str, body: bytes | None, headers: dict[str, str]) -> Reply:
         """Google's libraries build the requests. We send them, so that proxies and CAs work as for all clients."""
-        session, timeout = self._local.session, self._settings.request_timeout_seconds
-        try:
-            with session.request(method, url, data=body, headers=headers, timeout=timeout, stream=True) as response:
-                if (content := http.read_body(response, LARGEST_ANSWER)) is None:
-                    raise too_large("Google")
-                return Reply(response.status_code, response.headers, content)
-        except http.FAILURES as error:
-            raise Transient(f"Google {http.explain(error)}.") from None
+        return self._http.send(method, url, data=body, headers=headers)

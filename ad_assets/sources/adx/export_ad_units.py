@@ -1,4 +1,4 @@
-"""Reduce the ways in which exports show nested ad units to the leaf's name and id, as REST gives them."""
+"""Reduces the ways in which exports show nested ad units to the leaf's name and id, as REST gives them."""
 
 import re
 from collections.abc import Mapping

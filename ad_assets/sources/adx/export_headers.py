@@ -77,12 +77,12 @@ def heading(header: str) -> Heading:
 
 
 def repeats_impressions(header: str) -> bool:
-    """Whether one impression can have several rows under this dimension."""
+    """Tells whether one impression can have several rows under this dimension."""
     return bool(_REPEATING.fullmatch(fold(header)))
 
 
 def is_added_id(header: str, headers: Sequence[str]) -> bool:
-    """Whether Ad Manager put this id column beside a name column without being asked."""
+    """Tells whether Ad Manager put this id column beside a name column without being asked."""
     found = re.fullmatch(r"(.+?)( criteria)? id", fold(header))
     return bool(found and {found[1], f"{found[1]} name"} & set(map(fold, headers)))
 
@@ -91,5 +91,5 @@ def _rest_name(kind: str, soap_name: str) -> str:
     if soap_name in _RENAMED:
         return _RENAMED[soap_name]
     if kind == "dimension":
-        return soap_name.removeprefix("AD_EXCHANGE_")  # before 2023, AdX had dimensions of its own
+        return soap_name.removeprefix("AD_EXCHANGE_")  # Before 2023, AdX had dimensions of its own.
     return soap_name.replace("AD_EXCHANGE_LINE_ITEM_LEVEL_", "AD_EXCHANGE_")

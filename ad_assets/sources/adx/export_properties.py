@@ -1,4 +1,4 @@
-"""Settle an export's network, currency, time zone and day from what the file and the flags say."""
+"""Settles an export's network, currency, time zone and day from what the file and the flags say."""
 
 import re
 from collections.abc import Callable, Iterable, Set
@@ -9,7 +9,7 @@ from zoneinfo import available_timezones
 from ad_assets.errors import Problem
 from ad_assets.spreadsheet import currencies_of, fold, readings_of_date
 
-Statement = tuple[str, str]  # who says it, and what
+Statement = tuple[str, str]  # It says who has stated something, and what.
 
 _LABELS = {
     "account": ("publisher network", "rede do publisher", "network code", "network"),
@@ -73,7 +73,7 @@ class Properties:
         return self._settle("time zone", flag, "America/New_York", _zones, others)
 
     def only_day(self, date_order: str | None) -> date | None:
-        """The day of a one-day report."""
+        """Returns the day of a one-day report."""
         for source, text in self._statements["days"]:
             start, *ends = re.split(r"\s+(?:-|\u2013|to|a)\s+", text)
             readings = readings_of_date(start) if ends in ([], [start]) else {}
@@ -96,10 +96,10 @@ class Properties:
         meanings_of: Callable[[str], Set[str]],
         others: Iterable[Statement],
     ) -> str:
-        """The one value that fits everything said. A statement that we cannot read has no say."""
+        """Returns the one value that fits everything said. A statement that we cannot read has no say."""
         option = "--" + subject.replace(" ", "-")
         statements = [*self._statements[subject], *others]
-        agree = _fitting(statements, meanings_of) != set()  # if not, no flag is to blame
+        agree = _fitting(statements, meanings_of) != set()  # If not, no flag is to blame.
         if flag is not None:
             if len(meanings_of(flag)) != 1:
                 raise Problem(f"{self._file}: {option} {flag!r} is not valid. Write it as {option} {example}.")
@@ -118,7 +118,7 @@ class Properties:
 
 
 def _fitting(statements: Iterable[Statement], meanings_of: Callable[[str], Set[str]]) -> set[str] | None:
-    """None if no statement can be read."""
+    """Returns the values that fit every statement, or None if no statement can be read."""
     meanings = [set(meaning) for _, text in statements if (meaning := meanings_of(text))]
     return set.intersection(*meanings) if meanings else None
 

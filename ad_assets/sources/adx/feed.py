@@ -12,5 +12,5 @@ def adx_feeds(tables: Iterable[Table]) -> Iterator[Feed]:
             yield Feed("revenue", table, note="AdX's revenue is Google's estimate, not its payment.")
         # A report of the user's own may have taken the name.
         if table.short_name == "app_revenue" and "app_id" in table.by_name:
-            app_id = "CASE WHEN app_id NOT LIKE '(%)' THEN app_id END"  # (Not applicable), for a site
+            app_id = "CASE WHEN app_id NOT LIKE '(%)' THEN app_id END"  # A site has (Not applicable) for its app.
             yield Feed("app_revenue", table, {"app_id": app_id, "country": "country_code"})

@@ -14,7 +14,9 @@ KEY_ID_LISTS = {
     "ORDER_CUSTOM_FIELD": "orderCustomFieldIds",
     "CREATIVE_CUSTOM_FIELD": "creativeCustomFieldIds",
 }
-"""The families of numbered dimensions, and the list in a report's definition that says which key each number is."""
+"""These are the families of numbered dimensions, and the list in a report's definition that says which key each number
+is.
+"""
 _NUMBERED = re.compile(rf"({'|'.join(KEY_ID_LISTS)})_(\d+)_")
 _OVERLAPPING = re.compile("KEY_VALUES_(ID|NAME)|PLACEMENT_|TARGETING_|YIELD_GROUP_")
 
@@ -36,11 +38,11 @@ def report_fields() -> dict[tuple[str, str], ReportField]:
 
 
 def numbered(dimension: str) -> tuple[str, int] | None:
-    """The family and the number of a dimension such as CUSTOM_DIMENSION_0_VALUE."""
+    """Returns the family and the number of a dimension such as CUSTOM_DIMENSION_0_VALUE."""
     match = _NUMBERED.match(dimension)
     return (match[1], int(match[2])) if match else None
 
 
 def overlaps(dimension: str) -> bool:
-    """Whether one impression can have several rows under it."""
+    """Tells whether one impression can have several rows under it."""
     return bool(_OVERLAPPING.match(dimension))

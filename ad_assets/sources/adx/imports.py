@@ -20,7 +20,7 @@ _FORMATS: dict[str, Format] = {
     **{"INTEGER": "count", "MONEY": "money", "PERCENT": "percent", "DOUBLE": "float"},
     **{"DATE": "date", "IDENTIFIER": "id"},
 }
-_ADDS_UP = re.compile(r"(CLICKS|IMPRESSIONS|REQUESTS|SERVED|REVENUE)$")  # unlike an eCPM, or the hour
+_ADDS_UP = re.compile(r"(CLICKS|IMPRESSIONS|REQUESTS|SERVED|REVENUE)$")  # An eCPM or an hour does not add up.
 _NETWORK = "network_code"
 _STAMPED = (_NETWORK, "currency", "time_zone")
 

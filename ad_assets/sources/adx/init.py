@@ -35,7 +35,7 @@ def ask(interview: Interview, draft: Draft) -> dict[str, Any] | None:
 
 
 def _networks(draft: Draft, reference: str) -> dict[str, Network]:
-    adx = draft.open(Adx, {"credentials": reference, "network_codes": ["0"]})  # listing needs no code
+    adx = draft.open(Adx, {"credentials": reference, "network_codes": ["0"]})  # Listing needs no code.
     if networks := adx.api.networks():
         return {network.network_code: network for network in networks}
     email = adx.context.credentials.fields(reference)["client_email"]

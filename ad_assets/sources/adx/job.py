@@ -9,10 +9,9 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from ad_assets.days import between, describe
-from ad_assets.engine.calls import JobFailed
-from ad_assets.engine.events import Answer
-from ad_assets.engine.jobs import Job, Lane, Ticket
-from ad_assets.engine.source import WorkItem
+from ad_assets.engine.events import Answer, WorkItem
+from ad_assets.engine.reports.calls import JobFailed
+from ad_assets.engine.reports.job import Job, Lane, Ticket
 from ad_assets.lake.archive import Manifest, Scope
 from ad_assets.lake.conform import Rejected
 from ad_assets.lake.ledger import Rank, version
@@ -29,7 +28,7 @@ _TINY_UNITS = ("IDR", "VND")
 class AdxJob(Job[str]):
     """Sets the stored report's dates, runs it, and writes its pages as CSV."""
 
-    attempts = 5  # another run may change the stored report's dates between our patch and our run
+    attempts = 5  # Another run may change the stored report's dates between our patch and our run.
 
     def __init__(
         self,
@@ -41,7 +40,7 @@ class AdxJob(Job[str]):
         request: dict[str, Any],
     ) -> None:
         super().__init__([item], series, span)
-        self.lane = Lane(series, in_flight=1)  # they share one stored report
+        self.lane = Lane(series, in_flight=1)  # They share one stored report.
         self.request = request
         self._api, self._report, self._code, self._input_hash = api, report, item.account, item.policy.input_hash
 
@@ -66,7 +65,7 @@ class AdxJob(Job[str]):
         try:
             with closing(CsvWriter(self._report, path)) as csv, ThreadPoolExecutor(1) as converter:
                 converting = converter.submit(csv.write, first.rows)
-                for page in pages:  # it was fetched while the one before was converted
+                for page in pages:  # It was fetched while the one before was converted.
                     converting.result()
                     converting = converter.submit(csv.write, page.rows)
                 converting.result()
@@ -100,7 +99,7 @@ class AdxJob(Job[str]):
                     open_from,
                 )
             ],
-            fetched_at=min(ticket.submitted_at, generated_at),  # in case our clock is fast
+            fetched_at=min(ticket.submitted_at, generated_at),  # Our clock may be fast.
             format="csv",
             facts=self.request,
             asked=self.span,

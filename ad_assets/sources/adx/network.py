@@ -1,3 +1,5 @@
+"""Holds what is known of an Ad Manager network, without Google's libraries."""
+
 import msgspec
 
 

@@ -6,15 +6,20 @@ from datetime import date, timedelta
 from ad_assets.days import DAY
 from ad_assets.engine.policy import RollingPolicy
 
+_MONTH_IS_FINAL_WITHIN = 33 * DAY
+
 
 @dataclass
 class AdxPolicy(RollingPolicy):
     """Ad Manager's fetch policy: daily for a week, and once more when the month is final."""
 
-    has_outlook = True
     retention_days: int = 3 * 365
     delay: timedelta = timedelta(hours=4)
     lookback_days: int = 7
+
+    @property
+    def final_after(self) -> timedelta:
+        return max(self.lookback_days * DAY, _MONTH_IS_FINAL_WITHIN)
 
     def last_reread(self, day: date, up_to: date) -> date:
         daily = min(up_to, day + self.lookback_days * DAY)

@@ -1,23 +1,15 @@
 """Google's replies, and what its refusals mean."""
 
-from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+from collections.abc import Iterator
 
 import msgspec
 
 from ad_assets.credentials import scrub
-from ad_assets.engine.calls import JobFailed, LoginDead, Throttled, Transient
-from ad_assets.errors import Problem
+from ad_assets.engine.reports.calls import JobFailed, LoginDead, Throttled
+from ad_assets.errors import Problem, Transient
+from ad_assets.http import Reply
 
 _LONGEST_REASON = 600
-
-
-class Reply(NamedTuple):
-    """One answer over HTTP, in the form that google-auth reads too."""
-
-    status: int
-    headers: Mapping[str, str]
-    data: bytes
 
 
 class _Violation(msgspec.Struct):
@@ -45,7 +37,7 @@ def explain(reply: Reply, code: str, about_reports: bool, service_account: str) 
     said = f"Google answers {status} for network {code or 'list'}: {scrub(reasons)[:_LONGEST_REASON]}."
     if status == 429:
         return Throttled(f"{said} Try again later.", reply.headers.get("Retry-After", ""))
-    if status >= 500 or status in (408, 409):  # 409: another run is changing the same stored report
+    if status >= 500 or status in (408, 409):  # A 409 means that another run is changing the same stored report.
         return Transient(f"{said} Try again later.")
     if "SERVICE_DISABLED" in reasons:
         return LoginDead(f"{said} The API is disabled: enable admanager.googleapis.com in the key's Cloud project.")

@@ -30,7 +30,7 @@ class CsvWriter:
 
     def __init__(self, report: Report, path: Path) -> None:
         self.malformed: dict[str, str] = {}
-        """By the date as Google wrote it."""
+        """The key is the date as Google wrote it."""
         self.left_out, self.typical_cpm = 0, 0.0
         self._dimensions, self._metrics = report.names("dimension"), report.names("metric")
         self._schema = pa.schema((name, pa.string()) for name in self._dimensions + self._metrics)
@@ -86,7 +86,7 @@ def _parse(raw_rows: list[msgspec.Raw]) -> pa.Table:
     text = b"\n".join(raw_rows)
     with suppress(pa.ArrowInvalid):
         return read(text)
-    try:  # Google writes NaN and infinity as text
+    try:  # Google writes NaN and infinity as text.
         return read(re.sub(rb'"doubleValue"(\s*:\s*")', rb'"stringValue"\1', text))
     except pa.ArrowInvalid as error:
         raise Rejected(Check.HEADER, f"Google's rows are not in the documented form ({error})") from None
@@ -131,7 +131,7 @@ def parse_date(text: str) -> date | None:
 
 
 def read_csv(report: Report, file: IO[bytes]) -> Iterator[pa.Table]:
-    """Under the table's column names."""
+    """Reads the archived CSV under the table's column names."""
     columns = {field.name: column for column, field in report.fields.items()}
     encoded = (ColumnType.TEXT, ColumnType.DATE)
     types = {

@@ -1,10 +1,12 @@
+"""The `[adx]` section."""
+
 from difflib import get_close_matches
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, StringConstraints, ValidationInfo, field_validator, model_validator
 
 from ad_assets.credentials import SecretReference
-from ad_assets.engine.jobs import ApiSettings
+from ad_assets.engine.reports.job import ApiSettings
 from ad_assets.sections import Section
 from ad_assets.sources.adx.fields import KEY_ID_LISTS, numbered, report_fields
 
@@ -23,7 +25,7 @@ class AdxReportSettings(Section):
 
     @property
     def key_id_lists(self) -> dict[str, list[str]]:
-        """As a report's definition names them."""
+        """These are the lists as a report's definition names them."""
         return {KEY_ID_LISTS[family]: ids for family, ids in self.key_ids.items()}
 
     @field_validator("dimensions", "metrics")

@@ -9,17 +9,16 @@ from zoneinfo import ZoneInfo
 
 import pyarrow as pa
 
-from ad_assets.engine.events import Event
+from ad_assets.engine.events import Event, WorkItem
 from ad_assets.engine.feeds import AccountDetails, Feed
 from ad_assets.engine.group import Context
 from ad_assets.engine.imports.file import ImportFile
-from ad_assets.engine.jobs import Job, Tickets
-from ad_assets.engine.loop import ReportLoop
-from ad_assets.engine.payloads import unzipped
 from ad_assets.engine.policy import FetchPolicy
-from ad_assets.engine.source import Source, WorkItem
+from ad_assets.engine.reports.job import Job, Tickets
+from ad_assets.engine.reports.loop import ReportLoop
+from ad_assets.engine.source import Source
 from ad_assets.errors import Problem
-from ad_assets.lake.archive import Manifest, Stream
+from ad_assets.lake.archive import Manifest, Stream, unzipped
 from ad_assets.lake.ledger import fingerprint
 from ad_assets.lake.table import Table
 from ad_assets.sources.adx.feed import adx_feeds
@@ -55,7 +54,7 @@ class Adx(Source):
 
     @cached_property
     def api(self) -> "AdManager":
-        from ad_assets.sources.adx.client import AdManager  # Google's libraries are slow to import
+        from ad_assets.sources.adx.client import AdManager  # Google's libraries are slow to import.
 
         return AdManager(self.settings, self.context.credentials)
 
@@ -105,15 +104,18 @@ class Adx(Source):
                 "definition": self._definition(report) | {"currencyCode": network.currency_code},
                 "currency": network.currency_code,
                 "time_zone": self._zone(network.time_zone),
-                "name": network.display_name,
             }
             series = fingerprint(item.table.name, item.account, request)
+            request["name"] = network.display_name  # It goes into the manifest. A new name needs no new report.
             for span in tickets.spans(series, [item], _LONGEST_REPORT_DAYS):
                 jobs.append(AdxJob(self.api, report, item, series, span, request))
         yield from ReportLoop(self.name, self.settings, tickets, scratch).run(jobs)
 
     def replay(self, table: Table, days: list[date]) -> list[Event]:
-        """The networks' zones and names, if they were lost with the state. Without zones, days would end by UTC."""
+        """Restores the networks' zones and names if they were lost with the state.
+
+        Without zones, days would end by UTC.
+        """
         if set(self._codes) <= self.lake.state(_NETWORKS, Network).keys():
             return []
         manifests = [

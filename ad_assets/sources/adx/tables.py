@@ -15,7 +15,7 @@ _KINDS = {
 }
 _NOT_A_SUM = re.compile("ECPM|CPM|CPC|AVERAGE|_PER_")
 _IMPRESSIONS = "AD_EXCHANGE_IMPRESSIONS"
-_LONGEST_COLUMN_NAME = 63  # Postgres's limit
+_LONGEST_COLUMN_NAME = 63  # This is Postgres's limit.
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Report:
 
     table: Table
     fields: dict[str, ReportField]
-    """By column, in the order of a row's values."""
+    """This maps each column to its field, in the order of a row's values."""
     key_id_lists: dict[str, list[str]] = dataclasses.field(default_factory=dict)
     only_for_checks: tuple[str, ...] = ()
     """A day that was stored without these metrics is not outdated."""
@@ -98,5 +98,5 @@ def _report(name: str, description: str, dimensions: dict[str, str], metrics: di
 
 def _kind(field: ReportField) -> ColumnType:
     if field.kind == "dimension" and field.name != "DATE":
-        return ColumnType.TEXT  # any dimension may say "(Not applicable)"
+        return ColumnType.TEXT  # Any dimension may say "(Not applicable)".
     return _KINDS.get(field.data_format, ColumnType.RATIO)

@@ -33,7 +33,7 @@ _CONSOLE_FIGURES = {
         "unitsSoldBrandHalo",
     ),
 }
-"""Their kind, then their source in SP reports and in the purchased-product report of SP, SB and SD."""
+"""Each has its kind, then its source in SP reports and in the purchased-product reports of SP, SB and SD."""
 
 _ADDED = (
     Column("attribution_days", ColumnType.COUNT, "The console's window: 7 for Sponsored Products of sellers, else 14."),
@@ -52,13 +52,21 @@ def snake_case(name: str) -> str:
 
 
 @cache
-def _document() -> dict:
-    return tomllib.loads(files(__package__).joinpath("catalogue.toml").read_text("utf-8"))
+def _document(name: str) -> dict:
+    return tomllib.loads(files(__package__).joinpath(f"{name}.toml").read_text("utf-8"))
+
+
+def _meaning(column: str) -> str:
+    """Columns that differ only in their attribution window, such as `sales7d`, share a description."""
+    if window := re.search(r"(\d+)d$", column):
+        text = _document("meanings")[column[: window.start()] + "{}d"]
+        return text.format(window[1]).replace(" 1 days", " a day")
+    return _document("meanings")[column]
 
 
 @cache
 def column_kinds() -> dict[str, str]:
-    return {name: kind for kind, names in _document()["kinds"].items() for name in names.split()}
+    return {name: kind for kind, names in _document("catalogue")["kinds"].items() for name in names.split()}
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +94,7 @@ class ReportType:
 
     @property
     def is_money(self) -> bool:
-        """The others cut the same cost in other ways."""
+        """A campaigns report counts as money. The others cut the same cost in other ways."""
         return self.name.endswith("_campaigns")
 
     @cached_property
@@ -94,13 +102,13 @@ class ReportType:
         return [name for name in self.columns if name in _REQUIRED]
 
     def window(self, profile_type: str) -> int | None:
-        """The days within which Amazon's console credits a sale to an ad."""
+        """Returns the days within which Amazon's console credits a sale to an ad."""
         if not self.name.startswith("sp_"):
             return 14
         return {"seller": 7, "vendor": 14}.get(profile_type)
 
     def console_columns(self, window: int | None) -> dict[str, str]:
-        """For `sales`, `purchases` and `units_sold`: Amazon's column that the console shows as such."""
+        """Maps `sales`, `purchases` and `units_sold` to Amazon's columns that the console shows as such."""
         found = {}
         for figure, (_, sp, *purchased) in _CONSOLE_FIGURES.items():
             by_table = dict(zip((f"{product}_purchased_products" for product in PRODUCTS), purchased, strict=True))
@@ -110,7 +118,7 @@ class ReportType:
         return found
 
     def requested(self, chosen: list[str] | None) -> list[str]:
-        """The default columns, or the chosen ones with those that no table can do without."""
+        """Returns the default columns, or the chosen ones with those that no table can do without."""
         if chosen is None:
             return self.columns
         needed = {
@@ -125,19 +133,18 @@ class ReportType:
     def table(self) -> Table:
         def column(name: str) -> Column:
             kind = _KINDS.get(column_kinds().get(name, ""), ColumnType.COUNT)
-            lifetime = (
-                " A lifetime figure: never sum it."
-                if name in ("cumulativeReach", "impressionsFrequencyAverage")
-                else ""
+            caution = " Not to be summed." if kind is ColumnType.RATIO else ""
+            return Column(
+                snake_case(name), kind, f"{_meaning(name)}{caution} Amazon's `{name}`.", name in self.required
             )
-            return Column(snake_case(name), kind, f"Amazon's `{name}`.{lifetime}", name in self.required)
 
         columns = {
             "date": Column("date", ColumnType.DATE, "The profile's own day.", required=True),
             "profile_id": PROFILE_ID,
         }
         for name in self.grain + self.columns + self.unproven:
-            columns.setdefault(snake_case(name), column(name))
+            if name != "date":
+                columns.setdefault(snake_case(name), column(name))
         for figure in self.console_columns(14):
             description = "As in Amazon's console: within `attribution_days` of the ad, and dated to the ad."
             columns[figure] = Column(figure, _CONSOLE_FIGURES[figure][0], description)
@@ -158,7 +165,7 @@ class ReportType:
 def report_types() -> dict[str, ReportType]:
     return {
         name: ReportType(name, **spec | {key: spec.get(key, "").split() for key in ("grain", "columns", "unproven")})
-        for name, spec in _document()["reports"].items()
+        for name, spec in _document("catalogue")["reports"].items()
     }
 
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from ad_assets.engine.feeds import AccountDetails, Feed, Kind, sql_text
 from ad_assets.lake.lake import Lake
 from ad_assets.lake.table import ColumnType, Table
+from ad_assets.sources.amazon.api.profiles import stored_profiles
 from ad_assets.sources.amazon.catalogue import report_types
-from ad_assets.sources.amazon.entities import SNAPSHOTS
-from ad_assets.sources.amazon.feed_portfolios import PORTFOLIO_OF_CAMPAIGN, portfolios
-from ad_assets.sources.amazon.profiles import stored_profiles
+from ad_assets.sources.amazon.entities.portfolios import PORTFOLIO_OF_CAMPAIGN, portfolios
+from ad_assets.sources.amazon.entities.tables import SNAPSHOTS
 
 _CAMPAIGNS = ("sp_campaigns", "sb_campaigns", "sb_legacy_campaigns", "sd_campaigns", "st_campaigns", "dsp_campaigns")
 _BREAKDOWNS: dict[str, tuple[Kind, dict[str, str]]] = {
@@ -59,7 +59,7 @@ def amazon_feeds(lake: Lake) -> Iterator[Feed]:
             reports[name].table,
             figures(name) | {"portfolio": PORTFOLIO_OF_CAMPAIGN.format(report=name)},
             where=_NOT_IN_SB_CAMPAIGNS if is_legacy else "true",
-            reads=[reports["sb_campaigns"].table] * is_legacy,
+            reads=[reports["sb_campaigns"].table] if is_legacy else [],
             frames=frames,
             holds="Amazon DSP" if name == "dsp_campaigns" else "Amazon sponsored ads",
         )
@@ -79,7 +79,10 @@ def amazon_accounts(lake: Lake) -> Iterator[AccountDetails]:
 
 
 def _settings(snapshot: Table) -> dict[str, str]:
-    """The columns that people set, and their values as text. Amazon changes the others by itself, all day long."""
+    """Returns the columns that people set, and their values as text.
+
+    Amazon changes the others by itself, all day long.
+    """
     columns = [column for column in snapshot.columns if column.name not in _NOT_A_SETTING]
-    values = (f'"{column.name}"{"::DOUBLE" * (column.kind is ColumnType.MONEY)}::text' for column in columns)
+    values = (f'"{each.name}"{"::DOUBLE" if each.kind is ColumnType.MONEY else ""}::text' for each in columns)
     return {"fields": str([column.name for column in columns]), "field_values": f"[{', '.join(values)}]"}

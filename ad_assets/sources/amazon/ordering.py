@@ -6,26 +6,25 @@ from datetime import date
 from typing import cast
 
 from ad_assets.days import DAY, today
-from ad_assets.engine.events import Event
-from ad_assets.engine.jobs import Job, Tickets, days_within
-from ad_assets.engine.source import WorkItem
+from ad_assets.engine.events import Event, WorkItem
+from ad_assets.engine.reports.job import Job, Tickets
 from ad_assets.errors import Problem
 from ad_assets.lake.ledger import fingerprint
 from ad_assets.lake.table import Table
-from ad_assets.sources.amazon import v3
+from ad_assets.sources.amazon.api.advertisers import Marketplace, list_marketplaces
+from ad_assets.sources.amazon.api.client import Login, Refused
+from ad_assets.sources.amazon.api.profiles import DSP, Profile
 from ad_assets.sources.amazon.catalogue import report_of
-from ad_assets.sources.amazon.client import Login, Refused
-from ad_assets.sources.amazon.entities import PORTFOLIOS, SNAPSHOTS
-from ad_assets.sources.amazon.exports import ExportJob, PortfoliosJob
-from ad_assets.sources.amazon.legacy import LEGACY, LegacyJob, list_legacy_campaigns, nothing_ran
+from ad_assets.sources.amazon.entities.exports import ExportJob, PortfoliosJob
+from ad_assets.sources.amazon.entities.tables import PORTFOLIOS, SNAPSHOTS
 from ad_assets.sources.amazon.policies import ReportPolicy
-from ad_assets.sources.amazon.profiles import DSP, Profile
-from ad_assets.sources.amazon.refusals import Refusals
+from ad_assets.sources.amazon.reports import v3
+from ad_assets.sources.amazon.reports.refusals import Refusals
+from ad_assets.sources.amazon.reports.v1.job import V1Access, V1Job
+from ad_assets.sources.amazon.reports.v1.planner import V1Planner, without_v1
+from ad_assets.sources.amazon.reports.v1.quota import Quota
+from ad_assets.sources.amazon.reports.v2 import LEGACY, LegacyJob, list_legacy_campaigns, nothing_ran
 from ad_assets.sources.amazon.timetable import Timetable
-from ad_assets.sources.amazon.v1 import V1Access, V1Job
-from ad_assets.sources.amazon.v1_accounts import Marketplace, list_marketplaces
-from ad_assets.sources.amazon.v1_planner import V1Planner, without_v1
-from ad_assets.sources.amazon.v1_quota import Quota
 from ad_assets.threads import side_by_side
 
 _EXPORTS = {entity.table: entity for entity in SNAPSHOTS.values()}
@@ -40,11 +39,11 @@ class Orders:
         self._quotas: dict[str, Quota] = {}
         self._v3_from: dict[Table, date] = {}
         self.events: list[Event] = []
-        """What has been found out without a job."""
+        """These were found out without a job."""
         self.too_old_for_v3: list[WorkItem] = []
         self.too_large: list[WorkItem] = []
         self.overtaken: list[WorkItem] = []
-        """Work that has given way to the money of a day that closed meanwhile."""
+        """This work has given way to the money of a day that closed meanwhile."""
 
     def jobs(self, work: Sequence[WorkItem]) -> list[Job]:
         dated: list[tuple[date, Job]] = []
@@ -73,7 +72,7 @@ class Orders:
             *(job for jobs in by_v2.values() for job in jobs),
             *sorted(
                 (job for login, of_login in by_v1.items() for job in self._v1_jobs(login, of_login)),
-                key=lambda job: job.batch.priority,  # logins may share a client id, and so a queue
+                key=lambda job: job.batch.priority,  # Logins may share a client id, and so a queue.
             ),
         ]
 
@@ -86,7 +85,7 @@ class Orders:
         login, profile = self._accounts.reach(item.account, item.table)
         campaigns, last_day, moment = None, date.max, login.now()
         try:
-            if not profile.has_only_reports:  # such a user may not list campaigns, so all of v2's rows are kept
+            if not profile.has_only_reports:  # Such a user may not list campaigns, so all of v2's rows are kept.
                 last_days = list_legacy_campaigns(login, profile)
                 campaigns, last_day = sorted(last_days), max(last_days.values(), default=date.min)
         except Problem as problem:
@@ -108,7 +107,8 @@ class Orders:
         quota = self._quotas.setdefault(login.client_id, Quota(self._lake, login.client_id, self._settings))
         quota.kept_for_money += self._timetable.money_reports(login.reference, account_of)
         api = V1Access(login, quota, self._accounts.profiles, marketplaces)
-        planner = V1Planner(self._timetable, login, self.overtaken, self.too_large)
+        next_close = self._timetable.next_close(login.reference)
+        planner = V1Planner(self._lake, self._timetable.learnt, login, next_close, self.overtaken, self.too_large)
         for batch in planner.batches([item for item in work if item.account in marketplaces], account_of):
             yield V1Job(api, batch, planner)
 
@@ -125,17 +125,17 @@ class Orders:
         except Problem as error:
             problem = error
         for item in (item for item in work if item.account not in known):
-            self.events.append(without_v1(self._timetable, item, problem))
+            self.events.append(without_v1(self._timetable.learnt, item, problem))
         return known
 
     def _too_old(self, item: WorkItem, oldest: date) -> None:
-        self.too_old_for_v3.append(days_within(item, date.min, oldest - DAY))
+        self.too_old_for_v3.append(item.within(date.min, oldest - DAY))
         self._v3_from[item.table] = oldest = max(oldest, self._v3_from.get(item.table, oldest))
         self._timetable.learnt.learn(f"retention {report_of(item.table).name}", (today() - oldest).days)
 
 
 def split_by_api(item: WorkItem) -> tuple[WorkItem, WorkItem]:
-    """A report's days that v3 serves, and those that are left to v1."""
+    """Returns a report's days that v3 serves, and those that are left to v1."""
     by_v3 = cast(ReportPolicy, item.policy).by_v3
     return (
         replace(item, days=[day for day in item.days if by_v3(day)]),

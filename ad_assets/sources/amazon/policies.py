@@ -10,19 +10,22 @@ from ad_assets.lake.lake import Lake
 from ad_assets.lake.ledger import Entry, Rank
 
 V3_SHUTDOWN = date(2027, 6, 30)
-V1_RETENTION_DAYS = 728  # 24 months, on the safe side
+V1_RETENTION_DAYS = 728  # This is 24 months, on the safe side.
 SETTLES_AFTER = 60 * DAY
-_DAILY_REREAD = 30 * DAY  # with today, one request of 31 days
+_DAILY_REREAD = 30 * DAY  # With today, this makes one request of 31 days.
 
 
 @dataclass
 class ProfilePolicy(RollingPolicy):
     """What the policies of all of a profile's tables share."""
 
-    has_outlook = True
     delay: timedelta = timedelta(hours=3)
     last_day: date = date.max
-    """The fetch policy of a profile that no login lists any more."""
+    """This is the last day on which a login listed the profile, if none does any more."""
+
+    @property
+    def final_after(self) -> timedelta:
+        return DAY
 
 
 @dataclass
@@ -31,12 +34,12 @@ class ReportPolicy(ProfilePolicy):
 
     lookback_days: int = 60
     v3_retention_days: int | None = None
-    """None where v3 is not used."""
+    """It is None where v3 is not used."""
     uses_v1: bool = False
     closing_zone: tzinfo | None = None
     """A day is fetched only once it has closed there too, so that one v1 report serves several time zones."""
     out_of_reach: State | None = None
-    """The state of a day that no API serves, where that is not the usual one."""
+    """This is the state of a day that no API serves, where that is not the usual one."""
 
     def __post_init__(self) -> None:
         self.retention_days = max(self.v3_retention_days or 0, V1_RETENTION_DAYS if self.uses_v1 else 0)
@@ -47,6 +50,10 @@ class ReportPolicy(ProfilePolicy):
             )
         self._closed_on = self.last_close.astimezone(UTC).date()
         self._v3_from = date.max if self.v3_retention_days is None else self.latest_today - self.v3_retention_days * DAY
+
+    @property
+    def final_after(self) -> timedelta:
+        return max(self.lookback_days * DAY, SETTLES_AFTER)
 
     def opening(self, day: date) -> datetime:
         own = super().opening(day)
@@ -64,7 +71,7 @@ class ReportPolicy(ProfilePolicy):
             return State.PENDING
         if not self.retention_days:
             return self.out_of_reach or State.UNAVAILABLE
-        if self.last_day < date.max and day >= self.last_day - DAY:  # in the west, the day before was still open
+        if self.last_day < date.max and day >= self.last_day - DAY:  # In the west, the day before was still open.
             return State.UNAVAILABLE
         return (self.out_of_reach or State.EXPIRED) if day < self.oldest or self.last_day < date.max else None
 

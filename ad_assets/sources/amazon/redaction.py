@@ -10,12 +10,11 @@ from isal import igzip
 from msgspec.structs import replace
 
 from ad_assets.engine.events import Answer
-from ad_assets.engine.payloads import unzipped
 from ad_assets.errors import Problem
-from ad_assets.lake.archive import Manifest
+from ad_assets.lake.archive import Manifest, unzipped
 from ad_assets.lake.table import Table
-from ad_assets.sources.amazon.json_array import chunks
-from ad_assets.sources.amazon.v1_fields import ENTITY
+from ad_assets.sources.amazon.api.json_array import chunks
+from ad_assets.sources.amazon.reports.v1.fields import ENTITY
 
 
 class _Row(msgspec.Struct):
@@ -48,7 +47,10 @@ def redacted_report(
 
 
 def _copy_without(entities: set[str], payload: pa.NativeFile, target: Path) -> bool:
-    """Whether anything was left out. The copy of a part that cannot be read ends there, and is as unreadable."""
+    """Returns whether anything was left out.
+
+    The copy of a part that cannot be read ends there, and is as unreadable.
+    """
     dropped, separator = False, b""
     with igzip.open(target, "wb") as copy:
         copy.write(b"[")

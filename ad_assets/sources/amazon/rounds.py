@@ -5,27 +5,19 @@ from collections.abc import Iterator, Sequence
 from datetime import date
 from pathlib import Path
 
-from ad_assets.engine.events import Answer, Event, Publish
-from ad_assets.engine.jobs import Tickets
-from ad_assets.engine.loop import ReportLoop
-from ad_assets.engine.planner import SyncRequest, plan
-from ad_assets.engine.source import Source, WorkItem
-from ad_assets.lake.findings import Finding, Severity
+from ad_assets.engine.events import Answer, Event, Overtaken, Publish, WorkItem
+from ad_assets.engine.reports.job import Tickets
+from ad_assets.engine.reports.loop import ReportLoop
+from ad_assets.engine.source import Source
 from ad_assets.lake.table import Table
 from ad_assets.sources.amazon.ordering import Orders, split_by_api
-from ad_assets.sources.amazon.refusals import CAMPAIGNS_SNAPSHOT, Refusals
+from ad_assets.sources.amazon.reports.refusals import CAMPAIGNS_SNAPSHOT, Refusals
 from ad_assets.sources.amazon.timetable import Timetable
-
-_OVERTAKEN = "Another day has closed, and its money comes first. A later sync carries on."
 
 
 def fetch_in_rounds(source: Source, timetable: Timetable, work: Sequence[WorkItem], scratch: Path) -> Iterator[Event]:
-    """Days that v3 has forgotten go to v1, and reports that are too large are split.
-
-    A run that outlasts a day plans again, but only once.
-    """
-    tables = list(dict.fromkeys(item.table for item in work))
-    again: SyncRequest | None = SyncRequest(tables, accounts={item.account for item in work})
+    """Days that v3 has forgotten go to v1 in the next round, and so do the halves of reports that were too large."""
+    has_snapshot = any(item.table is CAMPAIGNS_SNAPSHOT for item in work)
     refusals = Refusals(source.lake, timetable.with_rows)
     while work:
         tickets = Tickets(source.lake, source.name)
@@ -38,21 +30,17 @@ def fetch_in_rounds(source: Source, timetable: Timetable, work: Sequence[WorkIte
             yield event
         yield Publish()
         left = [split_by_api(item)[1] for item in _as_of_now(source, orders.too_old_for_v3)] + orders.too_large
-        if orders.overtaken and again:
-            left += [*orders.overtaken, *plan(source, tables, again)]
-            again = None
-        else:
-            yield from (
-                Finding.of(Severity.POSTPONED, _OVERTAKEN, i.table, i.account, i.days) for i in orders.overtaken
-            )
+        if orders.overtaken:
+            yield Overtaken(orders.overtaken + left)
+            break
         work = _as_of_now(source, left)
-    if CAMPAIGNS_SNAPSHOT in tables:
-        refusals.reopen_disproved()
+    if has_snapshot:
+        yield from refusals.disproved()
     yield from refusals.findings()
 
 
 def _as_of_now(source: Source, work: Sequence[WorkItem]) -> list[WorkItem]:
-    """One item for each table and account, under the policy that now holds."""
+    """Returns one item for each table and account, under the policy that now holds."""
     wanted: dict[Table, dict[str, set[date]]] = {}
     edges: dict[tuple[Table, str], set[tuple[date, date]]] = defaultdict(set)
     for item in work:

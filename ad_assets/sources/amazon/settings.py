@@ -1,3 +1,5 @@
+"""The `[amazon]` section."""
+
 from difflib import get_close_matches
 from typing import Annotated, Literal
 from zoneinfo import available_timezones
@@ -5,7 +7,7 @@ from zoneinfo import available_timezones
 from pydantic import AfterValidator, Field, StringConstraints, field_validator
 
 from ad_assets.credentials import SecretReference
-from ad_assets.engine.jobs import ApiSettings
+from ad_assets.engine.reports.job import ApiSettings
 from ad_assets.sections import Section
 from ad_assets.sources.amazon.catalogue import ReportType, report_types, snake_case
 
@@ -99,7 +101,7 @@ class AmazonSettings(ApiSettings):
         return report.requested(self.columns.get(report.name))
 
     def of_profile(self, profile_id: str) -> tuple[list[str], list[Snapshot]] | None:
-        """Its reports and snapshots, or None if it is switched off."""
+        """Returns its reports and snapshots, or None if it is switched off."""
         own = self.profiles.get(profile_id) or ProfileSettings(enabled=self.new_profiles == "fetch")
         chosen = self.reports if own.reports is None else own.reports
         reports = [name for name in chosen if self.api != "v3" or report_types()[name].api != "v1"]

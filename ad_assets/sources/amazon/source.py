@@ -1,3 +1,5 @@
+"""The Amazon source, which joins its timetable, jobs and decoders to the engine."""
+
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import date
 from functools import partial
@@ -7,39 +9,36 @@ import msgspec
 import pyarrow as pa
 
 from ad_assets.days import CURRENT
-from ad_assets.engine.events import Answer, Event, Publish
+from ad_assets.engine.events import Answer, Event, Publish, WorkItem
 from ad_assets.engine.feeds import AccountDetails, Feed
 from ad_assets.engine.group import Context
 from ad_assets.engine.imports.file import ImportFile
-from ad_assets.engine.judging.doubts import evidence_of
-from ad_assets.engine.payloads import unzipped
-from ad_assets.engine.planner import SyncRequest, plan
 from ad_assets.engine.policy import FetchPolicy
-from ad_assets.engine.source import Source, WorkItem
-from ad_assets.lake.archive import Manifest, Scope, Stream
+from ad_assets.engine.source import Source
+from ad_assets.engine.status.evidence import accounts_with_rows
+from ad_assets.lake.archive import Manifest, Scope, Stream, unzipped
 from ad_assets.lake.conform import stamp
 from ad_assets.lake.findings import Finding, Severity
 from ad_assets.lake.ledger import Rank, fingerprint, version
-from ad_assets.lake.table import Table
-from ad_assets.lake.views import ViewSchema
-from ad_assets.sources.amazon.accounts import Accounts
+from ad_assets.lake.table import Table, ViewSchema
+from ad_assets.sources.amazon.api.accounts import Accounts
+from ad_assets.sources.amazon.api.advertisers import list_advertisers
+from ad_assets.sources.amazon.api.json_array import Records, chunks
+from ad_assets.sources.amazon.api.profiles import PROFILES, list_profiles, profile_rows
 from ad_assets.sources.amazon.catalogue import report_of, report_types
-from ad_assets.sources.amazon.entities import PORTFOLIOS, SNAPSHOTS
+from ad_assets.sources.amazon.entities.tables import PORTFOLIOS, SNAPSHOTS
 from ad_assets.sources.amazon.feed import amazon_accounts, amazon_feeds
-from ad_assets.sources.amazon.json_array import Records, chunks
-from ad_assets.sources.amazon.legacy import v2_rows
 from ad_assets.sources.amazon.ordering import split_by_api
 from ad_assets.sources.amazon.policies import ListingPolicy
-from ad_assets.sources.amazon.profiles import PROFILES, list_profiles, profile_rows
 from ad_assets.sources.amazon.redaction import redacted_listing, redacted_report
-from ad_assets.sources.amazon.report_rows import v3_rows
+from ad_assets.sources.amazon.reports.rows import v3_rows
+from ad_assets.sources.amazon.reports.v1.budget import batches, describe_queue
+from ad_assets.sources.amazon.reports.v1.quota import is_in_use
+from ad_assets.sources.amazon.reports.v1.rows import is_finer, v1_rows
+from ad_assets.sources.amazon.reports.v2 import v2_rows
 from ad_assets.sources.amazon.rounds import fetch_in_rounds
 from ad_assets.sources.amazon.settings import AmazonSettings
 from ad_assets.sources.amazon.timetable import Timetable
-from ad_assets.sources.amazon.v1_accounts import list_advertisers
-from ad_assets.sources.amazon.v1_budget import batches, describe_queue
-from ad_assets.sources.amazon.v1_quota import is_in_use
-from ad_assets.sources.amazon.v1_rows import is_finer, v1_rows
 from ad_assets.sources.amazon.views import view_schemas
 
 _ENTITIES = {entity.table: entity for entity in (PORTFOLIOS, *SNAPSHOTS.values())}
@@ -60,7 +59,7 @@ class Amazon(Source):
     def __init__(self, settings: AmazonSettings, context: Context) -> None:
         super().__init__(settings, context)
         self.accounts = Accounts(settings, context)
-        self._timetable = Timetable(self.accounts, self.lake, self._with_rows)
+        self._timetable = Timetable(self.accounts, self.lake, partial(accounts_with_rows, self))
         chosen = {table for profile_id in ("", *settings.profiles) for table in self._timetable.chosen(profile_id)}
         self.tables = [table for table in self.declared_tables() if table is PROFILES or table in chosen]
 
@@ -74,7 +73,7 @@ class Amazon(Source):
         return amazon_accounts(self.lake)
 
     def schedules(self) -> dict[str, Sequence[Table]]:
-        snapshots = [table for table in self.tables if table in _ENTITIES and table.partitioned]
+        snapshots = [table for table in self.tables if table.is_snapshot]
         reports = [table for table in self.tables if table.short_name in report_types()]
         return {
             "amazon_profiles": [PROFILES],
@@ -102,7 +101,7 @@ class Amazon(Source):
     def fetch(self, work: Sequence[WorkItem], scratch: Path) -> Iterator[Event]:
         yield from self._listing(asked=any(item.table is PROFILES for item in work))
         for event in fetch_in_rounds(self, self._timetable, [i for i in work if i.table is not PROFILES], scratch):
-            if self.forgotten and isinstance(event, Answer):  # a v1 report has all its accounts' marketplaces
+            if self.forgotten and isinstance(event, Answer):  # A v1 report has all its accounts' marketplaces.
                 files = (pa.OSFile(str(payload)) for payload in event.payloads)
                 if redacted := self.redacted(event.table, event.manifest, files, scratch):
                     event.payloads = redacted.payloads
@@ -115,16 +114,18 @@ class Amazon(Source):
             return redacted_listing(table, manifest, payloads, self.forgotten)
         return redacted_report(table, manifest, payloads, self.forgotten, scratch) if manifest.format == "v1" else None
 
-    def status_lines(self) -> Iterable[str]:
-        """How far behind Reporting v1's queue is."""
+    def status_lines(self, due: Iterable[WorkItem]) -> Iterable[str]:
+        """Returns how far behind Reporting v1's queue is."""
         if not is_in_use(self.lake):
             return []
         tables = [table for table in self.schedules()["amazon_reports"] if report_of(table).api != "v2"]
-        due = (split_by_api(item)[1] for item in plan(self, tables, SyncRequest(tables)))
-        return describe_queue(batches(self.lake, [item for item in due if item.days]), self.settings.v1_reports_per_day)
+        by_v1 = (split_by_api(item)[1] for item in due if item.table in tables)
+        return describe_queue(
+            batches(self.lake, [item for item in by_v1 if item.days]), self.settings.v1_reports_per_day
+        )
 
     def replay(self, table: Table, days: list[date]) -> Iterator[Event]:
-        if table is PROFILES:  # it may just have come back
+        if table is PROFILES:  # A rebuild may just have restored the profiles, so they are read again.
             yield Publish()
             self.accounts = self._timetable.accounts = Accounts(self.settings, self.context)
             listings = (m for m in self.context.archive.manifests(table, CURRENT, CURRENT) if isinstance(m, Manifest))
@@ -139,7 +140,7 @@ class Amazon(Source):
             yield from (self._rows(table, manifest, records) for records in _chunks(payloads))
 
     def read_import(self, table: Table, file: ImportFile) -> Iterable[pa.Table]:
-        from ad_assets.sources.amazon.imports import read_import  # the spreadsheet readers are slow to import
+        from ad_assets.sources.amazon.imports.reader import read_import  # The spreadsheet readers are slow to import.
 
         return read_import(table, self.accounts.profiles, file)
 
@@ -160,13 +161,11 @@ class Amazon(Source):
     def _listing_hash(self) -> str:
         return fingerprint(self.settings.logins, self.settings.regions)
 
-    def _with_rows(self, table: Table) -> set[str]:
-        """The profiles that have ever had rows in a table."""
-        stored = evidence_of(self, table).accounts
-        return {profile_id for profile_id, account in stored.items() if account.has_rows}
-
     def _listing(self, asked: bool) -> Iterator[Event]:
-        """Also when other tables alone are asked for: the planner knows the profiles from here."""
+        """Stores the list of profiles.
+
+        It does so even if only other tables are asked for, since the planner reads it.
+        """
         profiles = list(self.accounts.profiles.values())
         for problem in self.accounts.failures.values() if asked else ():
             yield Finding.of(Severity.FAILED, problem, PROFILES, days=[CURRENT])

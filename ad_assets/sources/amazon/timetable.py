@@ -10,10 +10,10 @@ from ad_assets.engine.states import State
 from ad_assets.lake.lake import Lake
 from ad_assets.lake.ledger import fingerprint
 from ad_assets.lake.table import Table
-from ad_assets.sources.amazon.accounts import Accounts
+from ad_assets.sources.amazon.api.accounts import Accounts
+from ad_assets.sources.amazon.api.profiles import DSP, Profile
 from ad_assets.sources.amazon.catalogue import ReportType, report_of, report_types
-from ad_assets.sources.amazon.entities import PORTFOLIOS, SNAPSHOTS
-from ad_assets.sources.amazon.legacy import LEGACY, left_out_by_v1, short_before_v2
+from ad_assets.sources.amazon.entities.tables import PORTFOLIOS, SNAPSHOTS
 from ad_assets.sources.amazon.policies import (
     V3_SHUTDOWN,
     LearntLimits,
@@ -22,11 +22,12 @@ from ad_assets.sources.amazon.policies import (
     ReportPolicy,
     SnapshotPolicy,
 )
-from ad_assets.sources.amazon.profiles import DSP, Profile
-from ad_assets.sources.amazon.v1_budget import Demand
-from ad_assets.sources.amazon.v1_fields import v1_fields
+from ad_assets.sources.amazon.reports.v1.budget import Demand
+from ad_assets.sources.amazon.reports.v1.fields import v1_fields
+from ad_assets.sources.amazon.reports.v2 import LEGACY, left_out_by_v1, short_before_v2
 
-_RARE = ("sb_legacy_campaigns", "st_campaigns", "dsp_campaigns")
+RARE_REPORTS = ("sb_legacy_campaigns", "st_campaigns", "dsp_campaigns")
+"""Few profiles have these kinds of money."""
 
 
 class Timetable:
@@ -40,7 +41,7 @@ class Timetable:
         return LearntLimits(self.lake)
 
     def chosen(self, profile_id: str) -> list[Table]:
-        """By the settings, whatever kind of profile it turns out to be."""
+        """Returns the tables that the settings choose, whatever kind of profile it turns out to be."""
         if (chosen := self._settings.of_profile(profile_id)) is None:
             return []
         reports, snapshots = chosen
@@ -51,7 +52,7 @@ class Timetable:
         ]
 
     def tables_of(self, profile: Profile) -> list[Table]:
-        """None once its login or region has left the settings."""
+        """Returns the profile's tables. It has none once its login or region has left the settings."""
         settings = self._settings
         is_reached = profile.login in settings.logins and profile.region in settings.regions
         return self.chosen_for(profile) if is_reached and profile.has_ads else []
@@ -80,13 +81,13 @@ class Timetable:
             yield make(profile, shared) if make else entity_policy(**shared)
 
     def money_reports(self, login: str, account_of: Callable[[str], str]) -> int:
-        """How many v1 reports a day the login needs for money."""
+        """Returns how many v1 reports a day the login needs for money."""
         demand = self._demand(login, account_of)
         is_tight = self._demand(login).is_tight(self._settings.v1_reports_per_day)
         return demand.money_at_once if is_tight else demand.money_by_zone
 
     def next_close(self, login: str) -> datetime:
-        """When the next day will have closed in all the login's time zones."""
+        """Returns when the next day will have closed in all the login's time zones."""
         policy = ProfilePolicy(zone=self._demand(login).last_zone, moment=self.accounts.now())
         return policy.opening(policy.reporting_day + DAY)
 
@@ -124,7 +125,7 @@ class Timetable:
 
     def _out_of_reach(self, report: ReportType) -> Callable[[str], State | None]:
         """Few profiles have the rare kinds of money. The others' days are whole without them."""
-        if report.name not in _RARE:
+        if report.name not in RARE_REPORTS:
             return lambda _: None
         with_rows = self.with_rows(report.table)
         if report is not LEGACY or not with_rows:
@@ -134,7 +135,7 @@ class Timetable:
         return lambda account: None if account in short else State.ENDED if account in with_rows else State.UNAVAILABLE
 
     def _uses_v3(self, report: ReportType) -> bool:
-        """Or v2, which ends with it."""
+        """Tells whether the report comes from v3, or from v2, which ends with it."""
         api = self._settings.api
         only_v3 = not v1_fields(report, 14)
         return report.api != "v1" and (api == "v3" or (today() < V3_SHUTDOWN and (api == "auto" or only_v3)))

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterable
 
-from ad_assets.lake.table import Table
-from ad_assets.lake.views import ViewSchema
+from ad_assets.lake.table import Table, ViewSchema
+from ad_assets.sources.amazon.api.profiles import PROFILES, Profile
 from ad_assets.sources.amazon.catalogue import PRODUCTS
-from ad_assets.sources.amazon.profiles import PROFILES, Profile
 
 _PREFIX = "amazon_advertising"
 

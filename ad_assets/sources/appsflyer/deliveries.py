@@ -48,7 +48,7 @@ class Delivery:
 
     storage: Storage
     origin: str
-    """Its name in the tables and in the index."""
+    """This is its name in the tables and in the index."""
     table: Table
     folder: str
     dt: date
@@ -70,7 +70,7 @@ class Delivery:
 
 
 def window(table: str, dt: date) -> list[date]:
-    """The days that a delivery should speak for. Sources disagree on whether the summary has the old three."""
+    """Returns the days that a delivery should speak for. Sources disagree on whether the summary has the old three."""
     offsets = [*_RECENT_OFFSETS, *(() if table == SUMMARY.name else _REPROCESSED_OFFSETS)]
     return [dt - offset * DAY for offset in offsets]
 
@@ -80,7 +80,7 @@ def reprocessed(dt: date) -> list[date]:
 
 
 def find(places: Sequence[Storage], months: Sequence[str]) -> list[Delivery]:
-    """Those of these months ("2027-01", or "" for all), newest first."""
+    """Returns the deliveries of these months, the newest first. A month is written "2027-01", and "" stands for all."""
     found = []
     for storage in places:
         prefixes = [f"{root}/dt={month}" for root in _roots(storage) for month in months]
@@ -90,7 +90,7 @@ def find(places: Sequence[Storage], months: Sequence[str]) -> list[Delivery]:
 
 
 def is_early(delivery: Delivery, witnesses: Sequence[Delivery]) -> bool:
-    """Whether the reports against which it is checked are likely on their way. They come minutes apart."""
+    """Tells whether the reports against which it is checked are likely on their way. They come minutes apart."""
     if abs(now() - delivery.marked_at) >= _WITNESS_WITHIN:
         return False
     newest = max(((each.dt, each.number) for each in witnesses), default=(date.min, 0))
@@ -103,7 +103,7 @@ def unchanged(delivery: Delivery) -> bool:
 
 
 def _roots(storage: Storage) -> list[str]:
-    """The folders that hold `dt=` folders. After a move to Data Locker they lie at different depths."""
+    """Returns the folders that hold `dt=` folders. After a move to Data Locker they lie at different depths."""
     folders, roots, top = [""], [], storage.names()
     for _ in range(_DEEPEST + 1):
         if len(folders) > _MOST_FOLDERS:
@@ -133,9 +133,10 @@ def _complete(storage: Storage, files: Iterable[Listed], origin_prefix: str = ""
         own_parts = parts.setdefault(folder, [])
         if name == f"/{_MARKER}":
             table = (_LOCKER | _LEGACY)[place["report"]]
-            with suppress(ValueError):  # no such date, so not a folder of AppsFlyer's
+            with suppress(ValueError):  # There is no such date, so the folder is not AppsFlyer's.
                 dt, number = date.fromisoformat(place["dt"]), int(place["number"])
                 found.append(Delivery(storage, origin_prefix + folder, table, folder, dt, number, file, own_parts))
-        elif not re.search(r"/[_.]|_\$folder\$$", name):  # scratch folders, checksums and Spark's notes
+        elif not re.search(r"/[_.]|_\$folder\$$", name):
+            # This leaves out scratch folders, checksums and Spark's notes.
             own_parts.append(file)
     return found

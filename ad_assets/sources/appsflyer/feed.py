@@ -12,7 +12,8 @@ _WHEN_LARGER = (
     'In [appsflyer], set amazon_cost = "amazon" or "appsflyer" to say whose figure is right. If it is other money, '
     "take its media source out of amazon_media_sources."
 )
-_DSP = "lower(media_source) LIKE '%dsp%' OR lower(media_source) = 'amazon_int'"  # the integration's older id
+# `amazon_int` is the integration's older id.
+_DSP = "lower(media_source) LIKE '%dsp%' OR lower(media_source) = 'amazon_int'"
 
 
 def appsflyer_feeds(settings: AppsFlyerSettings, by_app: bool) -> Iterator[Feed]:

@@ -33,15 +33,15 @@ class Indexed(msgspec.Struct, array_like=True, gc=False):
     version: str
     contents: str
     at_rest_from: datetime
-    """From when it may replace rows that were read from it under the same marker."""
+    """From this moment on, the delivery may replace rows that were read from it under the same marker."""
     open_from: date
-    """The first day that had not ended in all of its zones."""
+    """This is the first day that had not ended in all of its zones."""
     days: list[date]
-    """Those for which it has rows."""
+    """It has rows for these days."""
     strays: list[date]
-    """Days outside its window, of which it has too few rows to speak for them."""
+    """These are days outside its window, of which it has too few rows to speak for them."""
     copies: list[str]
-    """Parts that repeat another."""
+    """These are parts that repeat another."""
 
     @property
     def window(self) -> list[date]:
@@ -49,12 +49,12 @@ class Indexed(msgspec.Struct, array_like=True, gc=False):
 
 
 def stored_index(lake: Lake) -> dict[str, Indexed]:
-    """By origin."""
+    """Returns the index by origin."""
     return lake.state(_STATE, Indexed)
 
 
 def update_index(lake: Lake, found: Sequence[Delivery], months: Sequence[str], seconds: float) -> dict[str, Indexed]:
-    """With all that was found in these months. Those that find no time are left for the next call."""
+    """Adds all that was found in these months to the index. Those that find no time are left for the next call."""
     known, deadline = stored_index(lake), time.monotonic() + seconds
     new = [each for each in found if each.origin not in known or known[each.origin].contents != each.contents]
     read = side_by_side(lambda delivery: _indexed(delivery) if time.monotonic() < deadline else None, new)
@@ -76,7 +76,7 @@ def _indexed(delivery: Delivery) -> Indexed:
         try:
             found = contents(delivery.storage, delivery.table, part.key, part.tag)
         except (Rejected, Changed):
-            rows_by_day.update(window(delivery.table.name, delivery.dt))  # loading them will fail with the cause
+            rows_by_day.update(window(delivery.table.name, delivery.dt))  # Loading them will fail with the cause.
             continue
         if found.rows_by_day and found.identity in seen:
             copies.append(part.key)

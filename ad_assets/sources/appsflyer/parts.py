@@ -22,7 +22,7 @@ from ad_assets.lake.table import ENCODED_TEXT, Check, Table
 from ad_assets.sources.appsflyer.tables import OTHER_SPELLINGS
 
 _BATCH_ROWS, _END_BYTES = 1 << 18, 1 << 16
-_PATH_PIECES = {"t", "dt", "b", "v"}  # a copy through a warehouse has them as columns
+_PATH_PIECES = {"t", "dt", "b", "v"}  # A copy through a warehouse has them as columns.
 
 
 class PartSummary(NamedTuple):
@@ -31,7 +31,7 @@ class PartSummary(NamedTuple):
     rows_by_day: Counter[date]
     zones: set[str | None]
     identity: str
-    """The same for a copy under another name."""
+    """It is the same for a copy under another name."""
 
 
 def contents(storage: Storage, table: Table, key: str, tag: str) -> PartSummary:
@@ -52,7 +52,7 @@ def contents(storage: Storage, table: Table, key: str, tag: str) -> PartSummary:
 
 
 def streams(storage: Storage, key: str, tag: str, delivery: str) -> Iterator[Stream]:
-    """One for each row group, so that even a single large part is read side by side."""
+    """Yields a stream for each row group, so that even a single large part is read side by side."""
     with _explained(key):
         metadata = pq.read_metadata(_opened(storage, key, tag))
     app = _app_in_path(key)
@@ -71,7 +71,7 @@ def streams(storage: Storage, key: str, tag: str, delivery: str) -> Iterator[Str
             batches = _reader(_opened(storage, key, tag), metadata).iter_batches(
                 _BATCH_ROWS, [group], use_threads=False
             )
-            yield from map(labelled, batches)  # unlike a loop, it holds on to no batch
+            yield from map(labelled, batches)  # Unlike a loop, it holds on to no batch.
             if received != (announced := metadata.row_group(group).num_rows):
                 raise Rejected(Check.ROW_COUNT, f"its footer announces {announced} rows and {received} came")
 
@@ -96,7 +96,7 @@ def _reader(file: pa.NativeFile, metadata: pq.FileMetaData | None = None) -> pq.
         file,
         metadata=metadata,
         read_dictionary=range(metadata.num_columns),
-        pre_buffer=isinstance(file, pa.PythonFile),  # few large requests to S3
+        pre_buffer=isinstance(file, pa.PythonFile),  # S3 is faster with a few large requests.
         buffer_size=1 << 18,
         page_checksum_verification=True,
     )
@@ -113,7 +113,7 @@ def _tidy(batch: pa.RecordBatch) -> pa.Table:
         name = _column_name(given)
         if name in _PATH_PIECES:
             continue
-        if name in columns or name == "delivery":  # kept in `extra`, under a name that clashes with nothing
+        if name in columns or name == "delivery":  # It is kept in `extra`, under a name that clashes with nothing.
             name = f"{given} (2)"
         # AppsFlyer writes missing text as "" in some files and as null in others.
         if values.type == ENCODED_TEXT and (blank := pc.index(values.dictionary, "").as_py()) >= 0:

@@ -11,11 +11,11 @@ from pathlib import Path
 import pyarrow as pa
 
 from ad_assets.days import DAY, between, describe, now, today
-from ad_assets.engine.events import Answer, Event, Progress, Publish
+from ad_assets.engine.events import Answer, Event, Progress, Publish, WorkItem
 from ad_assets.engine.feeds import Feed
 from ad_assets.engine.group import Context
 from ad_assets.engine.policy import FetchPolicy
-from ad_assets.engine.source import Source, WorkItem
+from ad_assets.engine.source import Source
 from ad_assets.errors import Problem
 from ad_assets.lake.archive import Manifest, Scope, Stream
 from ad_assets.lake.findings import Finding, Severity
@@ -47,7 +47,7 @@ class AppsFlyer(Source):
     def __init__(self, settings: AppsFlyerSettings, context: Context) -> None:
         super().__init__(settings, context)
         self._found: dict[str, Delivery] = {}
-        """By origin, the newest first."""
+        """They are listed by origin, the newest first."""
 
     @cached_property
     def _index(self) -> dict[str, Indexed]:
@@ -77,7 +77,7 @@ class AppsFlyer(Source):
         self._found = {delivery.origin: delivery for delivery in found}
 
     def discover_recent(self) -> None:
-        """The recent folders, and one older month in turn: AppsFlyer may rewrite any folder."""
+        """Looks at the recent folders, and at one older month in turn, since AppsFlyer may rewrite any folder."""
         recent = self._months(today() - _RECENT)
         older = [month for month in self._months(self.context.start_date - DAY) if month not in recent]
         turn = int(time.time() / _SECONDS_FOR_EACH_OLD_MONTH)
@@ -117,7 +117,7 @@ class AppsFlyer(Source):
                     f"{storage.url} is empty: it holds no complete delivery, one with a _SUCCESS file. "
                     "Check the Cost ETL connection in AppsFlyer, and that this is its prefix."
                 )
-            for part in found[0].parts[:1]:  # listing takes another right than reading
+            for part in found[0].parts[:1]:  # Listing takes another right than reading.
                 storage.open(part.key)
             return f"{len(found)} complete deliveries, the newest {found[0].folder}"
 
@@ -135,7 +135,7 @@ class AppsFlyer(Source):
         return sorted({f"{day:%Y-%m}" for day in between(first, today() + DAY)})
 
     def _answers(self, table: Table, days: list[date], stored: dict[date, Entry]) -> Iterator[Event]:
-        """Every delivery that could win a day. The engine reads an older one only if the newer are unsound."""
+        """Yields every delivery that could win a day. The engine reads an older one only if the newer are unsound."""
         wanted, unmentioned = set(days), set(days)
         for delivery in (each for each in self._found.values() if each.table is table):
             indexed = self._index[delivery.origin]
@@ -171,7 +171,7 @@ def _oddities(origin: str, delivery: Indexed) -> Iterator[str]:
 
 
 def _beats(entry: Entry | None, delivery: Indexed) -> bool:
-    """Whether what is stored stays, whatever the delivery holds."""
+    """Tells whether what is stored stays, whatever the delivery holds."""
     if entry is None:
         return False
     is_rewritten = delivery.version == entry.version and delivery.contents != entry.input_hash

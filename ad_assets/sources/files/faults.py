@@ -11,7 +11,7 @@ _VALUES = [*_KEY, "amount"]
 
 
 def overlaps(rows: pa.Table) -> Iterator[tuple[date, str]]:
-    """Two files with a row for the same thing, as an edited copy or two overlapping exports have."""
+    """Finds two files with a row for the same thing, as an edited copy or two overlapping exports have."""
     files = rows.group_by(_KEY, use_threads=False).aggregate([("file", "min"), ("file", "max")])
     for row in files.filter(pc.not_equal(files["file_min"], files["file_max"])).to_pylist():
         message = (
@@ -22,10 +22,11 @@ def overlaps(rows: pa.Table) -> Iterator[tuple[date, str]]:
 
 
 def vanished(orphans: pa.Table, rows: pa.Table, new_days: list[date]) -> Iterator[tuple[date, str]]:
-    """Each day that waits for a file that is gone, and the file's name. `orphans` are the stored rows of such files.
+    """Yields each day that waits for a file that is gone, and the file's name.
 
-    Such a file was renamed, merged or split if other files have most of its rows, and those speak for the days that
-    they have. Otherwise it may also have had rows for the days that are not stored yet.
+    `orphans` are the stored rows of such files. Such a file was renamed, merged or split if other files have most of
+    its rows, and those speak for the days that they have. Otherwise it may also have had rows for the days that are not
+    stored yet.
     """
     if not orphans.num_rows:
         return

@@ -14,9 +14,8 @@ import pyarrow.compute as pc
 
 from ad_assets.days import now, today
 from ad_assets.engine.checks.rows import without_accounts
-from ad_assets.engine.events import Answer, Event, Progress
+from ad_assets.engine.events import Answer, Event, Progress, WorkItem
 from ad_assets.engine.group import Context
-from ad_assets.engine.source import WorkItem
 from ad_assets.errors import Problem
 from ad_assets.lake.archive import Manifest, Scope
 from ad_assets.lake.conform import stamp
@@ -137,7 +136,7 @@ class FileTable:
         return Answer(self.table, self._manifest(hashes, [OWN_NAME]), [as_own_parquet(rows)], ".parquet")
 
     def _manifest(self, hashes: dict[date, str], names: list[str]) -> Manifest:
-        """It is accepted beforehand, so that a day whose rows were deleted is emptied and not held."""
+        """A day whose rows were deleted from the files is emptied, and not held."""
         moment = now()
         return Manifest(
             scopes=[
@@ -147,7 +146,7 @@ class FileTable:
             format="sheet" if names else "",
             facts={"files": names, "format": self._format},
             storage_format=FORMAT,
-            accepted=True,
+            empties_days=True,
         )
 
     @property

@@ -17,10 +17,10 @@ class SeenFile(msgspec.Struct, omit_defaults=True):
     """What one file held when it was last read."""
 
     tag: str = ""
-    """Changes with the file, and with the settings by which it is read."""
+    """It changes with the file, and with the settings by which it is read."""
     digest: str = ""
     days: list[date] = []
-    """Those that it has rows for. While it cannot be read, those that it had."""
+    """The file has rows for these days. While it cannot be read, these are the days that it had."""
     problem: str = ""
     size: int = 0
     bad_rows: list[BadRow] = []
@@ -37,7 +37,7 @@ class Inventory(FetchPolicy):
         self._copies: dict[str, str] = {}
         self._by_day: dict[date, list[str]] = defaultdict(list)
         originals: dict[str, str] = {}
-        for name in sorted(files, key=lambda name: (len(name), name)):  # a copy's name is the longer one
+        for name in sorted(files, key=lambda name: (len(name), name)):  # A copy's name is the longer one.
             if files[name].problem or not files[name].days:
                 continue
             if (original := originals.setdefault(files[name].digest, name)) != name:
@@ -55,7 +55,7 @@ class Inventory(FetchPolicy):
                     self._undated.append((*self._reach(file), row))
 
     def names(self, day: date) -> list[str]:
-        """Of the files whose rows count for the day."""
+        """Returns the names of the files whose rows count for the day."""
         return self._by_day.get(day, [])
 
     def bad_rows(self, day: date) -> list[BadRow]:

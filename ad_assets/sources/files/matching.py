@@ -12,7 +12,7 @@ from ad_assets.sources.files.settings import FileTableSettings
 LARGEST_FILE = 256 << 20
 REST_SECONDS, _MOST_WAITS = 2, 5
 _WILDCARDS = {"**/": "(.+/)?", "**": ".+", "*": "[^/]*", "?": "[^/]"}
-# What editors, browsers and systems leave beside a file: locks, backups, unfinished downloads, markers.
+# Editors, browsers and systems leave these beside a file: locks, backups, unfinished downloads and markers.
 _LITTER = re.compile(
     r"(^|/)(\.|~\$|__MACOSX/|(Thumbs\.db|desktop\.ini|_SUCCESS)$)|(~|\.(bak|tmp|part|crdownload))$", re.IGNORECASE
 )

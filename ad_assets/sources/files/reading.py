@@ -53,7 +53,7 @@ _FIELDS = {
 
 
 class BadRow(msgspec.Struct, frozen=True):
-    """It spoils its own day and account, or all of them where it does not show which."""
+    """A row that cannot be read. It spoils its own day and account, or all of them where it does not show which."""
 
     day: date | None
     account: str | None
@@ -61,7 +61,7 @@ class BadRow(msgspec.Struct, frozen=True):
 
 
 class Reading(NamedTuple):
-    """The rows of a spoilt day and account are among these, as far as they could be read."""
+    """A file's rows and its bad rows. Those of a spoilt day and account are included as far as they could be read."""
 
     rows: pa.Table
     bad_rows: list[BadRow]

@@ -7,10 +7,10 @@ import pyarrow as pa
 from msgspec.structs import replace
 
 from ad_assets.engine.checks.rows import without_accounts
-from ad_assets.engine.events import Answer, Event
+from ad_assets.engine.events import Answer, Event, WorkItem
 from ad_assets.engine.feeds import Feed
 from ad_assets.engine.group import Context
-from ad_assets.engine.source import Source, WorkItem
+from ad_assets.engine.source import Source
 from ad_assets.lake.archive import Manifest, Stream
 from ad_assets.lake.conform import stamp
 from ad_assets.lake.table import Table
@@ -51,7 +51,7 @@ class Files(Source):
     def policies(self, table: Table) -> list[Inventory]:
         return [self._own[table].inventory]
 
-    def status_lines(self) -> list[str]:
+    def status_lines(self, due: Iterable[WorkItem]) -> list[str]:
         return [f"{table.name}: {remark}" for table, own in self._own.items() for remark in own.inventory.remarks()]
 
     def diagnose(self) -> list[tuple[str, Callable[[], str]]]:

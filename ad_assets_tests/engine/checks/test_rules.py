@@ -8,8 +8,7 @@ from msgspec.structs import replace
 
 from ad_assets.days import DAY
 from ad_assets.engine.checks.figures import Figures
-from ad_assets.engine.checks.objections import Rule
-from ad_assets.engine.checks.rules import Case, Statement, objections
+from ad_assets.engine.checks.rules import Case, Rule, Statement, objections
 from ad_assets.engine.checks.thresholds import Thresholds
 from ad_assets.lake.ledger import FORMAT, Entry, Hold, Rank, version
 from ad_assets.sources.adx.tables import revenue_report, totals_report

@@ -4,7 +4,7 @@ import math
 from contextlib import closing
 from queue import Queue
 
-from ad_assets.engine.loop import ReportLoop
+from ad_assets.engine.reports.loop import ReportLoop
 
 
 def skip_waits(monkeypatch, clock):
@@ -36,4 +36,4 @@ def skip_waits(monkeypatch, clock):
                 clock.shift(max(min(min(calls, default=math.inf) - self._clock(), 600), 0.001))
 
     monkeypatch.setattr("ad_assets.sources.amazon.rounds.ReportLoop", SkippingLoop)
-    monkeypatch.setattr("ad_assets.sources.amazon.v1_quota.Quota.wait_turn", lambda _: None)
+    monkeypatch.setattr("ad_assets.sources.amazon.reports.v1.quota.Quota.wait_turn", lambda _: None)

@@ -150,8 +150,8 @@ def test_a_failed_report_is_asked_for_three_times(site, sandbox, profiles, times
 
 
 def test_a_stuck_report_times_out_after_the_others_are_published(site, sandbox, profiles, monkeypatch):
-    monkeypatch.setattr("ad_assets.engine.publisher.PUBLISH_EVERY_SECONDS", 0)
-    monkeypatch.setattr("ad_assets.engine.loop.PROGRESS_EVERY_SECONDS", 0.1)
+    monkeypatch.setattr("ad_assets.engine.publish.publisher.PUBLISH_EVERY_SECONDS", 0)
+    monkeypatch.setattr("ad_assets.engine.reports.loop.PROGRESS_EVERY_SECONDS", 0.1)
     sandbox.inject("amazon.v3.create", account=profiles[0], effect="stuck")
     messages = site.configure(amazon=ONE_REPORT | {"report_timeout_seconds": 5}).fetch(fails=True)
 

@@ -15,9 +15,9 @@ from ad_assets.engine.imports.split import split_by_account
 from ad_assets.errors import Problem
 from ad_assets.lake.forgotten import change_forgotten
 from ad_assets.lake.ledger import FORMAT
+from ad_assets.sources.amazon.api.profiles import Profile
 from ad_assets.sources.amazon.catalogue import report_types
-from ad_assets.sources.amazon.imports import read_import
-from ad_assets.sources.amazon.profiles import Profile
+from ad_assets.sources.amazon.imports.reader import read_import
 from ad_assets_tests.engine.importing import load, rebuild, save
 from ad_assets_tests.engine.removal.traces import traces
 from ad_assets_tests.site import ONE_REPORT

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ad_assets.lake.conform import Rejected
-from ad_assets.sources.amazon import json_array
-from ad_assets.sources.amazon.records import objects
+from ad_assets.sources.amazon.api import json_array
+from ad_assets.sources.amazon.api.records import objects
 
 tricky_text = st.text(st.sampled_from('},{]["\\ a\n'), max_size=8)
 records = st.lists(

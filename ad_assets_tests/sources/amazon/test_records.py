@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ad_assets.lake.conform import Rejected, conform
+from ad_assets.sources.amazon.api.records import flat_rows
 from ad_assets.sources.amazon.catalogue import report_types
-from ad_assets.sources.amazon.records import flat_rows
-from ad_assets.sources.amazon.report_rows import v3_rows
+from ad_assets.sources.amazon.reports.rows import v3_rows
 
 TYPES = {"name": "VARCHAR", "cost": "DOUBLE"}
 names = st.text(st.sampled_from('":\\ nt1,}'), max_size=5) | st.integers(0, 2**70) | st.none()

@@ -9,12 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ad_assets.days import DAY, between, now
+from ad_assets.engine.events import WorkItem
 from ad_assets.engine.policy import FetchPolicy
-from ad_assets.engine.source import WorkItem
 from ad_assets.engine.states import State
 from ad_assets.sandbox import Quota, World
 from ad_assets.sources.amazon.catalogue import report_types
-from ad_assets.sources.amazon.v1_budget import Priority, batches
+from ad_assets.sources.amazon.reports.v1.budget import Priority, batches
 from ad_assets_tests.site import MAIN_FIGURES, ONE_REPORT, ago
 from ad_assets_tests.sources.amazon.simulated_time import skip_waits
 from ad_assets_tests.sources.amazon.worlds import AFTER_SHUTDOWN, MONEY, add_rare_money, assert_console_totals

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from ad_assets.days import DAY
-from ad_assets.engine import gathering
+from ad_assets.engine.publish import gather as gathering
 from ad_assets.engine.states import State
 from ad_assets_tests.site import NOON, ago
 from ad_assets_tests.sources.appsflyer import deliveries

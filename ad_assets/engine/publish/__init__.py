@@ -1,0 +1,1 @@
+"""Turns checked answers into day files in three steps: gather, merge and write."""

@@ -1,0 +1,1 @@
+"""Orders, polls and downloads the reports that a vendor takes time to make."""

@@ -1,0 +1,1 @@
+"""Fetches what an advertiser has set up: portfolios, campaigns, ad groups, ads and targets."""
