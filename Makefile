@@ -10,7 +10,7 @@ demo: $(INSTALLED)
 	$(BIN)/ad-assets demo
 
 test: $(INSTALLED)
-	$(BIN)/pytest -n 2 --dist worksteal
+	$(BIN)/pytest -n 3 --dist worksteal
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
