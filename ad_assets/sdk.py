@@ -1,7 +1,8 @@
 """What a source in another package builds on. These names stay when the modules behind them move."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from datetime import datetime
+from itertools import chain
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -56,6 +57,8 @@ __all__ = [
     "stamp",
 ]
 
+_MOST_COLUMNS = 1000
+
 
 class Response(NamedTuple):
     """A vendor's successful answer to an HTTP request."""
@@ -91,17 +94,37 @@ def read_csv(
     `headers` maps the vendor's headers to the table's names, where they differ. All is read as text, so that no id
     loses a zero and no amount a digit.
     """
-    headers = headers or {}
-    as_text = csv.ConvertOptions(column_types=dict.fromkeys([*table.by_name, *headers], pa.string()))
+    # The header is read as a row, since pyarrow would guess the type of any column that it was not told of by name.
+    options = {
+        "read_options": csv.ReadOptions(autogenerate_column_names=True),
+        "parse_options": csv.ParseOptions(newlines_in_values=True),
+        "convert_options": csv.ConvertOptions(column_types={f"f{n}": pa.string() for n in range(_MOST_COLUMNS)}),
+    }
     try:
-        batches = csv.open_csv(
-            payload, parse_options=csv.ParseOptions(newlines_in_values=True), convert_options=as_text
-        )
-        names = [headers.get(header, header) for header in batches.schema.names]
-        present = {*names, *constants}
-        # Otherwise a line of text in place of a report would pass for one without rows.
-        if missing := [column.name for column in table.columns if column.required and column.name not in present]:
-            raise Rejected(Check.HEADER, f"the required column {', '.join(missing)} is missing")
-        yield from (stamp(pa.table(batch).rename_columns(names), constants) for batch in batches)
+        batches = csv.open_csv(payload, **options)
+        first = batches.read_next_batch()
+        if first.num_columns > _MOST_COLUMNS:
+            raise Rejected(Check.HEADER, f"it has over {_MOST_COLUMNS:,} columns")
+        names = _column_names(table, [column[0].as_py() for column in first.columns], headers or {}, constants)
+        for batch in chain([first.slice(1)], batches):
+            if batch.num_rows:
+                yield stamp(pa.table(batch).rename_columns(names), constants)
     except pa.ArrowInvalid as error:
         raise Rejected(Check.HEADER, f"it is not sound CSV ({error})") from None
+
+
+def _column_names(table: Table, found: list[str], headers: Mapping[str, str], constants: Collection[str]) -> list[str]:
+    """Gives each header its column. One that repeats an unknown header or a constant gets a name of its own."""
+    wanted = [headers.get(header, header) for header in found]
+    for column in (column for column in table.columns if column.name not in constants):
+        own = [header for header, name in zip(found, wanted, strict=True) if name == column.name]
+        if len(own) > 1:
+            raise Rejected(Check.HEADER, f"the headers {' and '.join(own)} both stand for {column.name}")
+        # Otherwise a line of text in place of a report would pass for one without rows.
+        if column.required and not own:
+            expected = " or ".join(header for header, name in headers.items() if name == column.name) or column.name
+            raise Rejected(Check.HEADER, f"the required column {expected} is missing from {', '.join(found)[:200]!r}")
+    return [
+        f"{name} (column {place + 1})" if name in constants or name in wanted[:place] else name
+        for place, name in enumerate(wanted)
+    ]

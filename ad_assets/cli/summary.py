@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from decimal import Decimal
@@ -51,11 +51,14 @@ class Summary(Listener):
     def finished(self, days: Sequence[Outcome]) -> None:
         self.outcomes += days
 
-    def print_accounts(self, project: Project) -> None:
+    def print_accounts(self, project: Project, only: Collection[str] = ()) -> None:
+        """Prints a line for each account, or for those in `only` if it names any."""
         names = {(s.name, each.account_id): each.account_name for s in project.sources for each in s.account_details()}
         lines: dict[tuple[str, str], _Line] = defaultdict(_Line)
         for table, status in self._statuses():
             if table.source == project.models.name or not (status.entry or status.state.needs_attention):
+                continue
+            if only and status.account not in (*only, ""):
                 continue
             line = lines[table.source, status.account]
             if status.state.needs_attention:

@@ -49,7 +49,7 @@ def sync(
         update_models(instance, project, summary)
     if not summary.outcomes and not summary.findings:
         say("Nothing is due: the tables are up to date.")
-    summary.print_accounts(project.afresh())
+    summary.print_accounts(project.afresh(), accounts)
     return summary.print()
 
 

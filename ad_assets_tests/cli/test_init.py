@@ -191,6 +191,7 @@ def test_settings_are_replaced_only_by_force(site):
     assert site.settings_file.read_text() == "# mine"
     site.cli("init", "--adx-key", KEY, "--force")
     assert written(site)["adx"]["credentials"] == KEY
+    assert (site.folder / "ad_assets.toml.old").read_text() == "# mine"
 
 
 def test_paths_typed_elsewhere_still_lead_to_the_same_place(site, tmp_path, monkeypatch):

@@ -151,6 +151,9 @@ def test_a_sync_ends_with_one_line_for_each_account_and_its_cost_once(site, sand
         (line,) = [line for line in lines if f"{profile.id} {profile.name}" in line]
         assert f"spend {cost:,.2f} {profile.currency}" in line
 
+    (line,) = site.cli("sync", "amazon.sp_campaigns", "--from", ago(2), "--account", profile.id).stdout.splitlines()[2:]
+    assert profile.id in line
+
 
 def test_a_networks_line_has_its_revenue(site, sandbox):
     printed = site.configure("adx", days=1).cli("sync").stdout

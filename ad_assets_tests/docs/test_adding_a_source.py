@@ -150,6 +150,9 @@ def test_a_hiccup_is_ridden_out_and_a_refusal_or_a_wrong_page_replaces_nothing(s
     assert "fails the header check" in site.fetch(days=days, fails=True)
     assert stored(site) == first
 
+    acme.page = b"Day,Campaign ID,Cost,spend,currency\n"
+    assert "Cost and spend both stand for spend" in site.fetch(days=days, fails=True)
+
     acme.page, acme.refused = None, {"eu-42"}
     assert "Acme's account eu-42 is refused" in site.fetch(days=days, fails=True)
     assert stored(site) == first | {(str(day), "us-43"): acme.totals()[str(day), "us-43"] for day in days}

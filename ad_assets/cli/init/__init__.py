@@ -1,5 +1,6 @@
 """The command `init` has a step for each source, and one for where the tables go. It tries every answer first."""
 
+import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -52,6 +53,9 @@ def _write(interview: Interview, draft: SettingsDraft) -> None:
     if not draft.project().settings.sections:
         raise BadUsage("No source was chosen, so nothing was written. `ad-assets demo` needs no account.")
     destination.ask(interview, draft)
+    if draft.path.exists():
+        earlier = shutil.copy2(draft.path, f"{draft.path}.old")
+        interview.say(f"The old settings are kept in {earlier}. Copy from there what you added by hand.")
     draft.write()
     interview.say(f"\nWrote {draft.path}. Next:")
     for reference in draft.awaited:

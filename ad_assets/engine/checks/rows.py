@@ -81,6 +81,8 @@ class DayChecker:
         with self._lock:
             self._received += rows.num_rows
             self.unknown_columns.update(set(rows.column_names) - self.table.by_name.keys())
+        if twice := [name for name, count in Counter(rows.column_names).items() if count > 1]:
+            raise Rejected(Check.HEADER, f"it has two columns named {twice[0]}")
         rows = without_accounts(self.table, rows, self._forgotten)
         if not rows.num_rows:
             return SortedBatch(rows, [])
