@@ -12,6 +12,7 @@ from benchmarks.targets import OURS, Target, faster, under_a_gigabyte, within
 from benchmarks.timing import Command
 from benchmarks.vendors import Vendors, world_of
 
+_STACK = "Dagster, dlt and dbt"
 # A night lies between two daily runs, so Postgres has tidied up, and logs each page whole at its first change.
 _NIGHT = """
 import os, pathlib, sys, psycopg
@@ -28,11 +29,11 @@ for mark in had_restated, restated:
 def wide(bench: Bench) -> Iterator[Contest]:
     vendors = bench.vendors(world_of(bench.scaled(40, 2), campaigns=5, ad_groups=2, targets=2, search_terms=2))
     reports = [name for name in DEFAULT_REPORTS if name.startswith("sp_")]
-    yield _contest(bench, vendors, reports, [faster(2, "dlt", start_up=start_up_of(bench, "amazon"))])
+    yield _contest(bench, vendors, reports, [faster(2, _STACK), faster(1, "dlt", start_up=start_up_of(bench, "amazon"))])
 
 
 def deep(bench: Bench) -> Iterator[Contest]:
-    targets = [under_a_gigabyte, faster(2, "dlt"), within(0.2, "dlt", measure="wal")]
+    targets = [under_a_gigabyte, faster(2, _STACK), faster(3, "dlt"), within(0.2, "dlt", measure="wal")]
     yield _contest(bench, twenty_profiles(bench), [SEARCH_TERMS], targets)
 
 
@@ -46,12 +47,14 @@ def _contest(bench: Bench, vendors: Vendors, reports: Sequence[str], targets: Se
         first_load.run()
         return replace(first_load, before=[[sys.executable, "-c", _NIGHT, vendors.restated]])
 
-    ours, peer = again(site.first_sync(*from_to(days))), again(dlt_for(bench, vendors, site, days))
+    ours = again(site.first_sync(*from_to(days)))
+    dlt, stack = (again(dlt_for(bench, vendors, site, days, script)) for script in ("amazon_dlt", "amazon_stack"))
     tables = [f"amazon.{name}" for name in reports]
     return Contest(
         f"Amazon's daily run: {len(vendors.world.profiles)} profiles, {len(reports)} tables, 30 days",
-        {OURS: ours, "dlt": peer},
+        {OURS: ours, _STACK: stack, "dlt": dlt},
         targets,
-        lambda: agreed(sum(same_rows(site.table(table), (ours, table), (peer, table)) for table in tables)),
-        "One row in twenty has changed. Ours updates the lake, `ads.*` and Postgres, and dlt Postgres alone.",
+        lambda: agreed(sum(same_rows(site.table(t), (ours, t), (dlt, t), (stack, t)) for t in tables)),
+        "One row in twenty has changed. Ours updates the lake, `ads.*` and Postgres. The stack keeps the reports, "
+        "merges them into Postgres and builds two models there. Bare dlt only merges.",
     )

@@ -1,4 +1,4 @@
-"""What both Amazon peers need: ten reports in flight, each read into Arrow by DuckDB, the fastest way."""
+"""What all Amazon peers need: ten reports in flight, each read into Arrow by DuckDB, the fastest way."""
 
 import json
 import os
@@ -37,7 +37,7 @@ _PROFILES = sorted(  # which mixes the regions, so that no one of them throttles
 )
 
 
-def _report(name: str, order: tuple[str, str, str, str]) -> pa.Table:
+def _report(name: str, kept_in: Path | None, order: tuple[str, str, str, str]) -> pa.Table:
     (profile, region, first, last), report = order, TASK["reports"][name]
     shape = {"columns": list(report["columns"]), "timeUnit": "DAILY", "format": "GZIP_JSON"}
     body = {"startDate": first, "endDate": last, "configuration": report["configuration"] | shape}
@@ -45,14 +45,14 @@ def _report(name: str, order: tuple[str, str, str, str]) -> pa.Table:
     while status["status"] != "COMPLETED":
         time.sleep(TASK["poll_seconds"])
         status = _call("GET", region, f"/reporting/reports/{status['reportId']}", profile)
-    with tempfile.NamedTemporaryFile(suffix=".json.gz") as file:
+    with tempfile.NamedTemporaryFile(suffix=".json.gz", dir=kept_in, delete=kept_in is None) as file:
         file.write(_session.get(status["url"]).content)
         file.flush()
         query = "SELECT *, ? AS profile_id FROM read_json(?, format = 'array', columns = ?)"
         return _database.cursor().execute(query, [profile, file.name, report["columns"]]).to_arrow_table()
 
 
-def reports(name: str) -> Iterator[pa.Table]:
+def reports(name: str, kept_in: Path | None = None) -> Iterator[pa.Table]:
     with ThreadPoolExecutor(10) as pool:
         orders = [(*profile, *days) for profile in _PROFILES for days in TASK["ranges"]]
-        yield from pool.map(partial(_report, name), orders)
+        yield from pool.map(partial(_report, name, kept_in), orders)

@@ -13,10 +13,16 @@ os.environ |= {
 }
 import dlt
 
-resources = [
-    dlt.resource(reports(name), name=name, write_disposition="merge", merge_key=("profile_id", "date"))
-    for name in TASK["reports"]
-]
-destination = dlt.destinations.postgres(os.environ["DATABASE_URL"])
-pipeline = dlt.pipeline("amazon_ads", destination=destination, dataset_name="amazon")
-print(pipeline.run(resources, loader_file_format="parquet"))
+
+def merge(kept_in: Path | None = None) -> None:
+    resources = [
+        dlt.resource(reports(name, kept_in), name=name, write_disposition="merge", merge_key=("profile_id", "date"))
+        for name in TASK["reports"]
+    ]
+    destination = dlt.destinations.postgres(os.environ["DATABASE_URL"])
+    pipeline = dlt.pipeline("amazon_ads", destination=destination, dataset_name="amazon")
+    print(pipeline.run(resources, loader_file_format="parquet"))
+
+
+if __name__ == "__main__":
+    merge()

@@ -1,0 +1,1 @@
+SELECT date, sum(spend) AS spend FROM {{ ref('spend') }} GROUP BY date
