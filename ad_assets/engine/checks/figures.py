@@ -47,11 +47,14 @@ class Figures(msgspec.Struct, gc=False):
         """Tells whether a newer answer, which is held, lacks this slice."""
         return self.entry.emptied or (self.entry.hold is not None and name not in self.entry.hold.amounts)
 
-    def succeeding(self, stored: "Figures") -> Entry:
-        """Returns the entry with the stored day's measures, so that small steps add up."""
-        totals = with_totals(self.money)
-        most = {name: amount for name, amount in stored.most.items() if amount > totals.get(name, 0)}
-        baseline = {name: amount for name, amount in stored.baseline.items() if amount != self.money.get(name)}
+    def succeeding(self, stored: "Figures", measure: "Figures") -> Entry:
+        """Returns the entry with the measures that it was judged by, so that small steps add up.
+
+        A total that mixes the stored day with its correction is no amount that the day has had, and is not kept.
+        """
+        totals, had = with_totals(self.money), {*stored.most.items(), *with_totals(stored.money).items()}
+        most = {name: amount for name, amount in sorted(had & measure.most.items()) if amount > totals.get(name, 0)}
+        baseline = {name: amount for name, amount in measure.baseline.items() if amount != self.money.get(name)}
         return msgspec.structs.replace(self.entry, most=most, baseline=baseline)
 
 

@@ -61,7 +61,7 @@ class Judge:
             has_same_basis = self._has_same_basis(stored, offered)
             limits = self._limits if has_same_basis else self._limits.across_bases()
             raised += self._of_money(account, old, Case(table, limits, new, {}, stored=measure))
-            entry = new.succeeding(measure) if measure and has_same_basis else offered
+            entry = new.succeeding(old, measure) if measure and has_same_basis else offered
         if not raised:
             return entry
         reason = in_sentences(raised)

@@ -94,7 +94,7 @@ def test_stability(reads, objects_at):
     for age, money in enumerate(reads[1:], 2):
         candidate = figures(money, age=age)
         verdicts.append(Rule.STABILITY in dict(raised(candidate, stored=stored)))
-        stored = Figures(DATE, candidate.succeeding(stored), candidate.money)
+        stored = Figures(DATE, candidate.succeeding(stored, stored), candidate.money)
     assert verdicts == [number == objects_at for number in range(1, len(reads))]
 
 
@@ -167,3 +167,10 @@ def test_a_day_does_not_stay_young_while_it_is_held(is_plausible, objects):
     )
     found = raised(figures(1000, age=5), stored=figures(100, age=2, hold=hold))
     assert found == [(Rule.STABILITY, "USD")] * objects
+
+
+def test_a_total_that_mixes_a_day_with_its_correction_is_no_measure_for_later_answers():
+    stored, mixed, corrected = figures({A: 210}), figures({A: 210, B: 64}), figures({A: 208, B: 64})
+    entry = corrected.succeeding(stored, mixed)
+    assert entry.most == {A: 210}
+    assert raised(figures({A: 154, B: 64}), CHANNEL, stored=Figures(DATE, entry, corrected.money)) == []
