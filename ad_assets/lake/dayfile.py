@@ -1,26 +1,30 @@
 """The Parquet file that holds one day of one table, with its ledger in the footer."""
 
 import io
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 
 import msgspec
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from ad_assets.errors import Problem
 from ad_assets.lake.checksums import CheckedReader, blank_list, fill_in
+from ad_assets.lake.digest import HASHES, ROW_SUM, hashes_of, with_hashes
 from ad_assets.lake.formats import read_ledger
 from ad_assets.lake.ledger import FORMAT, History, Ledger
 from ad_assets.lake.storage import Opened, RandomAccess
 from ad_assets.lake.table import ENCODED_TEXT, Table
 
 _FORMAT_KEY, _LEDGER_KEY, _HISTORY_KEY = b"ad_assets.format", b"ad_assets.ledger", b"ad_assets.history"
-_CHECKSUMS_KEY = b"ad_assets.checksums"
+_CHECKSUMS_KEY, _HASHES_KEY = b"ad_assets.checksums", b"ad_assets.hashes"
 _BATCH_ROWS, _READ_AT_ONCE = 1 << 16, 16 << 20
+FEWEST_HASHED_ROWS = 5000
+"""A smaller day keeps no hashes of its rows, since parsing it again is as quick as reading it."""
 
 
 class Damaged(Problem):
@@ -47,6 +51,11 @@ class DayFile:
                 )
             self._checked = CheckedReader(opened.file.read_at, self.size, self._footer[_CHECKSUMS_KEY])
 
+    @classmethod
+    def at(cls, table: Table, path: Path) -> "DayFile":
+        """Opens a file in scratch space."""
+        return cls(table, Opened(pa.OSFile(str(path)), ""), str(path))
+
     def read(self, start: int, end: int) -> bytes:
         with self._explained():
             return self._checked.read(start, end)
@@ -65,16 +74,39 @@ class DayFile:
         self, accounts: Collection[str] | None = None, columns: Collection[str] | None = None
     ) -> Iterator[pa.Table]:
         """Returns the rows of these accounts. A column that was declared after the file was written is left out."""
-        stored = [name for name in self._metadata.schema.names if name in self.table.by_name]
-        wanted = [name for name in stored if columns is None or name in (*columns, self.table.account)]
+        for _, rows in self._batches(range(self._metadata.num_row_groups), columns):
+            yield rows if accounts is None else of_accounts(self.table, rows, accounts)
+
+    def hashed_batches(self, accounts: Collection[str]) -> Iterator[pa.Table]:
+        """Returns the rows of these accounts for another file, with the hashes that they have."""
+        hashes = self.hashes()
+        for start, rows in self._batches(range(self._metadata.num_row_groups)):
+            own = hashes[start : start + rows.num_rows]
+            yield of_accounts(self.table, with_hashes(rows, own) if own["sum"].any() else rows, accounts)
+
+    def take(self, places: np.ndarray) -> Iterator[tuple[pa.Table, slice]]:
+        """Yields the rows at these sorted places, each batch with its part of `places`. It reads only their groups."""
+        groups = np.unique(np.searchsorted(self._group_starts, places, "right") - 1)
+        for start, rows in self._batches(groups.tolist()):
+            first, last = np.searchsorted(places, [start, start + rows.num_rows])
+            if last > first:
+                yield rows.take(places[first:last] - start), slice(first, last)
+
+    def hashes(self) -> np.ndarray:
+        """Returns the `HASHES` of all rows. They lie between the row groups, where no other reader looks."""
+        hashes = np.zeros(self._metadata.num_rows, HASHES)
         with self._explained():
-            reader = self._reader(wanted)
-            for group in range(reader.num_row_groups):
-                for batch in reader.iter_batches(_BATCH_ROWS, [group], wanted, use_threads=False):
-                    rows = pa.Table.from_batches([batch])
-                    if rows.schema != self.table.file_schema:  # A column's type may have widened since.
-                        rows = rows.cast(pa.schema(map(self.table.file_schema.field, wanted)))
-                    yield rows if accounts is None else of_accounts(self.table, rows, accounts)
+            for row, start, end in msgspec.json.decode(self._footer.get(_HASHES_KEY, b"[]")):
+                stored = np.frombuffer(self.read(start, end), HASHES)
+                hashes[row : row + len(stored)] = stored
+        return hashes
+
+    def places_by_account(self) -> dict[str, np.ndarray]:
+        """Returns where each account's rows are. The table must be kept by account."""
+        accounts = pa.concat_tables(self.batches(columns=())).column(0).combine_chunks()
+        codes = accounts.indices.to_numpy()
+        order, ends = np.argsort(codes, kind="stable").astype(np.int32), np.bincount(codes).cumsum()
+        return dict(zip(accounts.dictionary.to_pylist(), np.split(order, ends), strict=False))
 
     def head(self, rows: int, columns: list[str]) -> list[dict]:
         with self._explained():
@@ -84,6 +116,31 @@ class DayFile:
     def verify(self) -> None:
         for start in range(0, self.size, _READ_AT_ONCE):
             self.read(start, start + _READ_AT_ONCE)
+
+    def copy_to(self, path: Path) -> None:
+        with path.open("wb") as copy:
+            for start in range(0, self.size, _READ_AT_ONCE):
+                copy.write(self.read(start, start + _READ_AT_ONCE))
+
+    @cached_property
+    def _group_starts(self) -> np.ndarray:
+        counts = (self._metadata.row_group(group).num_rows for group in range(self._metadata.num_row_groups))
+        return np.cumsum([0, *counts])
+
+    def _batches(self, groups: Iterable[int], columns: Collection[str] | None = None) -> Iterator[tuple[int, pa.Table]]:
+        """Yields each batch after the place of its first row."""
+        stored = [name for name in self._metadata.schema.names if name in self.table.by_name]
+        wanted = [name for name in stored if columns is None or name in (*columns, self.table.account)]
+        with self._explained():
+            reader = self._reader(wanted)
+            for group in groups:
+                start = int(self._group_starts[group])
+                for batch in reader.iter_batches(_BATCH_ROWS, [group], wanted, use_threads=False):
+                    rows = pa.Table.from_batches([batch])
+                    if rows.schema != self.table.file_schema:  # A column's type may have widened since.
+                        rows = rows.cast(pa.schema(map(self.table.file_schema.field, wanted)))
+                    yield start, rows
+                    start += rows.num_rows
 
     def _reader(self, columns: list[str]) -> pq.ParquetFile:
         is_small = self.size <= _READ_AT_ONCE
@@ -112,6 +169,8 @@ class DayWriter:
     def __init__(self, table: Table, path: Path) -> None:
         self.path, self.rows = path, 0
         self._schema = table.file_schema
+        self._hashes: list[tuple[int, int, int]] = []
+        """A row group's hashes are listed by its first row, and their start and end in the file."""
         self._sink = pa.BufferedOutputStream(pa.PythonFile(_Appender(path), "w"), 1 << 16)
         self._writer = pq.ParquetWriter(
             self._sink,
@@ -140,6 +199,10 @@ class DayWriter:
             for field in self._schema
         ]
         self._writer.write_table(pa.Table.from_arrays(columns, schema=self._schema))
+        if ROW_SUM in present and self.rows + rows.num_rows >= FEWEST_HASHED_ROWS:
+            start = self._sink.tell()
+            self._sink.write(hashes_of(rows).tobytes())
+            self._hashes.append((self.rows, start, self._sink.tell()))
         self.rows += rows.num_rows
 
     def close(self, ledger: Ledger, history: History) -> None:
@@ -149,6 +212,7 @@ class DayWriter:
                 _FORMAT_KEY: str(FORMAT),
                 _LEDGER_KEY: msgspec.json.encode(ledger),
                 _HISTORY_KEY: msgspec.json.encode(history),
+                _HASHES_KEY: msgspec.json.encode(self._hashes),
                 _CHECKSUMS_KEY: blank,
             }
         )

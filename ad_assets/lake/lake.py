@@ -89,7 +89,7 @@ class Lake:
         self,
         table: Table,
         days: Collection[date],
-        take: Callable[[DayFile], T],
+        take: Callable[[DayFile], T | None],
         damaged: dict[date, Damaged] | None = None,
     ) -> dict[date, T]:
         """Takes something from each of these files, side by side.

@@ -13,12 +13,17 @@ from xxhash import xxh3_64
 
 
 @cache
-def _code() -> str:
-    """A hash of the package heads each tag, since other code may derive other things from the same files."""
+def code_hash() -> int:
+    """Returns a hash of the package, since other code may derive other things from the same files."""
     digest = xxh3_64()
     for file in sorted(Path(__file__).parents[1].rglob("*.py")):
         digest.update(file.read_bytes())
-    return f"{digest.hexdigest()} "
+    return digest.intdigest()
+
+
+def _code() -> str:
+    """This heads each tag."""
+    return f"{code_hash():x} "
 
 
 class Remembered(NamedTuple):

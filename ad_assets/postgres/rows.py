@@ -1,6 +1,6 @@
 """Makes some days' rows in Postgres those of their files. Rows that are the same in both are not written."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from datetime import date
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from psycopg.sql import SQL, Composable, Identifier
 
 from ad_assets.lake.conform import stamp
 from ad_assets.lake.dayfile import DayFile
-from ad_assets.lake.digest import row_hashes
+from ad_assets.lake.digest import ROW_SUM, row_hashes
 from ad_assets.lake.storage import Changed
 from ad_assets.lake.table import Table
 from ad_assets.postgres.catalog import name_of
@@ -22,6 +22,10 @@ from ad_assets.postgres.tables import ROUNDED, ROW_HASH
 _ROWS_IN_MEMORY = 200_000
 """A larger day is read twice: for its hashes, and for its new rows."""
 _COPIED_ROW = np.dtype([("hash", ">i8"), ("page", ">u4"), ("item", ">u2")])
+_Batch = tuple[pa.Table, np.ndarray]
+"""These are some rows, and their hashes."""
+_Hashed = tuple[np.ndarray, Callable[[np.ndarray], Iterable[_Batch]]]
+"""These are the hashes of all rows, and a function that reads the rows which a mask chooses among them."""
 
 
 class DaysToCopy(NamedTuple):
@@ -42,28 +46,49 @@ def write_differences(
     """
     if not files:
         return False
-    count = sum(entry.rows for file in files.values() for account, entry in file.ledger.items() if account not in kept)
-
-    def read() -> Iterator[tuple[pa.Table, np.ndarray]]:
-        batches: Iterable[pa.Table] = (
-            stamp(rows, {"date": day}) if item.table.partitioned else rows
-            for day, file in files.items()
-            for rows in file.batches(file.ledger.keys() - kept if kept else None)
-            if rows.num_rows
-        )
-        if len(files) > 1 and count:
-            batches = [pa.concat_tables(batches, promote_options="default").combine_chunks()]
-        return ((rows, row_hashes(item.table, rows).view(np.int64)) for rows in batches)
-
     where = _rows_of(item.table, list(files), kept)
     if not len(copied := _copied_rows(connection, item.table, where)):
-        return _insert(connection, item, read())
-    in_memory = list(read()) if count <= _ROWS_IN_MEMORY else None
-    wanted = np.concatenate([np.empty(0, np.int64), *(hashes for _, hashes in in_memory or read())])
+        return _insert(connection, item, _read(item.table, files, kept))
+    wanted, rows_among = _by_stored_hashes(item.table, files, kept) or _by_reading(item.table, files, kept)
     is_gone, is_new = unmatched(copied["hash"].astype(np.int64), wanted)
     # Deleting comes first, in case a user has added a unique index.
     _delete(connection, item.table, where, copied[is_gone])
-    return _insert(connection, item, _filtered(in_memory or read(), is_new))
+    return _insert(connection, item, rows_among(is_new))
+
+
+def _by_stored_hashes(table: Table, files: Mapping[date, DayFile], kept: Collection[str]) -> _Hashed | None:
+    """A large day that has kept the hashes of all its rows is read only where its new rows are."""
+    day, file = next(iter(files.items()))
+    if len(files) > 1 or not (stored := file.hashes())["sum"].all() or not len(stored):
+        return None
+    changed = (places for account, places in file.places_by_account().items() if account not in kept)
+    places = np.sort(np.concatenate([np.empty(0, np.int32), *changed]))
+    sums = pa.table({ROW_SUM: stored["sum"][places]})
+    hashes = row_hashes(table, stamp(sums, {"date": day})).view(np.int64)
+
+    def rows_among(is_new: np.ndarray) -> Iterator[_Batch]:
+        return ((stamp(rows, {"date": day}), hashes[is_new][taken]) for rows, taken in file.take(places[is_new]))
+
+    return hashes, rows_among
+
+
+def _by_reading(table: Table, files: Mapping[date, DayFile], kept: Collection[str]) -> _Hashed:
+    count = sum(entry.rows for file in files.values() for account, entry in file.ledger.items() if account not in kept)
+    in_memory = list(_read(table, files, kept)) if count <= _ROWS_IN_MEMORY else None
+    hashes = np.concatenate([np.empty(0, np.int64), *(each for _, each in in_memory or _read(table, files, kept))])
+    return hashes, lambda is_new: _filtered(in_memory or _read(table, files, kept), is_new)
+
+
+def _read(table: Table, files: Mapping[date, DayFile], kept: Collection[str]) -> Iterator[_Batch]:
+    batches: Iterable[pa.Table] = (
+        stamp(rows, {"date": day}) if table.partitioned else rows
+        for day, file in files.items()
+        for rows in file.batches(file.ledger.keys() - kept if kept else None)
+        if rows.num_rows
+    )
+    if len(files) > 1 and (batches := list(batches)):
+        batches = [pa.concat_tables(batches, promote_options="default").combine_chunks()]
+    return ((rows, row_hashes(table, rows).view(np.int64)) for rows in batches)
 
 
 def unmatched(one: np.ndarray, other: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -107,16 +132,14 @@ def _delete(connection: psycopg.Connection, table: Table, where: Composable, row
         raise Changed(f"A row of {table.name} in Postgres")
 
 
-def _filtered(
-    batches: Iterable[tuple[pa.Table, np.ndarray]], wanted: np.ndarray
-) -> Iterator[tuple[pa.Table, np.ndarray]]:
+def _filtered(batches: Iterable[_Batch], wanted: np.ndarray) -> Iterator[_Batch]:
     for rows, hashes in batches:
         of_batch, wanted = np.split(wanted, [rows.num_rows])
         if of_batch.any():
             yield rows.filter(of_batch), hashes[of_batch]
 
 
-def _insert(connection: psycopg.Connection, item: DaysToCopy, batches: Iterable[tuple[pa.Table, np.ndarray]]) -> bool:
+def _insert(connection: psycopg.Connection, item: DaysToCopy, batches: Iterable[_Batch]) -> bool:
     table, has_nul = item.table, False
     for rows, hashes in batches:
         rows = _with_rounded(rows, item.rounded).append_column(ROW_HASH, [hashes])

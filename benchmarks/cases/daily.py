@@ -29,7 +29,9 @@ for mark in had_restated, restated:
 def wide(bench: Bench) -> Iterator[Contest]:
     vendors = bench.vendors(world_of(bench.scaled(40, 2), campaigns=5, ad_groups=2, targets=2, search_terms=2))
     reports = [name for name in DEFAULT_REPORTS if name.startswith("sp_")]
-    yield _contest(bench, vendors, reports, [faster(2, _STACK), faster(1, "dlt", start_up=start_up_of(bench, "amazon"))])
+    yield _contest(
+        bench, vendors, reports, [faster(2, _STACK), faster(1, "dlt", start_up=start_up_of(bench, "amazon"))]
+    )
 
 
 def deep(bench: Bench) -> Iterator[Contest]:

@@ -4,6 +4,7 @@ All runs in one process, as one run for the whole range of days.
 """
 
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -18,12 +19,13 @@ SPEND_TABLE = "sp_campaigns" if "sp_campaigns" in TASK["reports"] else min(TASK[
 
 
 @dg.multi_asset(specs=[dg.AssetSpec(name) for name in TASK["reports"]], **DAILY)
-def reports() -> None:
+def reports() -> Iterator[dg.MaterializeResult]:
     merge(kept_in=OUT / "raw")
+    yield from (dg.MaterializeResult(asset_key=name) for name in TASK["reports"])
 
 
 @dg.multi_asset(specs=[dg.AssetSpec("spend", deps=[SPEND_TABLE]), dg.AssetSpec("daily", deps=["spend"])], **DAILY)
-def models() -> None:
+def models() -> Iterator[dg.MaterializeResult]:
     os.environ.update(
         PGHOST=str(DATABASE.hostname),
         PGPORT=str(DATABASE.port),
@@ -40,6 +42,7 @@ def models() -> None:
     result = dbtRunner().invoke(["run", *(f"--{name}={path}" for name, path in folders.items())])
     if not result.success:
         raise RuntimeError("dbt has failed.") from result.exception
+    yield from (dg.MaterializeResult(asset_key=name) for name in ("spend", "daily"))
 
 
 for folder in ("raw", "home"):

@@ -20,7 +20,7 @@ from ad_assets.engine.checks.rules import CONFIRMED_AFTER
 from ad_assets.errors import Problem
 from ad_assets.lake.archive import Manifest, Scope
 from ad_assets.lake.conform import Rejected, conform, convert
-from ad_assets.lake.digest import row_hashes
+from ad_assets.lake.digest import RECORD_HASH, ROW_SUM, row_hashes, row_sums
 from ad_assets.lake.formats import as_first_stored
 from ad_assets.lake.ledger import Entry, Totals, add_amounts, made_at
 from ad_assets.lake.table import Check, Table
@@ -78,9 +78,9 @@ class DayChecker:
 
     def select(self, rows: pa.Table) -> "SortedBatch":
         """Tells which rows belong to which of the answer's days. `check` then takes them."""
+        self.note_received(rows.num_rows)
         with self._lock:
-            self._received += rows.num_rows
-            self.unknown_columns.update(set(rows.column_names) - self.table.by_name.keys())
+            self.unknown_columns.update(set(rows.column_names) - self.table.by_name.keys() - {RECORD_HASH})
         if twice := [name for name, count in Counter(rows.column_names).items() if count > 1]:
             raise Rejected(Check.HEADER, f"it has two columns named {twice[0]}")
         rows = without_accounts(self.table, rows, self._forgotten)
@@ -92,7 +92,7 @@ class DayChecker:
         order = np.argsort(codes.astype(np.min_scalar_type(len(owners))), kind="stable")
         bounds = pairwise([0, *np.bincount(codes).cumsum().tolist()])
         found = [
-            _Cut(self, *owner, order[start:end])
+            Cut(self, *owner, order[start:end])
             for owner, (start, end) in zip(owners, bounds, strict=False)
             if end > start
         ]
@@ -100,7 +100,11 @@ class DayChecker:
             self._note_money(rows)
         return SortedBatch(rows.drop_columns("date") if self.table.partitioned else rows, cuts)
 
-    def tally(self, cut: "_Cut", hashes: np.ndarray, has_money: np.ndarray) -> None:
+    def note_received(self, rows: int) -> None:
+        with self._lock:
+            self._received += rows
+
+    def tally(self, cut: "Cut", hashes: np.ndarray, has_money: np.ndarray) -> None:
         sample = hashes[has_money]
         sample = np.partition(sample, _SAMPLE)[:_SAMPLE] if len(sample) > _SAMPLE else sample
         with self._lock:
@@ -205,7 +209,7 @@ class DayChecker:
                         self._with_money[account].add(name)
 
 
-class _Cut(NamedTuple):
+class Cut(NamedTuple):
     """The places in a batch of the rows of one account's day."""
 
     checker: DayChecker
@@ -218,7 +222,7 @@ class SortedBatch(NamedTuple):
     """A batch of one answer, and which of its rows count for which day and account."""
 
     rows: pa.Table
-    cuts: list[_Cut]
+    cuts: list[Cut]
 
 
 def check(table: Table, batches: Sequence[SortedBatch]) -> list[Piece]:
@@ -239,12 +243,12 @@ def _together(table: Table, batches: Sequence[SortedBatch]) -> list[Piece]:
     rows = pa.concat_tables(each.rows for each in batches).combine_chunks()
     cuts.sort(key=lambda cut: cut.day)
     batch = _conformed(table, rows, cuts)
-    pieces = [Piece(day, _compacted(batch.slice(start, n)), 0, n) for day, _, start, n in _pieces(batch, cuts)]
-    _tally(table, batch, cuts)
+    pieces = [Piece(day, compacted(batch.slice(start, n)), 0, n) for day, _, start, n in _pieces(batch, cuts)]
+    tally(table, batch, cuts)
     return pieces
 
 
-def _sound_pieces(table: Table, rows: pa.Table, cuts: list[_Cut]) -> list[Piece]:
+def _sound_pieces(table: Table, rows: pa.Table, cuts: list[Cut]) -> list[Piece]:
     try:
         batch = _conformed(table, rows, cuts)
     except Rejected as rejection:
@@ -252,25 +256,30 @@ def _sound_pieces(table: Table, rows: pa.Table, cuts: list[_Cut]) -> list[Piece]
             return _sound_pieces(table, rows, cuts[:half]) + _sound_pieces(table, rows, cuts[half:])
         cuts[0].checker.rejected.setdefault(cuts[0].day, rejection)
         return []
-    _tally(table, batch, cuts)
+    tally(table, batch, cuts)
     return list(_pieces(batch, cuts))
 
 
-def _conformed(table: Table, rows: pa.Table, cuts: list[_Cut]) -> pa.Table:
+def _conformed(table: Table, rows: pa.Table, cuts: list[Cut]) -> pa.Table:
     """Returns the rows of these cuts, in their order."""
     order = np.concatenate([cut.places for cut in cuts])
     is_in_order = len(order) == rows.num_rows and (order[1:] > order[:-1]).all()
-    return conform(table, rows if is_in_order else rows.take(order))
+    rows = rows if is_in_order else rows.take(order)
+    if RECORD_HASH not in rows.column_names:
+        return conform(table, rows)
+    batch = conform(table, rows.drop_columns(RECORD_HASH)).append_column(RECORD_HASH, rows[RECORD_HASH])
+    return batch.append_column(ROW_SUM, [row_sums(table, batch)])
 
 
-def _pieces(batch: pa.Table, cuts: list[_Cut]) -> Iterator[Piece]:
+def _pieces(batch: pa.Table, cuts: list[Cut]) -> Iterator[Piece]:
     start = 0
     for day, of_day in groupby(cuts, lambda cut: cut.day):
         yield Piece(day, batch, start, length := sum(len(cut.places) for cut in of_day))
         start += length
 
 
-def _tally(table: Table, batch: pa.Table, cuts: list[_Cut]) -> None:
+def tally(table: Table, batch: pa.Table, cuts: list[Cut]) -> None:
+    """Adds the rows to their answers' sums. The cuts follow one another in the batch."""
     hashes, lengths = row_hashes(table, batch), [len(cut.places) for cut in cuts]
     has_money = pc.not_equal(batch[table.money], 0).to_numpy() if table.money else np.zeros(len(hashes), bool)
     for cut, (start, end) in zip(cuts, pairwise(accumulate(lengths, initial=0)), strict=True):
@@ -291,15 +300,22 @@ def without_accounts(table: Table, rows: pa.Table, accounts: Collection[str]) ->
         return rows
     # As in `ads.*`, a row that names no account belongs to the one that has the table's name.
     owners = convert(table.by_name[column], rows[column]).cast(pa.string()).fill_null(table.short_name)
-    return _compacted(rows.filter(pc.invert(pc.is_in(owners, pa.array(list(accounts), pa.string())))))
+    return compacted(rows.filter(pc.invert(pc.is_in(owners, pa.array(list(accounts), pa.string())))))
 
 
-def _compacted(rows: pa.Table) -> pa.Table:
+def compacted(rows: pa.Table) -> pa.Table:
     """Drops other rows' text from the dictionaries. Parquet would write it, and `forget` would not look there."""
-    columns = [
-        c.cast(c.type.value_type).dictionary_encode() if pa.types.is_dictionary(c.type) else c for c in rows.columns
-    ]
+    columns = [_compact(c.combine_chunks()) if pa.types.is_dictionary(c.type) else c for c in rows.columns]
     return pa.table(columns, rows.column_names)
+
+
+def _compact(texts: pa.DictionaryArray) -> pa.DictionaryArray:
+    is_used = np.zeros(len(texts.dictionary), bool)
+    is_used[texts.indices.drop_null().to_numpy()] = True
+    if is_used.all():
+        return texts
+    new_codes = pa.array(is_used.cumsum() - 1, texts.indices.type)
+    return pa.DictionaryArray.from_arrays(new_codes.take(texts.indices), texts.dictionary.filter(is_used), safe=False)
 
 
 def dates_of(table: Table, rows: pa.Table) -> tuple[np.ndarray, list[date]]:

@@ -9,6 +9,7 @@ from datetime import date
 from pathlib import Path
 
 from ad_assets.engine.checks.rows import DayChecker, Piece, SortedBatch, check
+from ad_assets.engine.publish.reuse import KnownRecords, RecordStream, StoredDay, StoredDays
 from ad_assets.engine.publish.write import PendingDay
 from ad_assets.errors import Problem
 from ad_assets.lake.archive import Manifest, Stream
@@ -33,6 +34,7 @@ class Gatherer:
         self._small: dict[tuple[Table, object], list[SortedBatch]] = defaultdict(list)
         """These batches wait to be checked together, by table and schema."""
         self._small_rows = Counter[Table]()
+        self._stored: dict[Table, StoredDays] = {}
         self._spills: deque[tuple[PendingDay, list[Piece]]] = deque()
         self._in_memory = Counter[Table]()
         self._memory, self._stopped = threading.Lock(), False
@@ -56,25 +58,32 @@ class Gatherer:
             for day in scope.days
         )
 
-    def read(self, checker: DayChecker, streams: Iterable[Stream]) -> None:
-        """It returns while the last streams are still being read."""
+    def read(self, checker: DayChecker, streams: Iterable[Stream], may_reuse: bool) -> None:
+        """It returns while the last streams are still being read. With `may_reuse`, known records are not parsed."""
+        table, known = checker.table, None
         for day, account in checker.scopes:
-            self.day(checker.table, day).accounts.add(account)
+            self.day(table, day).accounts.add(account)
+        stored = self._stored.setdefault(table, StoredDays(self._lake, table, self._scratch))
         with _spoiling(checker):
             for stream in streams:
+                if isinstance(stream, RecordStream):
+                    known = known or KnownRecords(checker, stored.for_answer(checker) if may_reuse else {})
+                    stream = known.new_rows(stream)
                 self._reading.append(self._readers.submit(self._read_stream, checker, stream))
                 self._wait(WORKERS + 1)
                 if checker.spoilt:
                     break
         if self._small_rows.total() > _MOST_SMALL_ROWS:
-            self.finish(self._small_rows.most_common(1)[0][0])
+            self._wait(0)
+            self._check_small(self._small_rows.most_common(1)[0][0])
 
     def finish(self, table: Table) -> None:
         """Waits until all rows of the table's answers so far are checked."""
         self._wait(0)
-        self._small_rows.pop(table, None)
-        for key in [key for key in self._small if key[0] is table]:
-            self._keep(table, check(table, self._small.pop(key)))
+        for day, stored in self._stored.pop(table).days.items() if table in self._stored else ():
+            self._reading.append(self._readers.submit(self._reuse, self.day(table, day), stored))
+        self._check_small(table)
+        self._wait(0)
 
     def take(self, table: Table) -> list[PendingDay]:
         self._in_memory.pop(table, None)
@@ -86,6 +95,21 @@ class Gatherer:
     def _wait(self, until_left: int) -> None:
         while len(self._reading) > until_left:
             self._reading.popleft().result()
+
+    def _check_small(self, table: Table) -> None:
+        self._small_rows.pop(table, None)
+        for key in [key for key in self._small if key[0] is table]:
+            self._keep(table, check(table, self._small.pop(key)))
+
+    def _reuse(self, pending: PendingDay, stored: StoredDay) -> None:
+        """These rows go straight into the file. So the new ones get a row group of their own, for Postgres to read."""
+        try:
+            if stored.claims:
+                pending.spill_as_they_come(stored.claimed_rows(pending.day))
+        except OSError as error:
+            raise no_room(self._scratch, error) from None
+        finally:
+            stored.discard()
 
     def _read_stream(self, checker: DayChecker, stream: Stream) -> None:
         table = checker.table

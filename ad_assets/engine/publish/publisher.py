@@ -100,7 +100,7 @@ class Publisher:
             self._publish_table(table, may_wait=False)
         checker = DayChecker(table, manifest, self._run.group.forgotten)
         self._under_way[table].append((checker, Severity.WARNING if is_replayed else Severity.FAILED))
-        self._gatherer.read(checker, streams)
+        self._gatherer.read(checker, streams, may_reuse=not is_replayed)
 
     def overdue(self) -> list[Table]:
         return [table for table, at in self._waiting_since.items() if at <= time.monotonic() - PUBLISH_EVERY_SECONDS]

@@ -3,7 +3,7 @@
 import shutil
 import threading
 import uuid
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from datetime import date
 from pathlib import Path
 
@@ -20,7 +20,7 @@ from ad_assets.lake.conform import Rejected
 from ad_assets.lake.dayfile import DayFile, DayWriter, of_accounts
 from ad_assets.lake.lake import Lake, retry_on_change
 from ad_assets.lake.ledger import Entry, Ledger, Published, decide, row_count
-from ad_assets.lake.storage import ABSENT, Opened
+from ad_assets.lake.storage import ABSENT
 from ad_assets.lake.table import Check, Table
 
 _ROWS_IN_A_GROUP = 200_000
@@ -55,6 +55,15 @@ class PendingDay:
             self._spilled |= self.accounts
             for group in _row_groups(pieces):
                 self._writer.write(group)
+
+    def spill_as_they_come(self, pieces: Iterable[Piece]) -> None:
+        """Holds no more of them than one row group takes."""
+        group: list[Piece] = []
+        for piece in pieces:
+            group.append(piece)
+            if sum(each.length for each in group) >= _ROWS_IN_A_GROUP:
+                self.spill(group)
+        self.spill(group)
 
     @retry_on_change
     def publish(self, judge: Judge, recalled: Recall, dry_run: bool = False) -> Published:
@@ -99,7 +108,7 @@ class PendingDay:
             if earlier:
                 if not earlier.closed:
                     earlier.close({}, {})
-                for rows in self._reopen(earlier).batches(fresh):
+                for rows in DayFile.at(self.table, earlier.path).hashed_batches(fresh):
                     writer.write([rows])
         # From here on the writer holds the only copy of the winners, and a lost race starts from it.
         self._writer = writer
@@ -107,7 +116,7 @@ class PendingDay:
             rows = pa.concat_tables(group, promote_options="default")
             writer.write([rows if self.accounts <= fresh else of_accounts(self.table, rows, fresh)])
         self._spilled = fresh | set(kept)
-        for rows in stored.batches(kept) if stored and kept else ():
+        for rows in stored.hashed_batches(kept) if stored and kept else ():
             writer.write([rows])
         return writer
 
@@ -130,9 +139,6 @@ class PendingDay:
 
     def _new_writer(self) -> DayWriter:
         return DayWriter(self.table, self._new_path())
-
-    def _reopen(self, writer: DayWriter) -> DayFile:
-        return DayFile(self.table, Opened(pa.OSFile(str(writer.path)), ""), str(writer.path))
 
 
 def _row_groups(pieces: list[Piece]) -> Iterator[list[pa.Table]]:

@@ -31,7 +31,7 @@ from ad_assets.sources.amazon.feed import amazon_accounts, amazon_feeds
 from ad_assets.sources.amazon.ordering import split_by_api
 from ad_assets.sources.amazon.policies import ListingPolicy
 from ad_assets.sources.amazon.redaction import redacted_listing, redacted_report
-from ad_assets.sources.amazon.reports.rows import v3_rows
+from ad_assets.sources.amazon.reports.rows import V3Rows
 from ad_assets.sources.amazon.reports.v1.budget import batches, describe_queue
 from ad_assets.sources.amazon.reports.v1.quota import is_in_use
 from ad_assets.sources.amazon.reports.v1.rows import is_finer, v1_rows
@@ -180,17 +180,17 @@ class Amazon(Source):
             self.accounts.stored = profiles
         self.accounts.remember(self.accounts.answered)
 
-    def _rows(self, table: Table, manifest: Manifest, records: Records) -> Iterator[pa.Table]:
-        profile_id = manifest.scopes[0].account
+    def _rows(self, table: Table, manifest: Manifest, records: Records) -> Stream:
+        profile_id, facts = manifest.scopes[0].account, manifest.facts
         if table in _ENTITIES:
-            for rows in _ENTITIES[table].rows(records):
-                yield stamp(rows, {"profile_id": profile_id, **manifest.facts["stamp"]})
-        elif manifest.format == "v1":
-            yield from v1_rows(report_of(table), [records], manifest.facts)
-        elif manifest.format == "v2":
-            yield from v2_rows(records, profile_id, manifest.facts)
-        else:
-            yield from v3_rows(report_of(table), records, profile_id, manifest.facts)
+            return (
+                stamp(rows, {"profile_id": profile_id, **facts["stamp"]}) for rows in _ENTITIES[table].rows(records)
+            )
+        if manifest.format == "v1":
+            return v1_rows(report_of(table), [records], facts)
+        if manifest.format == "v2":
+            return v2_rows(records, profile_id, facts)
+        return V3Rows(report_of(table), records, profile_id, facts)
 
 
 def _chunks(payloads: Iterable[pa.NativeFile]) -> Iterator[Records]:

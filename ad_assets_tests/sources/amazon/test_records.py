@@ -5,11 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ad_assets.lake.conform import Rejected, conform
-from ad_assets.sources.amazon.api.records import flat_rows
+from ad_assets.sources.amazon.api.records import FIGURE, TEXT, flat_rows
 from ad_assets.sources.amazon.catalogue import report_types
-from ad_assets.sources.amazon.reports.rows import v3_rows
+from ad_assets.sources.amazon.reports.rows import V3Rows
 
-TYPES = {"name": "VARCHAR", "cost": "DOUBLE"}
+TYPES = {"name": TEXT, "cost": FIGURE}
 names = st.text(st.sampled_from('":\\ nt1,}'), max_size=5) | st.integers(0, 2**70) | st.none()
 costs = st.integers(-(10**12), 10**12) | st.sampled_from([None, 0.25, True, False, "much", "1_0", " 7", [1]])
 records = st.lists(st.fixed_dictionaries({}, optional={"name": names, "cost": costs, "new": costs}), max_size=4)
@@ -60,7 +60,7 @@ def stored_ids(*ids):
     report, rest = report_types()["sp_campaigns"], '"date":"2026-12-01","cost":1.5,"clicks":1,"impressions":2'
     text = "[" + ",".join(f'{{"campaignId":{each},{rest}}}' for each in ids) + "]"
     facts = {"type": "seller", "currency": "USD", "time_zone": "UTC", "api": "v3", "run_date": None}
-    (rows,) = v3_rows(report, text.encode(), "1", facts)
+    (rows,) = V3Rows(report, text.encode(), "1", facts)
     return conform(report.table, rows.drop_columns("date"))["campaign_id"].to_pylist()
 
 

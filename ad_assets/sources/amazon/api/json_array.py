@@ -7,6 +7,7 @@ from itertools import islice
 from typing import IO, NewType
 
 import msgspec
+import numpy as np
 
 from ad_assets.lake.conform import Rejected
 from ad_assets.lake.table import Check
@@ -19,6 +20,8 @@ _CHUNK = 16 << 20
 _CUTS_TO_TRY = 32
 # It cannot lie within a text: the quote would end that, and no letter may follow.
 _BETWEEN_RECORDS = re.compile(rb'\}\s*,\s*(?=\{\s*"\w)')
+_OPENING, _CLOSING = re.compile(rb"\s*\[\s*(?=\{)"), re.compile(rb"\}\s*\]\s*")
+_LONGEST_GAP = 64
 _validate = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
 
@@ -33,6 +36,24 @@ def chunks(file: IO[bytes]) -> Iterator[Records]:
         if records:
             yield records
     yield Records(rest + block)
+
+
+def split(records: Records) -> list[memoryview]:
+    """Cuts the array at each gap that is spelt like its first. It returns nothing for what is no array of records.
+
+    A part may hold more or less than one record, which its parser finds out.
+    """
+    opening, last = _OPENING.match(records), records.rfind(b"}")
+    if not opening or not _CLOSING.fullmatch(records, last):
+        return []
+    starts, ends = [opening.end()], []
+    if (gap := _BETWEEN_RECORDS.search(records)) and len(gap[0]) <= _LONGEST_GAP:
+        content, spelling = np.frombuffer(records, np.uint8), records[gap.start() : gap.end() + 2]
+        places = np.flatnonzero(content[: -len(spelling)] == spelling[0])
+        for offset, byte in enumerate(spelling):
+            places = places[content[places + offset] == byte]
+        starts, ends = starts + (places + len(gap[0])).tolist(), (places + 1).tolist()
+    return list(map(memoryview(records).__getitem__, map(slice, starts, [*ends, last + 1])))
 
 
 def unsound(error: Exception) -> Rejected:

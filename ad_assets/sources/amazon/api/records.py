@@ -1,33 +1,32 @@
-"""JSON records become Arrow columns: by DuckDB where they are as expected, and otherwise as text."""
+"""JSON records become Arrow columns: by a strict parser where they are as expected, and otherwise as text."""
 
-import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from decimal import Decimal
-from functools import cache
 from itertools import groupby
 from typing import Any
 
 import msgspec
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.json
 
-from ad_assets.engine.feeds import sql_text
 from ad_assets.lake.conform import EXACT_IN_A_DOUBLE, Rejected
 from ad_assets.lake.table import Check
-from ad_assets.sources.amazon.api.json_array import Records, unsound
+from ad_assets.sources.amazon.api.json_array import Records, split, unsound
 
 MOST_KEYS = 1000
-_NUMBER = r"-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?"
-_VALUES = {"DOUBLE": rf'{_NUMBER}|"{_NUMBER}"', "VARCHAR": r'"(?:[^"\\]|\\.)*"|\d+'}
+TEXT, NUMERIC_ID, FIGURE = pa.string(), pa.uint64(), pa.float64()
+Types = Mapping[str, pa.DataType]
+"""Each expected key has one of those three. Any of them may come as text, and text may come as a whole number."""
+_SAMPLES = 8
 _exact = msgspec.json.Decoder(list[dict[str, Any]], float_hook=Decimal).decode
+_record = msgspec.json.Decoder(dict[str, Any]).decode
 _encode = msgspec.json.Encoder(decimal_format="number").encode
 
 
-def flat_rows(records: Records, types: Mapping[str, str], required: Collection[str]) -> Iterator[pa.Table]:
-    """`types` are VARCHAR or DOUBLE, by key. Anything unusual is read as text, for the checks to judge."""
-    rows = _typed(records, types)
-    if rows is not None and not any(rows[name].null_count for name in required):
+def flat_rows(records: Records, types: Types, required: Collection[str]) -> Iterator[pa.Table]:
+    """Anything unusual is read as text, for the checks to judge."""
+    if (parts := split(records)) and (rows := typed_rows(parts, types, required)) is not None:
         yield rows
         return
     # Rows that lack a required key are kept apart, so that they spoil only their own days.
@@ -54,48 +53,40 @@ def as_text(records: Sequence[Mapping[str, Any]], known: Callable[[str], bool]) 
     return pa.table(columns)
 
 
-def _typed(records: Records, types: Mapping[str, str]) -> pa.Table | None:
-    """Parses with DuckDB, but only if every value arrives as it was.
-
-    Of a key that a record repeats, the first counts.
-    """
-    import duckdb
-
-    ends = pa.py_buffer(np.array([0, len(records)], np.int32))
-    text = pa.Array.from_buffers(pa.string(), 1, [None, ends, pa.py_buffer(records)])
-    if not pc.match_substring_regex(text.view(pa.binary()), _as_expected(types))[0].as_py():
-        return None
-    parse = f"SELECT from_json(text, {sql_text(_encode([types]).decode())}) AS rows FROM records"
+def typed_rows(parts: Sequence[memoryview], types: Types, required: Collection[str]) -> pa.Table | None:
+    """Returns None unless each part is one record, with the required keys and no strange one, and loses no digit."""
+    text = b"\n".join([*parts, b"{}\n"])  # The last record shows that the parser has come to the end.
     try:
-        with _database().cursor() as cursor:
-            parsed = cursor.register("records", pa.table({"text": text})).sql(parse).to_arrow_table()
-    except (duckdb.Error, UnicodeDecodeError):  # Its error quotes the text, whatever bytes that has.
+        rows = pyarrow.json.read_json(
+            pa.BufferReader(text),
+            pyarrow.json.ReadOptions(use_threads=False, block_size=len(text)),
+            pyarrow.json.ParseOptions(pa.schema(_as_spelt(parts, types)), unexpected_field_behavior="error"),
+        )
+        rows.validate(full=True)
+    except (pa.ArrowException, msgspec.DecodeError, RecursionError, UnicodeDecodeError):
         return None
-    rows = pa.Table.from_struct_array(pc.list_flatten(parsed["rows"]))
-    return rows if _is_exact(rows) else None
+    if rows.num_rows != len(parts) + 1 or any(rows[name].null_count > 1 for name in required) or not _is_exact(rows):
+        return None
+    for place, field in enumerate(rows.schema):
+        if field.type != TEXT and types[field.name] == TEXT:
+            rows = rows.set_column(place, field.name, rows[place].cast(TEXT))
+    return rows.slice(0, len(parts))
 
 
-def _as_expected(types: Mapping[str, str]) -> str:
-    """Returns a pattern for records that have only these keys, with values of their kind.
-
-    DuckDB would drop other keys, and read `true` as 1, "1_0" as 10, and 1.10 in a text field as 1.1.
-    """
-    fields = (
-        rf'"(?:{"|".join(re.escape(key) for key in types if types[key] == kind)})"\s*:\s*(?:{value}|null)'
-        for kind, value in _VALUES.items()
-        if kind in types.values()
-    )
-    return rf"^\s*\[(?:[\s,{{}}]|{'|'.join(fields)})*\]\s*$"
-
-
-@cache
-def _database() -> Any:
-    import duckdb
-
-    return duckdb.connect(config={"threads": 1, "autoinstall_known_extensions": False})
+def _as_spelt(parts: Sequence[memoryview], types: Types) -> Types:
+    """The parser takes each key in one spelling, so a few records show which."""
+    spelt = dict(types)
+    for record in map(_record, parts[:: len(parts) // _SAMPLES + 1]):
+        for key, value in record.items():
+            if isinstance(value, str) and key in types:
+                spelt[key] = TEXT
+            elif isinstance(value, int) and types.get(key) is TEXT:
+                spelt[key] = NUMERIC_ID
+    return spelt
 
 
 def _is_exact(rows: pa.Table) -> bool:
-    doubles = [chunk for column in rows.columns if column.type == pa.float64() for chunk in column.chunks]
-    extremes = pc.min_max(pa.chunked_array(doubles, pa.float64()))
-    return all(abs(end.as_py() or 0) < EXACT_IN_A_DOUBLE for end in extremes.values())
+    """The parser also takes NaN and Infinity, which this refuses."""
+    doubles = [chunk for column in rows.columns if column.type == FIGURE for chunk in column.chunks]
+    sizes = pc.abs(pa.concat_arrays([pa.array([0.0]), *doubles]))
+    return pc.all(pc.less(sizes, EXACT_IN_A_DOUBLE)).as_py()

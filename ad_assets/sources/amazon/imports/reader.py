@@ -18,7 +18,7 @@ from ad_assets.sources.amazon.entities.tables import SNAPSHOTS, Entity
 from ad_assets.sources.amazon.imports.columns import PROFILE_HEADERS, check_report
 from ad_assets.sources.amazon.imports.profiles import CURRENCY_COLUMN, given_profile, profile_facts
 from ad_assets.sources.amazon.imports.tables import table_rows
-from ad_assets.sources.amazon.reports.rows import v3_rows
+from ad_assets.sources.amazon.reports.rows import V3Rows
 from ad_assets.spreadsheet import SheetFile
 
 
@@ -46,7 +46,7 @@ def _served_rows(report: ReportType, profiles: Mapping[str, Profile], file: Impo
         return
     facts = profile_facts(file, profile_id, profiles)
     for records in _records(file):
-        for rows in v3_rows(report, records, profile_id, facts):
+        for rows in V3Rows(report, records, profile_id, facts):
             if file.written_in == 1 and "cost" in rows.column_names:  # The first release took an empty cost for none.
                 cost = rows["cost"].fill_null(pa.scalar("0").cast(rows["cost"].type))
                 rows = rows.set_column(rows.column_names.index("cost"), "cost", cost)

@@ -22,7 +22,7 @@ from ad_assets.lake.table import Check, Table
 from ad_assets.sources.amazon.api.client import Login, Refused
 from ad_assets.sources.amazon.api.json_array import Records
 from ad_assets.sources.amazon.api.profiles import Profile
-from ad_assets.sources.amazon.api.records import flat_rows
+from ad_assets.sources.amazon.api.records import FIGURE, TEXT, flat_rows
 from ad_assets.sources.amazon.catalogue import report_types
 from ad_assets.sources.amazon.reports.refusals import Refusals
 from ad_assets.sources.amazon.reports.rows import Facts, table_rows
@@ -34,8 +34,8 @@ _IN_FLIGHT = 20
 _DAYS_COMPARED = 3
 _ATTRIBUTION_WINDOW = 14 * DAY
 _V3_NAMES = {"attributedSales14d": "sales", "attributedConversions14d": "purchases"}
-_TYPES = dict.fromkeys(("campaignId", "campaignName"), "VARCHAR") | dict.fromkeys(
-    ("impressions", "clicks", "cost", *_V3_NAMES), "DOUBLE"
+_TYPES = dict.fromkeys(("campaignId", "campaignName"), TEXT) | dict.fromkeys(
+    ("impressions", "clicks", "cost", *_V3_NAMES), FIGURE
 )
 
 

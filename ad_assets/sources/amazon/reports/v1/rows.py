@@ -9,7 +9,7 @@ from ad_assets.lake.conform import Rejected, convert
 from ad_assets.lake.table import Check, Column, ColumnType
 from ad_assets.sources.amazon.api.json_array import Records
 from ad_assets.sources.amazon.api.profiles import DSP
-from ad_assets.sources.amazon.api.records import flat_rows
+from ad_assets.sources.amazon.api.records import FIGURE, TEXT, flat_rows
 from ad_assets.sources.amazon.catalogue import ReportType, report_types
 from ad_assets.sources.amazon.reports.rows import Facts, table_rows
 from ad_assets.sources.amazon.reports.v1.fields import (
@@ -36,7 +36,7 @@ def is_finer(report: ReportType, fields: Collection[str]) -> bool:
 def v1_rows(report: ReportType, chunks: Iterable[Records], facts: Facts) -> Iterator[pa.Table]:
     """Where the answer `is_finer`, it needs all of its chunks at once."""
     asked = facts["fields"]
-    types = {field: "DOUBLE" if is_number(field) else "VARCHAR" for field in asked}
+    types = {field: FIGURE if is_number(field) else TEXT for field in asked}
     required = [v1_fields(report, 14)[name] for name in report.required]
     batches: Iterable[pa.Table] = (
         _of_product(report, rows, facts) for chunk in chunks for rows in flat_rows(chunk, types, required) if len(rows)
