@@ -8,6 +8,7 @@ import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, NamedTuple
+from urllib.parse import urlsplit
 
 import requests
 from requests.exceptions import SSLError
@@ -59,6 +60,14 @@ class Session(requests.Session):
     def __init__(self) -> None:
         super().__init__()
         self.auth = _login_of_the_url  # The requests library turns to .netrc only when it has no `auth`.
+        self._settings: dict[str, Any] = {}
+
+    def merge_environment_settings(self, url: Any, *given: Any) -> Any:
+        """Reads the environment once for each host. That takes as long as the rest of a request's preparation."""
+        key = repr((urlsplit(url)[:2], given))
+        if key not in self._settings:
+            self._settings[key] = super().merge_environment_settings(url, *given)
+        return self._settings[key]
 
     def rebuild_auth(self, prepared_request: requests.PreparedRequest, response: requests.Response) -> None:
         """Keeps requests from turning to .netrc after a redirect."""

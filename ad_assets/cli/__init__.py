@@ -7,10 +7,14 @@ import os
 import signal
 import sys
 from contextlib import suppress
+from importlib.metadata import entry_points
 
 
 def main() -> None:
     gc.set_threshold(50_000)  # By default, Dagster's import alone sets off hundreds of collections.
+    if not entry_points(group="ad_assets.sources"):
+        # No command needs pandas, but another package's source may. Otherwise pyarrow spends 0.3 s on importing it.
+        sys.modules["pandas"] = None  # type: ignore[assignment]
     from ad_assets.cli.app import app
 
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -23,6 +23,8 @@ T = TypeVar("T")
 ARCHIVED = "raw/state/"
 """A document of the working state whose name begins so lies in the archive, since it could not be learnt again."""
 _FILE_KEY = re.compile(r"tables/\w+/\w+/(?:date=(\d{4}-\d\d-\d\d)/)?data\.parquet")
+_MOST_DECODED_ENTRIES = 40_000  # They take about 60 MB.
+_decode_ledger = msgspec.json.Decoder(Ledger).decode
 
 retry_on_change = retry(
     retry=retry_if_exception_type(Changed),
@@ -56,6 +58,9 @@ class Lake:
         self.scratch = local / "scratch"
         self.requests_at_once = WORKERS + 1 if isinstance(storage, Folder) else REQUESTS_AT_ONCE
         self._cache = LedgerCache(local / "ledgers.sqlite")
+        self._decoded: dict[tuple[str, date, str], Ledger] = {}
+        """These ledgers were read of late, by table, day and tag. All callers share them, so none may change one."""
+        self._decoded_entries = 0
         self._seen = _Seen()
 
     def key(self, table: Table, day: date) -> str:
@@ -161,13 +166,30 @@ class Lake:
 
     def _ledgers(self, table: Table, tags: dict[date, str], damaged: dict[date, Damaged] | None) -> dict[date, Ledger]:
         """Each is an entry of the cache, since years of them are too large to be read for a few days' sake."""
-        place, decode = self._place(table, "ledger"), msgspec.json.Decoder(Ledger).decode
-        known = {old.day: decode(old.content) for old in self._cache.recall(place, tags) if old.tag == tags[old.day]}
-        if unknown := sorted(tags.keys() - known.keys()):
-            fresh = self.of_files(table, unknown, lambda file: file.ledger, damaged)
-            self._cache.remember(place, [Remembered(d, tags[d], msgspec.json.encode(fresh[d])) for d in fresh])
-            known |= fresh
+        known = {day: found for day, tag in tags.items() if (found := self._decoded.get((table.name, day, tag)))}
+        if unknown := tags.keys() - known.keys():
+            recalled = self._cache.recall(self._place(table, "ledger"), unknown)
+            known |= self._decode(table, [old for old in recalled if old.tag == tags[old.day]])
+        if unknown := tags.keys() - known.keys():
+            fresh = self.of_files(table, sorted(unknown), lambda file: file.ledger, damaged)
+            known |= self.remember(table, {day: (tags[day], ledger) for day, ledger in fresh.items()})
         return {day: known[day] for day in sorted(known)}
+
+    def remember(self, table: Table, files: Mapping[date, tuple[str, Ledger]]) -> dict[date, Ledger]:
+        """Keeps the ledgers of the files that have these tags, and returns them as they will be read."""
+        encoded = [Remembered(day, tag, msgspec.json.encode(ledger)) for day, (tag, ledger) in files.items()]
+        if encoded:
+            self._cache.remember(self._place(table, "ledger"), encoded)
+        return self._decode(table, encoded)
+
+    def _decode(self, table: Table, encoded: list[Remembered]) -> dict[date, Ledger]:
+        ledgers = {each.day: _decode_ledger(each.content) for each in encoded}
+        if (entries := self._decoded_entries + sum(map(len, ledgers.values()))) > _MOST_DECODED_ENTRIES:
+            self._decoded, self._decoded_entries = {}, 0
+        else:
+            self._decoded.update({(table.name, each.day, each.tag): ledgers[each.day] for each in encoded})
+            self._decoded_entries = entries
+        return ledgers
 
     def _place(self, table: Table, subject: str) -> str:
         return f"{subject} {self.storage.url}/{table.name}"

@@ -67,6 +67,7 @@ class LedgerCache:
         self._path.parent.mkdir(parents=True, exist_ok=True)
         try:
             with closing(sqlite3.connect(self._path, timeout=10)) as database:
+                database.execute("PRAGMA synchronous = OFF")  # What a power cut spoils is thrown away below.
                 database.execute(
                     "CREATE TABLE IF NOT EXISTS derived (place, day, tag, content, PRIMARY KEY (place, day))"
                 )

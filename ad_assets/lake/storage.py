@@ -8,6 +8,7 @@ import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -110,6 +111,12 @@ def _tag(stat: os.stat_result) -> str:
     return f"{stat.st_mtime_ns:x}-{stat.st_size:x}"
 
 
+@lru_cache(256)
+def _lock(path: str) -> FileLock:
+    """Making a lock costs more than taking it. Each thread that takes it holds it on its own."""
+    return FileLock(path, poll_interval=0.002)
+
+
 @dataclass(frozen=True)
 class Folder:
     """Storage in a local folder."""
@@ -157,7 +164,7 @@ class Folder:
         pending = self.root / ".locks" / str(zlib.crc32(key.encode()) % 64)
         with self._explained():
             pending.parent.mkdir(parents=True, exist_ok=True)
-            with FileLock(f"{pending}.lock", poll_interval=0.002):
+            with _lock(f"{pending}.lock"):
                 if expect is not None and expect != (_tag(target.stat()) if target.exists() else ABSENT):
                     raise Changed(key)
                 if isinstance(content, bytes):

@@ -129,7 +129,7 @@ class Gatherer:
     def _keep(self, table: Table, pieces: list[Piece]) -> None:
         """Adds the pieces to their days, and spills if memory is short. It empties the list."""
         with self._memory:
-            self._in_memory[table] += sum(piece.batch.get_total_buffer_size() for piece in pieces if piece.start == 0)
+            self._in_memory[table] += sum(piece.batch.nbytes for piece in pieces if piece.start == 0)
             while pieces:
                 self._pending[table, pieces[-1].day].pieces.append(pieces.pop())
             if self._in_memory.total() > MEMORY_BUDGET:

@@ -147,6 +147,7 @@ class Publisher:
                     self._unwitnessed.setdefault(table, {})[pending.day] = pending.offers
         results = self._writers.map(lambda pending: self._publish_day(pending, judge, recalled), days)
         published = {pending.day: result for pending, result in zip(days, results, strict=True) if result}
+        self._lake.remember(table, {each.day: (each.tag, published[each.day].after) for each in days if each.tag})
         self._run.note_published(table, published)
         if self._run.dry_run:
             return

@@ -35,6 +35,8 @@ class PendingDay:
         self.accounts: set[str] = set()
         """These accounts' rows may be in it, valid or not. It takes one answer's rows for each."""
         self.pieces: list[Piece] = []
+        self.tag = ABSENT
+        """This is the tag of the file that was published, if any was."""
         self._scratch = scratch
         self._writer: DayWriter | None = None
         self._spilled: set[str] = set()
@@ -89,10 +91,8 @@ class PendingDay:
             raise Rejected(Check.ROW_COUNT, f"{row_count(after)} rows were received and {writer.rows} written")
         history |= {account: [*history.get(account, []), *steps] for account, steps in published.changes.items()}
         writer.close(after, history)
-        if is_damaged:
-            self.lake.storage.put(key, writer.path, expect=self._archive_damaged())
-        else:
-            self.lake.storage.put(key, writer.path, expect=stored.tag if stored else ABSENT)
+        expected = self._archive_damaged() if is_damaged else stored.tag if stored else ABSENT
+        self.tag = self.lake.storage.put(key, writer.path, expect=expected)
         return published
 
     def discard(self) -> None:

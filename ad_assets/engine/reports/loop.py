@@ -23,7 +23,7 @@ from ad_assets.lake.findings import Finding, Severity
 from ad_assets.lake.storage import StorageDown
 from ad_assets.lake.table import Table
 
-_CALLS_AT_ONCE, _CALLS_AT_ONCE_IN_A_LANE, _DOWNLOADS_AT_ONCE = 12, 4, 3
+_CALLS_AT_ONCE, _CALLS_AT_ONCE_IN_A_LANE, _DOWNLOADS_AT_ONCE = 24, 12, 6
 PROGRESS_EVERY_SECONDS = 5
 _SEVERITIES: dict[type, Severity] = {NotEnabled: Severity.UNAVAILABLE, Postponed: Severity.POSTPONED}
 
@@ -65,7 +65,8 @@ class _LaneState:
     def open_queues(self) -> list[PacedQueue["_Task"]]:
         if self.calls >= _CALLS_AT_ONCE_IN_A_LANE:
             return []
-        return [self.to_submit, self.to_poll] if self.free_places > 0 else [self.to_poll]
+        # Polls go first, so that finished reports are worked on while the others are still being ordered.
+        return [self.to_poll, self.to_submit] if self.free_places > 0 else [self.to_poll]
 
 
 @dataclass
