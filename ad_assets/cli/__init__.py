@@ -10,11 +10,18 @@ from contextlib import suppress
 from importlib.metadata import entry_points
 
 
+class _WithoutPandas:
+    """Hides pandas. No command needs it, but pyarrow would spend 0.3 s on importing it."""
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name=name)
+
+
 def main() -> None:
     gc.set_threshold(50_000)  # By default, Dagster's import alone sets off hundreds of collections.
-    if not entry_points(group="ad_assets.sources"):
-        # No command needs pandas, but another package's source may. Otherwise pyarrow spends 0.3 s on importing it.
-        sys.modules["pandas"] = None  # type: ignore[assignment]
+    if not entry_points(group="ad_assets.sources"):  # Another package's source may need pandas.
+        sys.meta_path.insert(0, _WithoutPandas())
     from ad_assets.cli.app import app
 
     if isinstance(sys.stdout, io.TextIOWrapper):

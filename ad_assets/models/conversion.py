@@ -9,6 +9,7 @@ import pyarrow as pa
 from ad_assets.days import describe, spans
 from ad_assets.engine.feeds import Frame
 from ad_assets.lake.dayfile import DayFile
+from ad_assets.lake.ledger import fingerprint
 from ad_assets.models.inputs import MONEY, Inputs, table_of
 from ad_assets.models.queries import query
 from ad_assets.models.tables import FX_RATES
@@ -38,7 +39,9 @@ def rates(inputs: Inputs) -> Frame:
     """Computes the rows of `ads.fx_rates` afresh, which is quicker than reading a file for each day."""
 
     def rows(days: Sequence[date]) -> pa.Table:
-        return route(inputs, inputs.currencies(days))
+        if (key := fingerprint(needed(inputs).fingerprints(days))) not in inputs.routed:
+            inputs.routed[key] = route(inputs, inputs.currencies(days))
+        return inputs.routed[key]
 
     return Frame("rates", needed(inputs).fingerprints, rows, [FX_RATES])
 

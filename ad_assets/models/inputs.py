@@ -73,6 +73,11 @@ class Inputs:
         return {key: name for name, client in self.settings.clients.items() for key in client.ids}
 
     @cached_property
+    def routed(self) -> dict[str, pa.Table]:
+        """These rates were worked out for one model, and the next needs the same. The key is their fingerprint."""
+        return {}
+
+    @cached_property
     def _feeds(self) -> list[Feed]:
         return sorted((feed for source in self.sources for feed in source.feeds()), key=lambda feed: feed.table.name)
 

@@ -17,6 +17,8 @@ from ad_assets.models.queries import macros, query, union
 BLANK = "blank"
 """This is the input hash of a day into which nothing goes, and which so has no rows."""
 _ROWS_IN_A_QUERY, _DAYS_IN_A_QUERY = 2_000_000, 366
+_ROWS_OF_A_CAMPAIGN = 8
+"""Memory goes with the result. A table that is cut by app and network has many more rows than it has campaigns."""
 
 FrameMaker = Callable[[Inputs], Frame]
 
@@ -80,7 +82,7 @@ class Recipe:
         rows = Counter[date]()
         for table in self._tables:
             for day, ledger in self._lake.ledgers(table, days, damaged={}).items():
-                rows[day] += row_count(ledger)
+                rows[day] += row_count(ledger) // (_ROWS_OF_A_CAMPAIGN if table.sliced_by else 1)
         return batched({day: rows[day] for day in days}, _ROWS_IN_A_QUERY, _DAYS_IN_A_QUERY)
 
     def compute(self, days: Sequence[date]) -> pa.Table:
