@@ -39,7 +39,7 @@ def rates(inputs: Inputs) -> Frame:
     """Computes the rows of `ads.fx_rates` afresh, which is quicker than reading a file for each day."""
 
     def rows(days: Sequence[date]) -> pa.Table:
-        if (key := fingerprint(needed(inputs).fingerprints(days))) not in inputs.routed:
+        if (key := fingerprint(*needed(inputs).fingerprints(days).items())) not in inputs.routed:
             inputs.routed[key] = route(inputs, inputs.currencies(days))
         return inputs.routed[key]
 

@@ -38,7 +38,7 @@ def chunks(file: IO[bytes]) -> Iterator[Records]:
     yield Records(rest + block)
 
 
-def split(records: Records) -> list[memoryview]:
+def split(records: Records) -> list[bytes]:
     """Cuts the array at each gap that is spelt like its first. It returns nothing for what is no array of records.
 
     A part may hold more or less than one record, which its parser finds out.
@@ -53,7 +53,7 @@ def split(records: Records) -> list[memoryview]:
         for offset, byte in enumerate(spelling):
             places = places[content[places + offset] == byte]
         starts, ends = starts + (places + len(gap[0])).tolist(), (places + 1).tolist()
-    return list(map(memoryview(records).__getitem__, map(slice, starts, [*ends, last + 1])))
+    return list(map(records.__getitem__, map(slice, starts, [*ends, last + 1])))
 
 
 def unsound(error: Exception) -> Rejected:

@@ -53,7 +53,7 @@ def as_text(records: Sequence[Mapping[str, Any]], known: Callable[[str], bool]) 
     return pa.table(columns)
 
 
-def typed_rows(parts: Sequence[memoryview], types: Types, required: Collection[str]) -> pa.Table | None:
+def typed_rows(parts: Sequence[bytes], types: Types, required: Collection[str]) -> pa.Table | None:
     """Returns None unless each part is one record, with the required keys and no strange one, and loses no digit."""
     text = b"\n".join([*parts, b"{}\n"])  # The last record shows that the parser has come to the end.
     try:
@@ -73,7 +73,7 @@ def typed_rows(parts: Sequence[memoryview], types: Types, required: Collection[s
     return rows.slice(0, len(parts))
 
 
-def _as_spelt(parts: Sequence[memoryview], types: Types) -> Types:
+def _as_spelt(parts: Sequence[bytes], types: Types) -> Types:
     """The parser takes each key in one spelling, so a few records show which."""
     spelt = dict(types)
     for record in map(_record, parts[:: len(parts) // _SAMPLES + 1]):

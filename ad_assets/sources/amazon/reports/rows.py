@@ -48,7 +48,7 @@ class V3Rows(RecordStream):
         return None if rows is None else self._table_rows(rows)
 
     @cached_property
-    def _parts(self) -> list[memoryview]:
+    def _parts(self) -> list[bytes]:
         return split(self._records)
 
     def _table_rows(self, rows: pa.Table) -> pa.Table:
