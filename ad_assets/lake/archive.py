@@ -172,14 +172,13 @@ class Archive:
         return found
 
     def contents(self, tables: Iterable[Table]) -> "ArchiveListing":
-        files = {table: self.storage.list(f"raw/{folder(table)}/") for table in tables}
+        files = side_by_side(lambda table: self.storage.list(f"raw/{folder(table)}/"), list(tables))
+        owners = {each.key: table for table in files for each in files[table] if each.key.endswith(_MANIFEST)}
         answers = []
-        for table, of_table in files.items():
-            keys = [listed.key for listed in of_table if listed.key.endswith(_MANIFEST)]
-            for key, manifest in zip(keys, self._read(keys, _read_manifest), strict=True):
-                if isinstance(manifest, Problem):
-                    raise manifest
-                answers.append(Archived(table, key, manifest))
+        for (key, table), manifest in zip(owners.items(), self._read(list(owners), _read_manifest), strict=True):
+            if isinstance(manifest, Problem):
+                raise manifest
+            answers.append(Archived(table, key, manifest))
         others = [each for of_table in files.values() for each in of_table if not each.key.endswith(_MANIFEST)]
         return ArchiveListing(answers, {each.key: each for each in others if _ANSWER.search(each.key)})
 

@@ -20,6 +20,8 @@ from ad_assets.lake.table import Table
 from ad_assets.threads import REQUESTS_AT_ONCE, WORKERS, side_by_side
 
 T = TypeVar("T")
+Readings = dict[tuple, Any]
+"""These are the results of `Lake.once`, by call."""
 ARCHIVED = "raw/state/"
 """A document of the working state whose name begins so lies in the archive, since it could not be learnt again."""
 _FILE_KEY = re.compile(r"tables/\w+/\w+/(?:date=(\d{4}-\d\d-\d\d)/)?data\.parquet")
@@ -45,7 +47,7 @@ def notes_name(table: Table) -> str:
 class _Seen(threading.local):
     """What this thread has read within `Lake.reading_once`."""
 
-    results: dict[tuple, Any] | None = None
+    results: Readings | None = None
 
 
 class Lake:
@@ -70,18 +72,18 @@ class Lake:
         return self.once(self._list, folder(table))
 
     @contextmanager
-    def reading_once(self, tables: Sequence[Table]) -> Iterator[None]:
+    def reading_once(self, tables: Sequence[Table], known: Readings | None = None) -> Iterator[Readings]:
         """Within it, no listing or state is read twice, and those of these tables are read side by side.
 
-        Publish nothing in it.
+        Publish nothing in it. It yields what is read, which a later one can be given as `known`.
         """
         outer = self._seen.results
-        results = self._seen.results = {} if outer is None else outer
+        results = self._seen.results = dict(known or {}) if outer is None else outer
         try:
             if not isinstance(self.storage, Folder):
                 reads = {read for t in tables for read in ((self._list, folder(t)), (self._document, notes_name(t)))}
                 results |= side_by_side(lambda read: read[0](read[1]), reads - results.keys())
-            yield
+            yield results
         finally:
             self._seen.results = outer
 

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from ad_assets.days import batched
 from ad_assets.engine.feeds import Frame, Kind
+from ad_assets.lake.lake import Readings
 from ad_assets.lake.ledger import fingerprint, row_count
 from ad_assets.lake.table import Table
 from ad_assets.models.inputs import Inputs
@@ -85,10 +86,10 @@ class Recipe:
                 rows[day] += row_count(ledger) // (_ROWS_OF_A_CAMPAIGN if table.sliced_by else 1)
         return batched({day: rows[day] for day in days}, _ROWS_IN_A_QUERY, _DAYS_IN_A_QUERY)
 
-    def compute(self, days: Sequence[date]) -> pa.Table:
+    def compute(self, days: Sequence[date], known: Readings | None = None) -> pa.Table:
         from ad_assets.lake.query import View, sql  # DuckDB is not needed to find that nothing is due.
 
-        with self._lake.reading_once(self.made_from):
+        with self._lake.reading_once(self.made_from, known):
             frames = {frame.name: frame.rows(days) for frame in (*self._frames, *self._lookups)}
             views = {table.name: View(table, self._days_with_rows(table, days)) for table in self._tables}
         return sql(self._lake, self._sql, views, self._parameters, frames)

@@ -15,29 +15,33 @@ from ad_assets.errors import Problem
 from ad_assets.lake.archive import Manifest, Scope
 from ad_assets.lake.dayfile import Damaged
 from ad_assets.lake.findings import Finding, Severity, update_notes
+from ad_assets.lake.lake import Readings
 from ad_assets.lake.ledger import Ledger, Rank, made_at, version
 from ad_assets.lake.storage import StorageDown
 from ad_assets.lake.table import Check, Table, in_order, without_views
 from ad_assets.models.group import Models
 from ad_assets.models.recipe import BLANK, Recipe
 
-_ROUNDS = 3
+_CHECKS = 2
 _INSTANT = timedelta(microseconds=1)
 
 
 def sync_models(run: Run, models: Models, request: SyncRequest) -> None:
     def answers() -> Iterator[Event]:
         models.discover_once()
-        with models.lake.reading_once(models.surveyed_tables()):
-            work = plan(models, _stored(request.tables), request)
-        for table in _stored(request.tables):
+        sources, tables = _read_sources(models), _stored(request.tables)
+        with models.lake.reading_once(models.surveyed_tables(), sources):
+            work = plan(models, tables, request)
+        for table in tables:
             if any(changed.name in table.inputs for changed, days in run.touched.items() if days):
-                with models.lake.reading_once([]):
+                with models.lake.reading_once([], sources):
                     work = [item for item in work if item.table is not table] + plan(models, [table], request)
             days = [day for item in work if item.table is table for day in item.days]
-            yield from _updated(run, models, table, days)
-            update_notes(models.lake, table, {"": set(days)}, run.answered[table], run.findings)
+            yield from _updated(models, table, days, sources)
             run.touched[table].update(days)
+        yield from _checked(run, models, tables)
+        for table in tables:
+            update_notes(models.lake, table, {"": set(run.touched[table])}, run.answered[table], run.findings)
         if any(run.touched.values()):
             warnings = filter(None, [models.bank_problem, *models.troubles()])
             yield from (Finding.of(Severity.WARNING, warning) for warning in warnings)
@@ -54,8 +58,10 @@ def rebuild_models(run: Run, models: Models, tables: Sequence[Table], first: dat
     """The history of the totals comes back from the archive, and days that are gone or damaged are computed again."""
 
     def answers() -> Iterator[Event]:
+        sources = _read_sources(models)
         for table in _stored(tables):
-            (policy,), stored = models.policies(table), models.lake.files(table)
+            with models.lake.reading_once([], sources):
+                (policy,), stored = models.policies(table), models.lake.files(table)
             days = [day for day in policy.input_hashes if policy.ripe(day) or day in stored]
             days = [day for day in days if first <= day <= last or day == CURRENT]
             damaged = damaged_files(models.lake, table, days[0], days[-1]) if days else {}
@@ -63,8 +69,9 @@ def rebuild_models(run: Run, models: Models, tables: Sequence[Table], first: dat
             yield recalled
             ledgers = models.lake.ledgers(table, set(days) - damaged.keys(), damaged={})
             days = [day for day in days if day not in ledgers or policy.outdated(day, ledgers[day][""])]
-            yield from _updated(run, models, table, days)
+            yield from _updated(models, table, days, sources)
             yield from losses(models.lake, recalled, set())
+        yield from _checked(run, models, _stored(tables))
 
     run_stages(run, tables, answers(), recount=True)
 
@@ -73,38 +80,59 @@ def _stored(tables: Sequence[Table]) -> list[Table]:
     return without_views(in_order(tables))
 
 
-def _updated(run: Run, models: Models, table: Table, days: list[date]) -> Iterator[Event]:
-    """Each round ends with a look at what is stored, so that of racing runs the last leaves the table right."""
-    recipe = models.recipe(table)
-    for is_check in map(bool, range(_ROUNDS)):
-        if not days:
+def _read_sources(models: Models) -> Readings:
+    """All models of a round see the sources as they stand now. On S3, each look at them takes a second."""
+    with models.lake.reading_once(list(models.inputs.owners)) as readings:
+        models.inputs.surveys(models.inputs.owners)
+    return readings
+
+
+def _checked(run: Run, models: Models, tables: Sequence[Table]) -> Iterator[Event]:
+    """Computes again what has changed meanwhile, so that of racing runs the last leaves the tables right."""
+    touched = {day for table in tables for day in run.touched.get(table, ())}
+    for _ in range(_CHECKS if touched else 0):
+        sources, is_level = _read_sources(models), True
+        for table in tables:
+            failed = {day for finding in run.findings if finding.table == table.name for day in finding.days}
+            with models.lake.reading_once([table], sources):
+                stored = models.lake.ledgers(table, touched - failed, damaged={})
+                hashes = models.recipe(table).input_hashes(list(stored)) if stored else {}
+            if days := [day for day in stored if stored[day][""].input_hash != hashes[day]]:
+                is_level = False
+                yield from _updated(models, table, days, sources)
+        if is_level:
             return
+
+
+def _updated(models: Models, table: Table, days: list[date], sources: Readings) -> Iterator[Event]:
+    if not days:
+        return
+    recipe = models.recipe(table)
+    with models.lake.reading_once([table], sources) as readings:
         stored = models.lake.ledgers(table, days, damaged={})
         # This comes before the rows are read, so that a change in between makes the day due.
         hashes = recipe.input_hashes(days)
-        if is_check:
-            failed = {day for finding in run.findings if finding.table == table.name for day in finding.days}
-            days = [day for day in stored if day not in failed and stored[day][""].input_hash != hashes[day]]
-        scopes = {day: Scope("", [day], _next_version(stored.get(day, {})), hashes[day]) for day in days}
-        if blank := [scopes[day] for day in days if hashes[day] == BLANK]:
-            yield _answer(table, blank, table.schema.empty_table())
-        for batch in recipe.batches([day for day in days if hashes[day] != BLANK]):
-            yield Progress(f"{table.name}: computing {describe(batch) if len(batch) == 1 else f'{len(batch)} days'}")
-            yield from _computed(recipe, table, [scopes[day] for day in batch])
-        yield Publish()
+        batches = recipe.batches([day for day in days if hashes[day] != BLANK])
+    scopes = {day: Scope("", [day], _next_version(stored.get(day, {})), hashes[day]) for day in days}
+    if blank := [scopes[day] for day in days if hashes[day] == BLANK]:
+        yield _answer(table, blank, table.schema.empty_table())
+    for batch in batches:
+        yield Progress(f"{table.name}: computing {describe(batch) if len(batch) == 1 else f'{len(batch)} days'}")
+        yield from _computed(recipe, table, [scopes[day] for day in batch], readings)
+    yield Publish()
 
 
-def _computed(recipe: Recipe, table: Table, scopes: list[Scope]) -> Iterator[Event]:
+def _computed(recipe: Recipe, table: Table, scopes: list[Scope], readings: Readings) -> Iterator[Event]:
     days = [scope.days[0] for scope in scopes]
     try:
-        rows = recipe.compute(days)
+        rows = recipe.compute(days, readings)
     except StorageDown:
         raise
     except Problem as problem:
         # Halving finds the damaged file, which then stops only its own day.
         if isinstance(problem, Damaged) and (half := len(scopes) // 2):
-            yield from _computed(recipe, table, scopes[:half])
-            yield from _computed(recipe, table, scopes[half:])
+            yield from _computed(recipe, table, scopes[:half], readings)
+            yield from _computed(recipe, table, scopes[half:], readings)
         else:
             yield Finding.of(Severity.FAILED, problem, table, days=days)
         return

@@ -76,9 +76,9 @@ def test_the_models_follow_their_inputs_after_a_run_whose_clock_was_fast(site, c
 
 
 def test_a_run_that_is_overtaken_leaves_no_stale_rows(site, clock, monkeypatch):
-    def overtaken(recipe, days):
+    def overtaken(recipe, *arguments):
         monkeypatch.undo()
-        stale = recipe.compute(days)
+        stale = recipe.compute(*arguments)
         clock.shift(timedelta(hours=-8))
         keep_in_a_file(site, f"{FRIDAY},2442,USD")
         catch_up(site)

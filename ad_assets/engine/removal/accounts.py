@@ -34,10 +34,12 @@ def stored_rows(source: Source, tables: Sequence[Table]) -> dict[str, Counter[st
     """Returns how many rows the lake holds, by account and table. Accounts that only the archive knows have none."""
     answers = source.context.archive.contents(tables).answers
     found = {scope.account: Counter[str]() for answer in answers for scope in answer.manifest.scopes if scope.account}
+    files = side_by_side(source.lake.files, tables)
     for table in tables:
         if table.account:
-            counts = [(a, entry.rows) for ledger in source.lake.ledgers(table).values() for a, entry in ledger.items()]
-        elif table.owner and source.lake.files(table):
+            ledgers = source.lake.ledgers(table, files=files[table])
+            counts = [(a, entry.rows) for ledger in ledgers.values() for a, entry in ledger.items()]
+        elif table.owner and files[table]:
             owner = f'coalesce("{table.owner}", $name)'
             query = f'SELECT {owner}, count(*) FROM "{table.source}"."{table.short_name}" GROUP BY 1'
             rows = sql(source.lake, query, {table.name: View(table)}, {"name": table.short_name})
@@ -67,8 +69,7 @@ def check_archive(source: Source, tables: Sequence[Table], scratch: Path) -> Non
             f"`ad-assets forget --table {source.name}` removes them all."
         )
     archive = source.context.archive
-    for table in tables:
-        archive.check_logs(table)
+    side_by_side(archive.check_logs, tables)
     for answer in archive.contents(tables).answers:
         if not _is_theirs(source, answer):
             try:
@@ -95,9 +96,13 @@ def clear_archive(source: Source, tables: Sequence[Table], scratch: Path) -> Cou
         if redacted := _redacted(source, answer, scratch):
             archive.overwrite(answer, *redacted)
             done["archived answers rewritten"] += 1
-    for table in tables:
+
+    def clear_logs(table: Table) -> None:
         archive.rewrite_changes(table, lambda account, changes: [] if account in gone else changes)
-        for key in archive.displaced(table):
+
+    side_by_side(clear_logs, tables)
+    for table, keys in side_by_side(archive.displaced, tables).items():
+        for key in keys:
             _clear_displaced(archive, table, key, gone)
     return done
 

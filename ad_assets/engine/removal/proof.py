@@ -19,9 +19,10 @@ Wanted = Callable[[Manifest], bool]
 
 
 def check_sound(lake: Lake, tables: Iterable[Table], first: date = date.min, last: date = date.max) -> None:
-    for table in tables:
-        for damage in damaged_files(lake, table, first, last).values():
-            raise Problem(f"Nothing was changed. {damage}")
+    with lake.reading_once(tables := list(tables)):
+        for table in tables:
+            for damage in damaged_files(lake, table, first, last).values():
+                raise Problem(f"Nothing was changed. {damage}")
 
 
 def offer_archived(
