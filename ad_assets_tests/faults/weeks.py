@@ -17,7 +17,7 @@ _KEYS = {
     "amazon.sp_campaigns": "profile_id AS account, currency AS slice",
     "appsflyer.cost_channel": "'' AS account, concat_ws(' / ', app_id, media_source, currency) AS slice",
 }
-_WATCHED = 70 * DAY  # No vendor of the sandbox restates an older day.
+_WATCHED = 90 * DAY  # AppsFlyer delivers a day for the last time when it is 88 days old.
 
 
 class Weeks:
