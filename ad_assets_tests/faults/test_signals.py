@@ -16,6 +16,7 @@ from ad_assets import project
 from ad_assets.lake import query
 from ad_assets_tests.faults.rounds import scaled, seeds, soak
 from ad_assets_tests.servers import wait_until
+from ad_assets_tests.site import RESTATED_AT_WILL
 
 STEPS = ("adx", "appsflyer", "amazon", "ads")
 ENDLESS = "SELECT max(hash(range)) FROM range(100_000_000_000)"
@@ -58,8 +59,9 @@ def assert_no_run_is_left_open(scene):
     ],
 )
 def test_a_signal_at_a_random_moment_of_a_step_loses_nothing(scene, start, number, seed, times):
+    """In twenty days some figure really falls by over a fifth. A hold would keep the old one, kill or no kill."""
     chance, landed = random.Random(seed), 0
-    steps, seconds = chance.sample(STEPS, len(STEPS)), time_the_steps(scene.begin(), start)
+    steps, seconds = chance.sample(STEPS, len(STEPS)), time_the_steps(scene.begin(checks=RESTATED_AT_WILL), start)
     while landed < times:
         step = steps[landed % len(steps)]
         scene.next_day()
