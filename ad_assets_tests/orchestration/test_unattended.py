@@ -5,7 +5,7 @@ import pytest
 from ad_assets.days import DAY, between, today
 from ad_assets.sandbox import World
 from ad_assets_tests.orchestration.deployment import START, Deployment, at, failures
-from ad_assets_tests.site import ONE_REPORT
+from ad_assets_tests.site import ONE_REPORT, RESTATED_AT_WILL
 
 
 def live(dagster, clock, days, outage, newcomer_on, **delivery):
@@ -50,7 +50,8 @@ def test_a_short_outage_and_a_new_profile_end_in_the_vendors_figures(site, clock
 @pytest.mark.timeout(3600)
 @pytest.mark.parametrize("world", [World()])
 def test_forty_days_with_an_outage_and_a_new_profile_end_in_the_vendors_figures(site, clock):
-    dagster = Deployment(site.configure("adx", "appsflyer", "amazon", days=0))
+    """In forty days some figures really fall by over a fifth. By default those would be held for a person."""
+    dagster = Deployment(site.configure("adx", "appsflyer", "amazon", days=0, checks=RESTATED_AT_WILL))
     live(dagster, clock, days=40, outage=range(12, 17), newcomer_on=25)
     on = [table.name for group in site.project.groups.values() for table in group.tables if not table.sql]
     empty = [f"amazon.{name}_campaigns" for name in ("sb_legacy", "st", "dsp")]  # this world has no such money
