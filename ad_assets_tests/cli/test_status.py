@@ -1,4 +1,5 @@
 import os
+import re
 from datetime import timedelta
 
 import pytest
@@ -17,9 +18,10 @@ def sync(site, **options):
 
 
 def check(site, *names, status):
-    """What it prints, as one line. It must fit a plain terminal, but for commands to copy."""
+    """What it prints, as one line. It must fit a plain terminal, but for commands and lone paths, which are to be copied."""
     printed = site.cli("status", "--check", *names, status=status).stdout
-    assert max(len(line) for line in printed.splitlines() if not line.lstrip().startswith("ad-assets")) <= 80, printed
+    wrapped = [line for line in printed.splitlines() if not re.fullmatch(r" *(ad-assets .*|/\S+)", line)]
+    assert max(map(len, wrapped)) <= 80, printed
     return " ".join(printed.split())
 
 
