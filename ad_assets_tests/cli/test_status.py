@@ -18,7 +18,7 @@ def sync(site, **options):
 
 
 def check(site, *names, status):
-    """What it prints, as one line. It must fit a plain terminal, but for commands and lone paths, which are to be copied."""
+    """What it prints, as one line. It must fit a plain terminal, but for commands and paths to copy."""
     printed = site.cli("status", "--check", *names, status=status).stdout
     wrapped = [line for line in printed.splitlines() if not re.fullmatch(r" *(ad-assets .*|/\S+)", line)]
     assert max(map(len, wrapped)) <= 80, printed
