@@ -1,6 +1,6 @@
 """An account's day as the rules see it. A slice's name is its currency, after its app and network if it has any."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from datetime import date
 from decimal import Decimal
 from typing import Any
@@ -47,13 +47,23 @@ class Figures(msgspec.Struct, gc=False):
         """Tells whether a newer answer, which is held, lacks this slice."""
         return self.entry.emptied or (self.entry.hold is not None and name not in self.entry.hold.amounts)
 
-    def succeeding(self, stored: "Figures", measure: "Figures") -> Entry:
+    def corrected_by(self, newer: "Figures", slices: Collection[str]) -> "Figures":
+        """Returns what the newer answer is measured against: this day, with the slices that it corrects put right."""
+        if not slices:
+            return self
+        money = self.money | {name: newer.money.get(name, 0) for name in slices}
+        entry = msgspec.structs.replace(self.entry, most={}, baseline={})
+        return Figures(self.day, entry, {name: amount for name, amount in money.items() if amount})
+
+    def succeeding(self, stored: "Figures", corrected: Collection[str] = ()) -> Entry:
         """Returns the entry with the measures that it was judged by, so that small steps add up.
 
         A total that mixes the stored day with its correction is no amount that the day has had, and is not kept.
         """
-        totals, had = with_totals(self.money), {*stored.most.items(), *with_totals(stored.money).items()}
-        most = {name: amount for name, amount in sorted(had & measure.most.items()) if amount > totals.get(name, 0)}
+        measure, totals = stored.corrected_by(self, corrected), with_totals(self.money)
+        mixed = {currency_of(name) for name in corrected if self.money.get(name) != stored.money.get(name)}
+        had = sorted((name, amount) for name, amount in measure.most.items() if name not in mixed)
+        most = {name: amount for name, amount in had if amount > totals.get(name, 0)}
         baseline = {name: amount for name, amount in measure.baseline.items() if amount != self.money.get(name)}
         return msgspec.structs.replace(self.entry, most=most, baseline=baseline)
 

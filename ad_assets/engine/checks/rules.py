@@ -1,6 +1,6 @@
 """The four rules that judge a day's money. They read nothing but the case, and none knows of another."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from enum import StrEnum
@@ -80,6 +80,8 @@ class Case:
     may_lack: Callable[[Table, str], bool] = lambda table, network: False
     stored: Figures | None = None
     """This is the finished day that the candidate would replace."""
+    corrected: Collection[str] = ()
+    """These slices of the stored day are doubtful, and the candidate puts them right."""
     previous: Figures | None = None
     """This is the account's last day before this one."""
 
@@ -122,7 +124,8 @@ def stability(case: Case) -> Iterator[Objection]:
     """A finished day does not fall far below the most that it has had, nor rise far once it is three days old."""
     if (stored := case.stored) is None:
         return
-    money, most, baseline = with_totals(case.candidate.money), stored.most, with_totals(stored.baseline)
+    put_right = stored.corrected_by(case.candidate, case.corrected)
+    money, most, baseline = with_totals(case.candidate.money), put_right.most, with_totals(put_right.baseline)
     for name in sorted(most, key=lambda name: (name != currency_of(name), name)):
         amount = money.get(name, 0)
         if amount < case.limits.stable_range(name, most[name])[0]:
@@ -132,9 +135,10 @@ def stability(case: Case) -> Iterator[Objection]:
         else:
             continue
         had = with_totals(stored.money).get(name, 0)
-        earlier = f" and an earlier one had {measure:,.2f}" if round(measure - had, 2) else ""
         reason = f"{describe(case.table, name, amount)} in a newer answer, where the stored one has {had:,.2f}"
-        yield Objection(Rule.STABILITY, name, f"{reason}{earlier}.")
+        if round(measure - had, 2):
+            reason += f" and {'would have, once corrected,' if case.corrected else 'an earlier one had'} {measure:,.2f}"
+        yield Objection(Rule.STABILITY, name, f"{reason}.")
 
 
 def price(case: Case) -> Iterator[Objection]:
@@ -142,7 +146,7 @@ def price(case: Case) -> Iterator[Objection]:
     table, limits = case.table, case.limits
     for name, amount in case.candidate.money.items():
         if len(week := case.weeks.get(name, ())) < FEWEST_DAYS:
-            if not (case.stored and name in case.stored.money):
+            if not (case.stored and name in case.stored.money) or name in case.corrected:
                 continue
             # In an account's first days, the day's own earlier answer stands in for the missing ones.
             week = [*week, *[(case.stored.money[name], case.stored.entry.traffic.get(name, 0))] * FEWEST_DAYS]

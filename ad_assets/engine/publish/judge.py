@@ -57,11 +57,12 @@ class Judge:
         raised, entry = list(self._of_form(old, new, doubts)), offered
         if not stored.partial or stored.is_vouched_for(table.money):
             # An answer of a higher rank owes nothing to one of a lower.
-            measure = None if offered.rank > stored.rank else self._measure(old, new, doubts)
+            measure = None if offered.rank > stored.rank else old
+            corrected = _corrected(old, new, doubts) if measure else set()
             has_same_basis = self._has_same_basis(stored, offered)
             limits = self._limits if has_same_basis else self._limits.across_bases()
-            raised += self._of_money(account, old, Case(table, limits, new, {}, stored=measure))
-            entry = new.succeeding(old, measure) if measure and has_same_basis else offered
+            raised += self._of_money(account, old, Case(table, limits, new, {}, stored=measure, corrected=corrected))
+            entry = new.succeeding(old, corrected) if measure and has_same_basis else offered
         if not raised:
             return entry
         reason = in_sentences(raised)
@@ -129,21 +130,6 @@ class Judge:
             if repeats and not is_alike:
                 yield Objection(Rule.FORM, "", "The stored rows were kept against the same figures.")
 
-    def _measure(self, old: Figures, new: Figures, doubts: Sequence[Objection]) -> Figures:
-        """Returns the figures to compare with. A doubtful amount is skipped if the new answer corrects it."""
-        names = old.money.keys() | new.money.keys()
-
-        def is_answered(doubt: Objection, name: str) -> bool:
-            if doubt.edge:
-                return name in new.money
-            return doubt.plausible is None or doubt.plausible[0] <= new.money.get(name, 0) <= doubt.plausible[1]
-
-        verdicts = {name: [is_answered(each, name) for each in doubts if each.slice in ("", name)] for name in names}
-        if not (cured := {name for name, answered in verdicts.items() if answered and all(answered)}):
-            return old
-        money = {name: (new if name in cured else old).money.get(name, 0) for name in names}
-        return Figures(old.day, replace(old.entry, most={}, baseline={}), {n: a for n, a in money.items() if a})
-
     def _stored_figures(self, day: date, account: str, stored: Entry) -> Figures:
         """Format 1 kept no slices, so they are summed from its rows."""
         table = self._table
@@ -153,3 +139,16 @@ class Judge:
         for rows in file.batches([account], [*table.sliced_by, table.currency, table.money]) if file else ():
             sums.update({name: amount for (_, name), amount in money_by_slice(table, rows).items()})
         return Figures(day, stored, {name: float(amount) for name, amount in sums.items()})
+
+
+def _corrected(old: Figures, new: Figures, doubts: Sequence[Objection]) -> set[str]:
+    """Returns the slices of the stored day that are doubtful, and whose every doubt the new answer clears."""
+
+    def is_cleared(doubt: Objection, name: str) -> bool:
+        if doubt.edge:
+            return name in new.money
+        return doubt.plausible is None or doubt.plausible[0] <= new.money.get(name, 0) <= doubt.plausible[1]
+
+    names = old.money.keys() | new.money.keys()
+    verdicts = {name: [is_cleared(each, name) for each in doubts if each.slice in ("", name)] for name in names}
+    return {name for name, cleared in verdicts.items() if cleared and all(cleared)}

@@ -94,7 +94,7 @@ def test_stability(reads, objects_at):
     for age, money in enumerate(reads[1:], 2):
         candidate = figures(money, age=age)
         verdicts.append(Rule.STABILITY in dict(raised(candidate, stored=stored)))
-        stored = Figures(DATE, candidate.succeeding(stored, stored), candidate.money)
+        stored = Figures(DATE, candidate.succeeding(stored), candidate.money)
     assert verdicts == [number == objects_at for number in range(1, len(reads))]
 
 
@@ -170,7 +170,17 @@ def test_a_day_does_not_stay_young_while_it_is_held(is_plausible, objects):
 
 
 def test_a_total_that_mixes_a_day_with_its_correction_is_no_measure_for_later_answers():
-    stored, mixed, corrected = figures({A: 210}), figures({A: 210, B: 64}), figures({A: 208, B: 64})
-    entry = corrected.succeeding(stored, mixed)
+    stored, corrected = figures({A: 210}), figures({A: 208, B: 64})
+    entry = corrected.succeeding(stored, {B})
     assert entry.most == {A: 210}
     assert raised(figures({A: 154, B: 64}), CHANNEL, stored=Figures(DATE, entry, corrected.money)) == []
+
+
+def test_an_answer_that_corrects_one_slice_and_loses_another_is_held_with_the_total_that_is_stored():
+    stored, answer = figures({A: 1000}), figures({A: 100, B: 200})
+    total, lost = objections(Case(CHANNEL, Thresholds(), answer, {}, stored=stored, corrected={B}))
+    assert total.reason == (
+        "The cost is 300.00 USD in a newer answer, "
+        "where the stored one has 1,000.00 and would have, once corrected, 1,200.00."
+    )
+    assert lost.reason == "The cost of app / a is 100.00 USD in a newer answer, where the stored one has 1,000.00."
