@@ -1,6 +1,7 @@
 """The Parquet file that holds one day of one table, with its ledger in the footer."""
 
 import io
+from collections import deque
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -114,13 +115,14 @@ class DayFile:
             return next((batch.to_pylist() for batch in batches), [])
 
     def verify(self) -> None:
-        for start in range(0, self.size, _READ_AT_ONCE):
-            self.read(start, start + _READ_AT_ONCE)
+        deque(self._blocks(), maxlen=0)
 
     def copy_to(self, path: Path) -> None:
         with path.open("wb") as copy:
-            for start in range(0, self.size, _READ_AT_ONCE):
-                copy.write(self.read(start, start + _READ_AT_ONCE))
+            copy.writelines(self._blocks())
+
+    def _blocks(self) -> Iterator[bytes]:
+        return (self.read(start, start + _READ_AT_ONCE) for start in range(0, self.size, _READ_AT_ONCE))
 
     @cached_property
     def _group_starts(self) -> np.ndarray:

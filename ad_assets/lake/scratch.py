@@ -13,13 +13,11 @@ from ad_assets.lake.storage import StorageDown, cure_for
 @contextmanager
 def scratch_folder(root: Path, name: str) -> Iterator[Path]:
     folder, lock = root / name, FileLock(root / f"{name}.lock", thread_local=False)
-    try:
+    with writing_in(root):
         root.mkdir(parents=True, exist_ok=True)
         with FileLock(root / "sweeping"):
             lock.acquire()
         folder.mkdir(exist_ok=True)
-    except OSError as error:
-        raise no_room(root, error) from None
     try:
         yield folder
     finally:
@@ -37,6 +35,14 @@ def sweep(root: Path) -> list[str]:
                     dead += [lock.stem] if lock.with_suffix("").exists() else []
                     _remove(lock.with_suffix(""))
     return dead
+
+
+@contextmanager
+def writing_in(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise no_room(folder, error) from None
 
 
 def no_room(folder: Path, error: Exception) -> StorageDown:

@@ -15,7 +15,7 @@ from ad_assets.credentials import scrub
 from ad_assets.days import now, today
 from ad_assets.engine.group import TableGroup
 from ad_assets.errors import Problem
-from ad_assets.lake.scratch import no_room, sweep
+from ad_assets.lake.scratch import sweep, writing_in
 from ad_assets.orchestration import retention
 from ad_assets.orchestration.names import asset_key, named
 from ad_assets.orchestration.storage import HomeEventLog
@@ -31,7 +31,7 @@ def prepare_home(home: Path) -> None:
     """Gives it our dagster.yaml. One that a user wrote is left alone, and a host project's keeps its storage."""
     path = home / "dagster.yaml"
     heading, our_class, rest = files(__package__).joinpath(path.name).read_text("utf-8").split("\n", 2)
-    try:
+    with writing_in(home):
         home.mkdir(parents=True, exist_ok=True)
         with FileLock(home / "home.lock"):
             text = path.read_text("utf-8", "replace") if path.exists() else _FIRST_HEADING + rest
@@ -40,8 +40,6 @@ def prepare_home(home: Path) -> None:
                 draft = path.with_suffix(".new")
                 draft.write_text("\n".join([heading, *added, text.removeprefix(_FIRST_HEADING)]), "utf-8")
                 draft.replace(path)
-    except OSError as error:
-        raise no_room(home, error) from None
 
 
 @contextmanager

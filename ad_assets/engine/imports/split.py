@@ -16,7 +16,7 @@ from ad_assets.days import describe, today
 from ad_assets.engine.imports.file import ImportFile, Reader
 from ad_assets.errors import Problem
 from ad_assets.lake.conform import Rejected, conform, convert
-from ad_assets.lake.scratch import no_room
+from ad_assets.lake.scratch import writing_in
 from ad_assets.lake.table import Check, Table
 
 _MONEY_WORD = re.compile(r"(?i)spend|cost|sales|revenue|earning|amount|fee|[$€£¥]")
@@ -38,18 +38,15 @@ class AccountRows:
 def split_by_account(read: Reader, table: Table, file: ImportFile, scratch: Path) -> list[AccountRows]:
     found: dict[str, AccountRows] = {}
     writers: dict[str, pq.ParquetWriter] = {}
-    try:
-        with ExitStack() as opened:
-            for account, rows in _by_account(table, _conformed(read, table, file)):
-                if account not in found:
-                    found[account] = AccountRows(file, account, scratch / uuid.uuid4().hex)
-                    writer = pq.ParquetWriter(found[account].path, table.schema, compression="zstd")
-                    writers[account] = opened.enter_context(writer)
-                writers[account].write_table(rows)
-                found[account].days.update(rows["date"].unique().to_pylist())
-                found[account].time_zone = rows["time_zone"][0].as_py() if "time_zone" in table.by_name else "UTC"
-    except OSError as error:
-        raise no_room(scratch, error) from None
+    with writing_in(scratch), ExitStack() as opened:
+        for account, rows in _by_account(table, _conformed(read, table, file)):
+            if account not in found:
+                found[account] = AccountRows(file, account, scratch / uuid.uuid4().hex)
+                writer = pq.ParquetWriter(found[account].path, table.schema, compression="zstd")
+                writers[account] = opened.enter_context(writer)
+            writers[account].write_table(rows)
+            found[account].days.update(rows["date"].unique().to_pylist())
+            found[account].time_zone = rows["time_zone"][0].as_py() if "time_zone" in table.by_name else "UTC"
     file.warnings += _left_out(file)
     if not found:
         raise Problem(" ".join(file.warnings) or "it has no rows")

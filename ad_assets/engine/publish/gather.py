@@ -14,7 +14,6 @@ from ad_assets.engine.publish.write import PendingDay
 from ad_assets.errors import Problem
 from ad_assets.lake.archive import Manifest, Stream
 from ad_assets.lake.lake import Lake
-from ad_assets.lake.scratch import no_room
 from ad_assets.lake.storage import StorageDown
 from ad_assets.lake.table import Table
 from ad_assets.threads import WORKERS
@@ -106,8 +105,6 @@ class Gatherer:
         try:
             if stored.claims:
                 pending.spill_as_they_come(stored.claimed_rows(pending.day))
-        except OSError as error:
-            raise no_room(self._scratch, error) from None
         finally:
             stored.discard()
 
@@ -147,10 +144,7 @@ class Gatherer:
                 pending, pieces = self._spills.popleft()
             except IndexError:
                 return
-            try:
-                pending.spill(pieces)
-            except OSError as error:
-                raise no_room(self._scratch, error) from None
+            pending.spill(pieces)
 
 
 @contextmanager

@@ -22,7 +22,7 @@ from ad_assets.lake.digest import RECORD_HASH, with_hashes
 from ad_assets.lake.lake import Lake
 from ad_assets.lake.ledger import row_count
 from ad_assets.lake.ledger_cache import code_hash
-from ad_assets.lake.scratch import no_room
+from ad_assets.lake.scratch import writing_in
 from ad_assets.lake.table import Table
 
 Provenance = Mapping[str, object]
@@ -51,11 +51,9 @@ class StoredDay:
 
     def __init__(self, file: DayFile, hashes: np.ndarray, scratch: Path) -> None:
         self._table, self._path = file.table, scratch / uuid.uuid4().hex
-        try:
+        with writing_in(scratch):
             file.copy_to(self._path)
-        except OSError as error:
-            raise no_room(scratch, error) from None
-        self.places = file.places_by_account()
+        self.places = DayFile.at(self._table, self._path).places_by_account()
         self.record_hashes = {account: hashes["record"][places] for account, places in self.places.items()}
         self.claims: dict[DayChecker, list[np.ndarray]] = defaultdict(list)
         self.provenance: dict[DayChecker, Provenance] = {}

@@ -20,6 +20,7 @@ from ad_assets.lake.conform import Rejected
 from ad_assets.lake.dayfile import DayFile, DayWriter, of_accounts
 from ad_assets.lake.lake import Lake, retry_on_change
 from ad_assets.lake.ledger import Entry, Ledger, Published, decide, row_count
+from ad_assets.lake.scratch import writing_in
 from ad_assets.lake.storage import ABSENT
 from ad_assets.lake.table import Check, Table
 
@@ -52,7 +53,7 @@ class PendingDay:
 
     def spill(self, pieces: list[Piece]) -> None:
         """Moves rows from memory into the file that will most likely be published. It empties the list."""
-        with self._lock:
+        with self._lock, writing_in(self._scratch):
             self._writer = self._writer or self._new_writer()
             self._spilled |= self.accounts
             for group in _row_groups(pieces):

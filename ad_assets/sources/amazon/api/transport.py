@@ -11,7 +11,7 @@ from ad_assets.credentials import conceal, conceal_tokens, scrub
 from ad_assets.engine.reports.calls import LoginDead, Throttled, parsed
 from ad_assets.errors import Problem, Transient
 from ad_assets.http import Client, Reply
-from ad_assets.lake.scratch import no_room
+from ad_assets.lake.scratch import writing_in
 from ad_assets.sources.amazon.settings import AmazonSettings
 
 LARGEST_DOWNLOAD = 5 << 30
@@ -71,14 +71,11 @@ class Transport:
             _raise_if_passing(response.status_code, response.headers)
             if response.status_code != 200:  # The link has most likely expired, and the next poll brings a new one.
                 raise Transient(f"Amazon's download link answers {response.status_code}. Try again later.")
-            try:
-                with path.open("wb") as file:
-                    for block in response.raw.stream(1 << 20, decode_content=False):
-                        size += file.write(block)
-                        if size + (response.raw.length_remaining or 0) > LARGEST_DOWNLOAD:
-                            raise Problem("Amazon's file is over the limit of 5 GiB. Sync fewer days at a time.")
-            except OSError as error:
-                raise no_room(scratch, error) from None
+            with writing_in(scratch), path.open("wb") as file:
+                for block in response.raw.stream(1 << 20, decode_content=False):
+                    size += file.write(block)
+                    if size + (response.raw.length_remaining or 0) > LARGEST_DOWNLOAD:
+                        raise Problem("Amazon's file is over the limit of 5 GiB. Sync fewer days at a time.")
         return path
 
 
