@@ -37,16 +37,22 @@ def close(first: date, client: str | None, output: Path | None, allow_incomplete
         say(_difference(month, _totals(before), _totals(month.frozen())), "close", "bold cyan")
     failed = _update_models(project)
     try:
-        reprint(first, client, output)
+        output = _write_close(Month(Project.open(), first, client), output)
     except Problem as problem:
         raise Problem(f"The month is closed, and --reprint writes its workbook. {problem}") from None
+    say(f"{month} is closed. Its workbook is {output}.", "close", "bold cyan")
     return failed
 
 
 def reprint(first: date, client: str | None, output: Path | None) -> None:
     _check_output(output)
     month = Month(Project.open(), first, client)
-    closed = month.closed()
+    say(f"Wrote {_write_close(month, output)} from the saved figures of {month}.", "close", "bold cyan")
+
+
+def _write_close(month: Month, output: Path | None) -> Path:
+    """Writes the workbook, prints the totals, and returns the workbook's path."""
+    closed, client = month.closed(), month.client
     output = output or Path("-".join(["close", month.name, *filter(None, [client])]) + ".xlsx")
     _write(output, workbooks.of_close(month.project.lake, f"Close of {_title(month)}", closed))
     _print({**MEASURES, "currency": "Currency"}, [_totals(closed)])
@@ -58,7 +64,7 @@ def reprint(first: date, client: str | None, output: Path | None) -> None:
         )
     if moved := month.moved_accounts():
         say(f"These accounts have joined or left {client} since the close, with their rows: {', '.join(moved)}.")
-    say(f"{month} is closed. Its workbook is {output}.", "close", "bold cyan")
+    return output
 
 
 def diff(first: date, client: str | None, output: Path | None) -> None:

@@ -58,13 +58,13 @@ class State(StrEnum):
         "held",
         "H",
         "A newer answer is empty or implausible. The stored rows stay.",
-        "A sound answer ends this by itself.",
+        "This ends by itself if the vendor sends plausible figures.",
     )
     DOUBTFUL = (
         "doubtful",
         "D",
         "Stored, but it disagrees with the vendor's other figures or with the neighbouring days.",
-        "A sound answer ends this by itself.",
+        "This ends by itself if the vendor sends plausible figures.",
     )
     OUTDATED = (
         "outdated",

@@ -29,7 +29,7 @@ class Rule(StrEnum):
     STABILITY = "stability"
     PRICE = "price"
     SILENCE = "silence"
-    FORM = "form"
+    ROWS = "rows"
     """The rows themselves look wrong, as when each comes twice."""
 
     @property

@@ -54,7 +54,7 @@ class Judge:
             return offered
         old, new = self._stored_figures(day, account, stored), Figures.of(table, day, offered)
         doubts = self._evidence.against(day, account, stored)
-        raised, entry = list(self._of_form(old, new, doubts)), offered
+        raised, entry = list(self._of_rows(old, new, doubts)), offered
         if not stored.partial or stored.is_vouched_for(table.money):
             # An answer of a higher rank owes nothing to one of a lower.
             measure = None if offered.rank > stored.rank else old
@@ -118,17 +118,17 @@ class Judge:
                 return True
         return False
 
-    def _of_form(self, old: Figures, new: Figures, doubts: Sequence[Objection]) -> Iterator[Objection]:
+    def _of_rows(self, old: Figures, new: Figures, doubts: Sequence[Objection]) -> Iterator[Objection]:
         stored, offered, money = old.entry, new.entry, self._table.money
         if offered.flaw and not stored.flaw and offered.digest != stored.digest:
-            yield Objection(Rule.FORM, "", offered.flaw)
+            yield Objection(Rule.ROWS, "", offered.flaw)
         if offered.version == stored.version and offered.rows < stored.rows and not doubts:
             left = f"{offered.rows:,} of {stored.rows:,} are left"
-            yield Objection(Rule.FORM, "", f"{offered.origin} has lost rows since it was read: {left}.")
+            yield Objection(Rule.ROWS, "", f"{offered.origin} has lost rows since it was read: {left}.")
         if (word := stored.word) and word.refused and word.kept == stored.version:
             repeats, is_alike = (word.covers(each.amounts(money), _REPEATED_WITHIN) for each in (offered, stored))
             if repeats and not is_alike:
-                yield Objection(Rule.FORM, "", "The stored rows were kept against the same figures.")
+                yield Objection(Rule.ROWS, "", "The stored rows were kept against the same figures.")
 
     def _stored_figures(self, day: date, account: str, stored: Entry) -> Figures:
         """Format 1 kept no slices, so they are summed from its rows."""

@@ -129,7 +129,7 @@ class KnownRecords:
         yield rows.append_column(RECORD_HASH, [hashes[is_new]])
 
     def _claim(self, numbers: np.ndarray, provenance: Provenance) -> None:
-        """The account's stored rows are numbered through all of its days. Twins have the same number."""
+        """The account's stored rows are numbered through all of its days. Equal records share a number."""
         checker, by_day = self._checker, np.split(numbers, np.searchsorted(numbers, self._starts[1:]))
         checker.note_received(len(numbers))
         with self._lock:

@@ -79,7 +79,7 @@ class Walk:
             statements = chain([first], statements)
         limits, may_lack = self._group.context.thresholds, self._group.may_lack
         case = Case(table, limits, figures, account.weeks, statements, may_lack, previous=account.previous)
-        raised = objections(case) + ([Objection(Rule.FORM, "", entry.flaw)] if entry.flaw else [])
+        raised = objections(case) + ([Objection(Rule.ROWS, "", entry.flaw)] if entry.flaw else [])
         raised = [each for each in raised if self._applies(each, case)]
         found.doubts += [Doubt(name, day, day, each) for each in raised if not each.edge]
         if not entry.partial:
