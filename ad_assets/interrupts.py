@@ -1,5 +1,6 @@
 """A Ctrl-C can land anywhere, also where a library makes an error of it."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -7,6 +8,16 @@ from contextlib import contextmanager
 def is_interrupt(class_name: str) -> bool:
     """Tells whether this is Python's interrupt or Dagster's."""
     return class_name in ("KeyboardInterrupt", "DagsterExecutionInterruptedError")
+
+
+def hide_logged_interrupts() -> None:
+    """SQLAlchemy logs the traceback of an interrupt that comes while it closes a connection, and then raises it."""
+    if logging.lastResort:
+        logging.lastResort.addFilter(_is_no_interrupt)
+
+
+def _is_no_interrupt(record: logging.LogRecord) -> bool:
+    return not (record.exc_info and record.exc_info[0] and is_interrupt(record.exc_info[0].__name__))
 
 
 @contextmanager

@@ -2,12 +2,13 @@
 
 import gc
 import io
-import logging
 import os
 import signal
 import sys
 from contextlib import suppress
 from importlib.metadata import entry_points
+
+from ad_assets.interrupts import hide_logged_interrupts
 
 
 class _WithoutPandas:
@@ -29,8 +30,7 @@ def main() -> None:
     # A shell's background job starts deaf to SIGINT, and Dagster gives SIGTERM the same handler after each run.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
-    if logging.lastResort:  # SQLAlchemy logs the traceback of an interrupt that comes while it closes a connection.
-        logging.lastResort.addFilter(lambda record: not (record.exc_info and record.exc_info[0] is KeyboardInterrupt))
+    hide_logged_interrupts()
     try:
         app()
     except SystemExit as end:

@@ -24,6 +24,8 @@ from dagster._core.storage.sql import get_alembic_config, run_alembic_upgrade, s
 from dagster._serdes import ConfigurableClass, ConfigurableClassData
 from filelock import FileLock
 
+from ad_assets.interrupts import hide_logged_interrupts
+
 EVENTS, RUNS, TICKS = "history/runs/index.db", "history/runs.db", "schedules/schedules.db"
 """These paths lie within the home. The stock classes use the same files and tables."""
 BUSY_SECONDS = 60
@@ -49,6 +51,7 @@ class HomeStorage(DagsterStorage, ConfigurableClass):
 
     def __init__(self, home: Path, inst_data: ConfigurableClassData | None = None) -> None:
         self._inst_data = inst_data
+        hide_logged_interrupts()  # Each of Dagster's own processes comes by here.
         with FileLock(home / "storage.lock"):  # Two first runs would race to create the tables.
             self._events, self._runs, self._ticks = HomeEventLog(home), _Runs(home), _Ticks(home)
         super().__init__()

@@ -2,6 +2,8 @@
 
 import os
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 
 import dagster as dg
@@ -9,7 +11,7 @@ import pytest
 
 from ad_assets.days import DAY, between
 from ad_assets.orchestration import retention
-from ad_assets.orchestration.instance import erase_history, open_instance
+from ad_assets.orchestration.instance import erase_history, open_instance, prepare_home
 from ad_assets.orchestration.names import asset_key
 from ad_assets.orchestration.storage import EVENTS, HomeEventLog
 from ad_assets.sandbox import World
@@ -177,3 +179,23 @@ def test_two_years_of_sixty_profiles_would_fit_in_a_gigabyte(site, clock, monkey
     print(f"{tables} tables, {events / days:.0f} events a day of {grown / events:.0f} B; for a table's day")
     print(f"{standing:.0f} B in Dagster and {cache:.0f} B of cache; {recent / 1e6:.0f} MB recent, {total / 1e6:.0f} MB")
     assert total < 1e9
+
+
+_INTERRUPTED_WHILE_CLOSING = """
+import contextlib, dagster
+with dagster.DagsterInstance.get().event_log_storage.index_connection() as connection:
+    engine = connection.engine
+def interrupt(_):
+    raise KeyboardInterrupt
+engine.dialect.do_close = interrupt
+with contextlib.suppress(KeyboardInterrupt):
+    engine.dispose()
+    print("No interrupt came.")
+"""
+
+
+def test_dagsters_own_processes_print_no_traceback_for_an_interrupt_while_a_connection_closes(tmp_path):
+    prepare_home(tmp_path)
+    environment = os.environ | {"DAGSTER_HOME": str(tmp_path)}
+    done = subprocess.run([sys.executable, "-c", _INTERRUPTED_WHILE_CLOSING], env=environment, capture_output=True)
+    assert (done.returncode, done.stdout, done.stderr) == (0, b"", b"")
