@@ -1,12 +1,14 @@
 """Times whole commands beside their peers, and prints Markdown. Exits 1 if one fails or the rows differ."""
 
 import argparse
+import compileall
 import os
 import re
 import signal
 import sys
 from contextlib import suppress
 
+import ad_assets
 from benchmarks import report
 from benchmarks.bench import Bench, Contest
 from benchmarks.cases import CASES, DEFAULT
@@ -16,6 +18,8 @@ from benchmarks.timing import Failed, race
 def main() -> int:
     options = _options()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the servers are stopped
+    # As pip does, and as the peers have it. With PYTHONDONTWRITEBYTECODE, each command would compile our source anew.
+    compileall.compile_dir(ad_assets.__path__[0], quiet=1)
     print(report.preamble(options.scale, options.repeats), flush=True)
     status = 0
     for name in CASES if "all" in options.cases else options.cases or DEFAULT:

@@ -56,21 +56,20 @@ class LedgerCache:
         return []
 
     def remember(self, place: str, days: list[Remembered]) -> None:
-        with suppress(sqlite3.Error, OSError), self._open() as database, database:
-            rows = [
-                (place, day.toordinal(), _code() + tag, isal_zlib.compress(content, 1)) for day, tag, content in days
-            ]
-            database.executemany("REPLACE INTO derived VALUES (?, ?, ?, ?)", rows)
-
-    @contextmanager
-    def _open(self) -> Iterator[sqlite3.Connection]:
-        self._path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with closing(sqlite3.connect(self._path, timeout=10)) as database:
-                database.execute("PRAGMA synchronous = OFF")  # What a power cut spoils is thrown away below.
+        rows = [(place, day.toordinal(), _code() + tag, isal_zlib.compress(content, 1)) for day, tag, content in days]
+        with suppress(sqlite3.Error, OSError):
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            with self._open() as database, database:
+                database.execute("PRAGMA synchronous = OFF")  # What a power cut spoils is thrown away when it is met.
                 database.execute(
                     "CREATE TABLE IF NOT EXISTS derived (place, day, tag, content, PRIMARY KEY (place, day))"
                 )
+                database.executemany("REPLACE INTO derived VALUES (?, ?, ?, ?)", rows)
+
+    @contextmanager
+    def _open(self) -> Iterator[sqlite3.Connection]:
+        try:
+            with closing(sqlite3.connect(self._path, timeout=10)) as database:
                 yield database
         except sqlite3.DatabaseError as error:
             if error.sqlite_errorcode in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):

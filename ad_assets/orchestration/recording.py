@@ -5,7 +5,7 @@ Dagster's public API gives one verdict for a run's whole range. One for each day
 
 import time
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
+from collections.abc import Collection, Iterable, Iterator, Sequence, Set
 from datetime import date
 from functools import cached_property
 from typing import Any
@@ -25,30 +25,28 @@ from ad_assets.engine.status.survey import Survey
 from ad_assets.lake.findings import listed
 from ad_assets.lake.ledger import LedgerSummary, row_count, sum_totals
 from ad_assets.lake.table import Check, Table
-from ad_assets.orchestration.names import asset_key, day_of, partition_key
+from ad_assets.orchestration.names import asset_key, partition_key
+from ad_assets.orchestration.shown import MATERIALIZED, OUR_VERSION, VERSION_TAG, Shown, event_ids, read_shown
 from ad_assets.orchestration.specs import checks_of
 
 AssetEvent = dg.AssetMaterialization | dg.AssetCheckEvaluation
-_VERSION_TAG, _OUR_VERSION = "dagster/data_version", "rows "
-_MATERIALIZED, _PLANNED = dg.DagsterEventType.ASSET_MATERIALIZATION, dg.DagsterEventType.ASSET_MATERIALIZATION_PLANNED
 
 
 class Record:
     """Dagster's record of one table's days and checks, as it stands. It makes the events that put it right."""
 
-    def __init__(self, instance: dg.DagsterInstance, group: TableGroup, table: Table) -> None:
+    def __init__(
+        self, instance: dg.DagsterInstance, group: TableGroup, table: Table, shown: Shown | None = None
+    ) -> None:
         self._instance, self._group, self._table, self._key = instance, group, table, asset_key(table)
-        self._checks = checks_of(group, table)
-        done, planned = self._event_ids(_MATERIALIZED), self._event_ids(_PLANNED)
-        self._green = {day for day, event_id in done.items() if event_id > planned.get(day, 0)}
-        """These are the days on which Dagster's last word is not a run that never got to them."""
-        self._versions, self._passed = self._known_versions(), self._known_results()
+        self._checks, shown = checks_of(group, table), shown or read_shown(instance, group, table)
+        self._green, self._versions, self._passed = shown.green, shown.versions, shown.passed
 
     def suspect_days(self, survey: Survey) -> set[date]:
         """Returns at least the days whose record is wrong, as after a kill, a new home or a change of state."""
         stored = self._group.lake.summaries(self._table)
         days = {day for day, summary in stored.items() if not self._seems_right(day, summary, survey)}
-        days |= {day for (day, _), passed in self._passed.items() if not passed}
+        days |= {day for of_check in self._passed.values() for day, passed in of_check.items() if not passed}
         for day, summary in () if self._table.inputs else survey.summaries().items():
             if summary.states & FAILS_A_CHECK or (not summary.is_stored and self._lacks_blank(day, summary.states)):
                 days.add(day)
@@ -72,12 +70,12 @@ class Record:
     def evaluations(self, days: Sequence[Outcome], run_id: str, anew: Collection[date]) -> Iterator[AssetEvent]:
         """Yields the checks whose results have changed, and all checks on the days in `anew`."""
         due = [(outcome, results) for outcome in days if (results := self._results(outcome, outcome.day in anew))]
-        event_ids = self._event_ids(_MATERIALIZED) if due else {}
+        materialized = event_ids(self._instance, self._table, MATERIALIZED) if due else {}
         waits = self._waits([outcome.day for outcome, results in due if results.get(Check.COMPLETE) is False])
         for outcome, results in due:
             # A check shows as missing unless it points at the day's last materialization.
-            target = outcome.day in event_ids and AssetCheckEvaluationTargetMaterializationData(
-                storage_id=event_ids[outcome.day], run_id=run_id, timestamp=time.time()
+            target = outcome.day in materialized and AssetCheckEvaluationTargetMaterializationData(
+                storage_id=materialized[outcome.day], run_id=run_id, timestamp=time.time()
             )
             for check, passed in results.items():
                 why = _explained(outcome, check, passed, waits.get(outcome.day, ""))
@@ -94,7 +92,7 @@ class Record:
     def _seems_right(self, day: date, summary: LedgerSummary, survey: Survey) -> bool:
         has_other_rows = day in self._versions and summary.digest not in self._versions[day]
         checks = (check for check in self._checks if check is not Check.MATCHES_SUMMARY or day in survey.compared)
-        return day in self._green and not has_other_rows and all((day, check) in self._passed for check in checks)
+        return day in self._green and not has_other_rows and all(day in self._passed[check] for check in checks)
 
     def _is_new(self, outcome: Outcome) -> bool:
         if outcome.verdict is Verdict.UNAVAILABLE:
@@ -122,7 +120,7 @@ class Record:
         has_failed = outcome.verdict is Verdict.FAILED or any(s.state is State.FAILED for s in outcome.statuses)
         results = {}
         for check in self._checks:
-            passed, shown = not _complaints(outcome, check), self._passed.get((outcome.day, check))
+            passed, shown = not _complaints(outcome, check), self._passed[check].get(outcome.day)
             has_run = outcome.verdict is Verdict.STORED and (check is not Check.MATCHES_SUMMARY or outcome.compared > 0)
             applies = not passed or has_run or (shown is False and not has_failed)
             if applies and (anew or passed != shown):
@@ -133,49 +131,20 @@ class Record:
         first_rows = self._group.lake.of_files(self._table, days, lambda file: file.head(1, ["waiting_for"]), {})
         return {day: row["waiting_for"] or "" for day, rows in first_rows.items() for row in rows}
 
-    def _event_ids(self, kind: dg.DagsterEventType) -> dict[date, int]:
-        """Returns the id of each day's last event of this kind."""
-        if self._table.partitioned:
-            return {day_of(p): n for p, n in self._instance.get_latest_storage_id_by_partition(self._key, kind).items()}
-        last = self._instance.get_latest_planned_materialization_info(self._key) if kind is _PLANNED else self._last()
-        return {CURRENT: last.storage_id} if last else {}
-
-    def _known_versions(self) -> dict[date, str]:
-        """A run of several partitions gives them all one version of Dagster's, which says nothing of the rows."""
-        tags: Mapping[Any, Mapping[str, str]]
-        if self._table.partitioned:
-            log = self._instance.event_log_storage
-            tags = log.get_latest_tags_by_partition(self._key, _MATERIALIZED, [_VERSION_TAG])
-        else:
-            tags = {None: last.asset_materialization.tags or {}} if (last := self._last()) else {}
-        versions = {day_of(partition): of_day.get(_VERSION_TAG, "") for partition, of_day in tags.items()}
-        return {day: version for day, version in versions.items() if version.startswith(_OUR_VERSION)}
-
-    def _known_results(self) -> dict[tuple[date, Check], bool]:
-        keys = [dg.AssetCheckKey(self._key, check.value) for check in self._checks]
-        return {
-            (day_of(info.partition_key), Check(info.check_key.name)): status == "SUCCEEDED"
-            for info in (self._instance.event_log_storage.get_asset_check_partition_info(keys) if keys else ())
-            if (status := info.latest_execution_status.value) != "PLANNED" and info.is_current
-        }
-
-    def _last(self) -> Any:
-        return next(iter(self._instance.fetch_materializations(self._key, limit=1).records), None)
-
 
 def materialization(outcome: Outcome) -> dg.AssetMaterialization:
     return dg.AssetMaterialization(
         asset_key(outcome.table),
         partition=partition_key(outcome.day),
         metadata=metadata(outcome),
-        tags={_VERSION_TAG: data_version(outcome)},
+        tags={VERSION_TAG: data_version(outcome)},
     )
 
 
 def data_version(outcome: Outcome) -> str:
     """It changes with the rows, and when the day has ended."""
     is_partial = any(entry.partial for entry in outcome.ledger.values())
-    return f"{_OUR_VERSION}{LedgerSummary.of(outcome.ledger).digest}{' partial' if is_partial else ''}"
+    return f"{OUR_VERSION}{LedgerSummary.of(outcome.ledger).digest}{' partial' if is_partial else ''}"
 
 
 def metadata(outcome: Outcome) -> dict[str, Any]:

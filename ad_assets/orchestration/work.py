@@ -15,6 +15,7 @@ from ad_assets.lake.ledger import fingerprint
 from ad_assets.lake.table import Table, in_order, without_views
 from ad_assets.orchestration.names import asset_key
 from ad_assets.orchestration.recording import Record
+from ad_assets.orchestration.shown import recall_shown
 from ad_assets.project import Project
 
 
@@ -48,7 +49,7 @@ def _work(instance: dg.DagsterInstance, project: Project, group: TableGroup, req
             for s in survey.open_statuses()
             if (s.due and request.covers(table, s.account)) or request.accepts_as_empty(table, s)
         ]
-        lags = [] if due else Record(instance, group, table).lags(survey)
+        lags = [] if due else Record(instance, group, table, recall_shown(instance, group, table)).lags(survey)
         if due or lags or table in behind:
             work.tables.append(table)
             work.has_gaps |= bool(lags) or table in behind or any(status.due is Due.GAP for status in due)

@@ -93,18 +93,17 @@ def _read(table: Table, files: Mapping[date, DayFile], kept: Collection[str]) ->
 
 def unmatched(one: np.ndarray, other: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Marks on each side the hashes that the other lacks. Of three twins against two, that is one."""
-    _, in_one, in_other = np.intersect1d(_numbered(one), _numbered(other), assume_unique=True, return_indices=True)
-    only_in_one, only_in_other = np.ones(len(one), bool), np.ones(len(other), bool)
-    only_in_one[in_one] = only_in_other[in_other] = False
+    orders = np.argsort(one), np.argsort(other)
+    left, right = one[orders[0]], other[orders[1]]
+    only_in_one, only_in_other = np.empty(len(one), bool), np.empty(len(other), bool)
+    only_in_one[orders[0]], only_in_other[orders[1]] = _surplus(left, right), _surplus(right, left)
     return only_in_one, only_in_other
 
 
-def _numbered(hashes: np.ndarray) -> np.ndarray:
-    """Adds 0, 1, 2 and so on to equal hashes, to make them distinct."""
-    order = np.argsort(hashes)
-    numbers = np.empty_like(hashes)
-    numbers[order] = np.arange(len(hashes)) - np.searchsorted(hashes[order], hashes[order])
-    return hashes + numbers
+def _surplus(own: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """Both are sorted. The nth of some equal hashes needs an nth on the other side."""
+    earlier_twins = np.arange(len(own)) - np.searchsorted(own, own)
+    return earlier_twins >= np.searchsorted(other, own, "right") - np.searchsorted(other, own)
 
 
 def _rows_of(table: Table, days: list[date], kept: Collection[str]) -> Composable:

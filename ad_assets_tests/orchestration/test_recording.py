@@ -147,6 +147,21 @@ def test_a_second_sync_starts_no_run_and_a_new_home_asks_for_no_report(site, san
     assert not dagster.tick_all()
 
 
+@pytest.mark.parametrize("loss", ["wiped", "run deleted"])
+def test_days_that_dagster_loses_after_an_idle_sync_are_recorded_by_the_next(site, loss):
+    dagster = Deployment(site.configure("adx", days=1))
+    site.cli("sync")
+    assert "Nothing is due" in site.cli("sync").stderr
+    if loss == "wiped":
+        dagster.instance.wipe_assets([dg.AssetKey(["adx", "revenue"])])
+    else:
+        dagster.instance.delete_run(dagster.instance.get_run_ids(dg.RunsFilter(job_name="ad_assets_adx"))[0])
+    runs = dagster.instance.get_runs_count(dg.RunsFilter(job_name="ad_assets_adx"))
+    site.cli("sync")
+    assert dagster.instance.get_runs_count(dg.RunsFilter(job_name="ad_assets_adx")) == runs + 1
+    assert dagster.days("adx.revenue") == {"green": [ago(1), ago(0)]}
+
+
 def test_stored_days_that_a_dead_backfill_left_red_turn_green_without_a_report(site, sandbox):
     dagster = Deployment(site.configure("adx", days=1))
     dagster.tick_and_run("adx_gaps")
