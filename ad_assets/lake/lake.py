@@ -15,6 +15,7 @@ from ad_assets.days import CURRENT
 from ad_assets.lake.dayfile import Damaged, DayFile
 from ad_assets.lake.ledger import Ledger, LedgerSummary
 from ad_assets.lake.ledger_cache import LedgerCache, Remembered
+from ad_assets.lake.shared_cache import SharedCache
 from ad_assets.lake.storage import ABSENT, Changed, Folder, Listed, Storage
 from ad_assets.lake.table import Table
 from ad_assets.threads import REQUESTS_AT_ONCE, WORKERS, side_by_side
@@ -60,6 +61,7 @@ class Lake:
         self.scratch = local / "scratch"
         self.requests_at_once = WORKERS + 1 if isinstance(storage, Folder) else REQUESTS_AT_ONCE
         self._cache = LedgerCache(local / "ledgers.sqlite")
+        self.shared_cache = SharedCache(storage)
         self._decoded: dict[tuple[str, date, str], Ledger] = {}
         """These ledgers were read of late, by table, day and tag. All callers share them, so none may change one."""
         self._decoded_entries = 0
@@ -150,21 +152,20 @@ class Lake:
         derive: Callable[[list[date]], dict[date, T]],
     ) -> dict[date, T]:
         """Returns a value for each day, which this machine derives again only when the day's tag has changed."""
-        known = self._recall(table, subject, of_type)
+        if not tags:
+            return {}
+        name, place = f"{subject} {table.name}", self._place(table, subject)
+        # All days are one entry of the cache, which is read ten times as fast as one for each.
+        own = self._cache.recall(place, [CURRENT])
+        known = _tagged(own[0].content if own else self.shared_cache.recall(name), of_type)
         if unknown := sorted(day for day, tag in tags.items() if day not in known or known[day][0] != tag):
             known = {day: each for day, each in known.items() if each[0] == tags.get(day, each[0])}
             known |= {day: (tags[day], value) for day, value in derive(unknown).items()}
-            self._cache.remember(self._place(table, subject), [Remembered(CURRENT, "", msgspec.json.encode(known))])
-        return {day: known[day][1] for day in sorted(tags) if day in known}
-
-    def last_derived(self, table: Table, subject: str, of_type: type[T]) -> T | None:
-        """Returns what was last derived for the table as a whole, whatever its tag was."""
-        return self._recall(table, subject, of_type).get(CURRENT, ("", None))[1]
-
-    def _recall(self, table: Table, subject: str, of_type: Any) -> dict[date, tuple[str, Any]]:
-        """All days are one entry of the cache, which is read ten times as fast as one for each."""
-        found = self._cache.recall(self._place(table, subject), [CURRENT])
-        return msgspec.json.decode(found[0].content, type=dict[date, tuple[str, of_type]]) if found else {}
+        if unknown or not own:
+            self._cache.remember(place, [Remembered(CURRENT, "", msgspec.json.encode(known))])
+        found = {day: known[day] for day in sorted(tags) if day in known}
+        self.shared_cache.note(name, found, len(unknown))
+        return {day: value for day, (_, value) in found.items()}
 
     def _ledgers(self, table: Table, tags: dict[date, str], damaged: dict[date, Damaged] | None) -> dict[date, Ledger]:
         """Each is an entry of the cache, since years of them are too large to be read for a few days' sake."""
@@ -197,8 +198,9 @@ class Lake:
         return f"{subject} {self.storage.url}/{table.name}"
 
     def clear_leftovers(self) -> None:
-        """Removes this machine's cache, and the files that killed runs were about to rename."""
+        """Removes the caches, and the files that killed runs were about to rename."""
         self._cache.clear()
+        self.shared_cache.clear()
         self.storage.clear_leftovers()
 
     def clear_state(self, words: Collection[str], prefixes: Sequence[str]) -> None:
@@ -253,6 +255,10 @@ def _state_key(name: str) -> str:
 
 def _tags(files: Mapping[date, Listed], days: Collection[date] | None) -> dict[date, str]:
     return {day: files[day].tag for day in (files if days is None else days) if day in files}
+
+
+def _tagged(content: bytes | None, of_type: Any) -> dict[date, tuple[str, Any]]:
+    return msgspec.json.decode(content, type=dict[date, tuple[str, of_type]]) if content else {}
 
 
 def _decoded(content: bytes, of_type: Any) -> dict[str, Any]:

@@ -53,6 +53,7 @@ def run_step(
     try:
         with interrupts_restored(), listener.cleanup as held:
             run = held.enter_context(project.run(group, name=f"{context.run.run_id}.{group.name}"))
+            held.enter_context(project.lake.shared_cache.collecting(project.context.forgotten))
             findings = run.findings
             yield from Step(context, run, listener).execute(config, project)
     except Problem as problem:

@@ -89,12 +89,11 @@ def find(places: Sequence[Storage], months: Sequence[str]) -> list[Delivery]:
     return sorted(found, key=lambda delivery: delivery.version, reverse=True)
 
 
-def is_early(delivery: Delivery, witnesses: Sequence[Delivery]) -> bool:
+def is_early(delivery: Delivery, newest_witness: Delivery | None) -> bool:
     """Tells whether the reports against which it is checked are likely on their way. They come minutes apart."""
-    if abs(now() - delivery.marked_at) >= _WITNESS_WITHIN:
+    if newest_witness is None or abs(now() - delivery.marked_at) >= _WITNESS_WITHIN:
         return False
-    newest = max(((each.dt, each.number) for each in witnesses), default=(date.min, 0))
-    return (delivery.dt - DAY, 0) <= newest < (delivery.dt, delivery.number)
+    return (delivery.dt - DAY, 0) <= (newest_witness.dt, newest_witness.number) < (delivery.dt, delivery.number)
 
 
 def unchanged(delivery: Delivery) -> bool:

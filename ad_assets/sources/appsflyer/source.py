@@ -126,8 +126,10 @@ class AppsFlyer(Source):
     def _look(self, months: list[str], seconds: float) -> list[Delivery]:
         found = deliveries.find(self.places, months)
         counted = next(table for table in TABLES if table.short_name == self.settings.spend_report)
-        witnesses = [each for each in found if each.table in self.witnesses(counted)]
-        found = [each for each in found if each.table is not counted or not deliveries.is_early(each, witnesses)]
+        witnesses = self.witnesses(counted)
+        of_witnesses = (each for each in found if each.table in witnesses)
+        newest = max(of_witnesses, key=lambda each: (each.dt, each.number), default=None)
+        found = [each for each in found if each.table is not counted or not deliveries.is_early(each, newest)]
         self._index = update_index(self.lake, found, months, seconds)
         return found
 
