@@ -17,6 +17,7 @@ from ad_assets.lake.lake import notes_name
 from ad_assets.lake.table import Table
 from ad_assets.models import closes
 from ad_assets.models.group import Models
+from ad_assets.threads import side_by_side
 
 if TYPE_CHECKING:
     from ad_assets.postgres.replica import Postgres
@@ -56,10 +57,11 @@ class Forgetting:
             run = Run(source, scratch, self.postgres, findings=findings)
             can_be_read = self._reads_deliveries_again(source, tables)
             done += accounts.clear_archive(source, tables, scratch)
-            done["day files rewritten"] += sum(accounts.clear_table(source, table, scratch) for table in tables)
+            done["day files rewritten"] += accounts.clear_tables(source, tables, scratch)
             shared = [table for table in tables if table.sliced_by and not table.account]
             events = (event for table in shared for event in accounts.judged_again(run, source, table, can_be_read))
-            run_stages(run, [table for table in tables if lake.files(table)], events)
+            files = side_by_side(lake.files, tables)
+            run_stages(run, [table for table in tables if files[table]], events)
             if self.postgres:
                 prefixes = {schema.prefix for schema in source.view_schemas()}
                 lines = self.postgres.forget(tables, source.forgotten, prefixes)

@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from datetime import date, timedelta
-from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
@@ -107,22 +106,30 @@ def clear_archive(source: Source, tables: Sequence[Table], scratch: Path) -> Cou
     return done
 
 
-def clear_table(source: Source, table: Table, scratch: Path) -> int:
+def clear_tables(source: Source, tables: Sequence[Table], scratch: Path) -> int:
     """Returns how many files were written again."""
     lake, gone, archive = source.lake, source.forgotten, source.context.archive
 
     def without_entries(ledger: Ledger, history: History) -> tuple[Ledger, History]:
         return {a: e for a, e in ledger.items() if a not in gone}, {a: h for a, h in history.items() if a not in gone}
 
-    if table.account:
+    def days_of(table: Table) -> list[date]:
+        if table.account:
+            return [day for day, ledger in lake.ledgers(table).items() if not gone.isdisjoint(ledger)]
+        return list(lake.files(table)) if table.owner else []
+
+    def rewrite(file: tuple[Table, date]) -> bool:
+        if file[0].account:
+            return rewrite_day(lake, *file, scratch, without_entries)
+        return drop_rows(lake, *file, gone, scratch)
+
+    def clear_reviews(table: Table) -> None:
         archive.rewrite_reviews(table, lambda _, account, review: Review() if account in gone else review)
-        days = [day for day, ledger in lake.ledgers(table).items() if not gone.isdisjoint(ledger)]
-        rewrite = partial(rewrite_day, lake, table, scratch=scratch, change=without_entries)
-    elif table.owner:
-        days, rewrite = list(lake.files(table)), partial(drop_rows, lake, table, owners=gone, scratch=scratch)
-    else:
-        return 0
-    return sum(side_by_side(rewrite, days, lake.requests_at_once).values())
+
+    side_by_side(clear_reviews, [table for table in tables if table.account])
+    days = side_by_side(days_of, tables, lake.requests_at_once)
+    files = [(table, day) for table in tables for day in days[table]]
+    return sum(side_by_side(rewrite, files, lake.requests_at_once).values())
 
 
 def judged_again(run: Run, source: Source, table: Table, can_be_read: bool) -> Iterator[Event]:
