@@ -102,6 +102,7 @@ def _kept(table: Table, status: DayStatus, archived: Callable[[Table], Reviews])
         amounts=entry.amounts(table.money),
         reason="The acceptance of a newer answer was withdrawn.",
         kept=word.kept,
+        fetched_at=entry.fetched_at,
     )
     return Review(hold, word)
 

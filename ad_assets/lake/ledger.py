@@ -69,6 +69,8 @@ class Hold(msgspec.Struct, gc=False, kw_only=True, omit_defaults=True):
     """Only the tie-out has objected, so the answer still counts as a witness against the other report."""
     kept: str
     """This is the version of the answer that stayed."""
+    fetched_at: datetime = datetime.min.replace(tzinfo=UTC)
+    """A rebuild does not read the answer, and learns from this when the vendor was last asked. Format 2 lacks it."""
 
 
 class Word(msgspec.Struct, gc=False, omit_defaults=True):

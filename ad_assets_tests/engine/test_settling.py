@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 
 import pytest
 
@@ -90,6 +91,19 @@ def test_kept_rows_stand_only_while_the_vendor_repeats_that_answer(site, day):
     serve(site, day, scaled(1.02))
     site.fetch(days=[day])
     assert standing(site, day) == (pytest.approx(1.02 * good), {})
+
+
+def test_a_kept_day_is_not_overdue_after_a_rebuild_though_its_newer_answers_were_all_held(site, clock, day):
+    recent = ago(3)
+    serve(site, recent, scaled(0.4))
+    clock.shift(4 * DAY)
+    site.fetch()
+    site.fetch(days=[recent], keep_stored=True)
+    shutil.rmtree(site.lake / "tables")
+
+    site.cli("rebuild", "adx")
+
+    assert recent in site.days_in(ADX, State.STORED)
 
 
 def test_rows_that_were_kept_against_a_failed_tie_out_stay_when_there_is_nothing_to_compare(site, sandbox, clock, day):

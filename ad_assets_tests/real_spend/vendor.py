@@ -50,7 +50,7 @@ class Vendor(sdk.Source):
         return [sdk.RollingPolicy(account, restated_days=3) for account in self.figures]
 
     def fetch(self, work, scratch):
-        scratch.mkdir(exist_ok=True)
+        scratch.mkdir(parents=True, exist_ok=True)
         tickets, requests = Tickets(self.lake, self.name), defaultdict(list)
         for item in work:
             for span in tickets.spans(item.account, [item], 31):

@@ -78,6 +78,7 @@ class Judge:
             reason=reason,
             is_plausible=all(each.rule is Rule.TIE_OUT for each in raised),
             kept=stored.version,
+            fetched_at=offered.fetched_at,
         )
 
     def has_moved(self, stored: Entry | None, offered: Entry) -> bool:

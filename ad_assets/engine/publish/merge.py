@@ -93,7 +93,8 @@ def _reviewed(entry: Entry, review: Review) -> Entry:
     else:
         has_effect = word is not None and word.version <= entry.version
         has_effect &= not (word and merged.hold and merged.hold.version <= word.version)
-    return replace(entry, hold=merged.hold, word=word if has_effect else entry.word)
+    fetched_at = max(entry.fetched_at, (merged.hold or entry).fetched_at)
+    return replace(entry, fetched_at=fetched_at, hold=merged.hold, word=word if has_effect else entry.word)
 
 
 def _restored(offer: Entry, history: list[Change], money: str) -> Entry:
