@@ -136,7 +136,8 @@ class Commands(RuleBasedStateMachine):
             self._run("forget", "--import", import_id, "--yes")
         day.events = [event for event in day.events if event[2] != name]
         del self.imports[name]
-        assert traces(self.site, [name]) == []
+        # A close is a record, so a month that was closed with the file's rows keeps them.
+        assert [key for key in traces(self.site, [name]) if not re.match("raw/closes/|tables/ads/closes/", key)] == []
 
     # Changes of the settings.
 
