@@ -15,7 +15,9 @@ from ad_assets.sandbox.world import Profile, World
 
 COST_SETTLES_AFTER_DAYS = 3
 CONVERSIONS_SETTLE_AFTER_DAYS = 28
-_SHARE_WITHIN_DAYS = {1: 0.5, 7: 0.7, 14: 0.88, 30: 1.0}
+# So much of what a day's ads will sell is sold within so many days. Most shoppers buy at once.
+_SHARE_WITHIN_DAYS = {0: 0.35, 1: 0.72, 3: 0.81, 7: 0.86, 14: 0.93, 30: 1.0}
+_CORRECTED_LATER = 0.01
 
 _CONVERSION = re.compile(
     r"(?P<new>newToBrand)?(?:attributed)?(?P<kind>purchases|orders|conversions|unitsSold|sales)"
@@ -75,7 +77,7 @@ class Performance:
         self._base = {"impressions": impressions, "clicks": clicks, "cost": cost, "spend": cost}
         # Orders do not follow the restated clicks, so they only ever grow and a row of them never vanishes.
         lasting = grid.present(settled=True) & clicked
-        known = 1 - 0.6 * grid.unsettled(CONVERSIONS_SETTLE_AFTER_DAYS)
+        known = 1 - _CORRECTED_LATER * grid.unsettled(CONVERSIONS_SETTLE_AFTER_DAYS)
         self._orders = grid.chance("orders", 0.5, 14) * known * lasting * volume
         self._units_per_order = grid.chance("units", 1, 1.6)
         self._unit_price = self._money(grid.chance("price", 8, 25, daily=False))
@@ -124,8 +126,9 @@ class Performance:
         return next(np.floor(self._base[base] * share) for pattern, base, share in _SHARES if pattern.search(name))
 
     def _conversions(self, name: re.Match[str]) -> Array:
-        share = _SHARE_WITHIN_DAYS[int(name["days"] or self._console_days)] * (0.5 if name["new"] else 1)
-        orders = np.floor(self._orders * share)
+        elapsed = np.minimum(self._grid.ages, int(name["days"] or self._console_days))
+        share = np.interp(elapsed, list(_SHARE_WITHIN_DAYS), list(_SHARE_WITHIN_DAYS.values()))
+        orders = np.floor(self._orders * share * (0.5 if name["new"] else 1))
         for words, mask in self._masks.items():
             if re.search(words, name["scope"]):
                 orders = orders * mask
