@@ -1,6 +1,6 @@
 """A close's rows as finance reads them: summed by campaign, account, client or day, and in whole cents."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from importlib.resources import files
 from itertools import groupby
 from typing import Any
@@ -15,7 +15,9 @@ from ad_assets.models.queries import macros
 Line = dict[str, Any]
 
 MEASURES = {"spend": "Spend", "revenue": "Ad revenue", "sales": "Attributed sales"}
-ACCOUNT = ("client", "source", "account_id", "account_name")
+ORIGINALS = {f"original_{measure}": f"{title} (original)" for measure, title in MEASURES.items()}
+ACCOUNT = ("client", "source", "account_id", "account_name", "original_currency")
+"""An account that has money in several currencies gets a line for each."""
 
 
 def query_text(name: str) -> str:
@@ -38,11 +40,11 @@ def in_cents(rows: pa.Table, levels: Sequence[str] = ()) -> list[Line]:
     return lines
 
 
-def subtotals(lines: Sequence[Line], keys: Sequence[str]) -> list[Line]:
+def subtotals(lines: Sequence[Line], keys: Sequence[str], measures: Collection[str]) -> list[Line]:
     """Sums lines that are sorted by these keys. A measure that none of a group has stays empty."""
     sums = []
     for values, group in groupby(lines, lambda line: [line[key] for key in keys]):
         members = list(group)
-        amounts = {measure: [line[measure] for line in members if line[measure] is not None] for measure in MEASURES}
+        amounts = {measure: [line[measure] for line in members if line[measure] is not None] for measure in measures}
         sums.append(dict(zip(keys, values, strict=True)) | {m: sum(each) for m, each in amounts.items() if each})
     return sums

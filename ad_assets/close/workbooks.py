@@ -6,13 +6,20 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ad_assets.close.changes import CAUSES, Changes
-from ad_assets.close.lines import ACCOUNT, MEASURES, in_cents, query, subtotals
+from ad_assets.close.lines import ACCOUNT, MEASURES, ORIGINALS, in_cents, query, subtotals
 from ad_assets.close.sheets import Block, Tab, to_xlsx
 from ad_assets.days import describe
 from ad_assets.lake.lake import Lake
 
 _ACCOUNT = {"client": "Client", "source": "Source", "account_name": "Account", "account_id": "Account id"}
-_CAMPAIGN = _ACCOUNT | {"network": "Network", "campaign_name": "Campaign", "campaign_id": "Campaign id", "site": "Site"}
+_CAMPAIGN = _ACCOUNT | {
+    "network": "Network",
+    "ad_product": "Ad product",
+    "portfolio": "Portfolio",
+    "campaign_name": "Campaign",
+    "campaign_id": "Campaign id",
+    "site": "Site",
+}
 _RATE = {
     "date": "Day",
     "original_currency": "Currency",
@@ -20,7 +27,7 @@ _RATE = {
     "rate_date": "Rate of",
     "rate_origin": "Origin",
 }
-_ORIGINALS = {f"original_{measure}": f"{title} (original)" for measure, title in MEASURES.items()}
+_BILLED = {"original_currency": "Currency"} | ORIGINALS
 CHANGE = CAUSES | {"change": "Change"}
 CHANGE_IN_TOTAL = {"measure": "Figure", "closed": "At the close", **CHANGE, "latest": "Now"}
 
@@ -29,8 +36,8 @@ def of_close(lake: Lake, title: str, closed: pa.Table) -> bytes:
     currency = closed["currency"][0].as_py()
     amounts, summed = {measure: f"{name} ({currency})" for measure, name in MEASURES.items()}, list(MEASURES)
     detail = in_cents(query(lake, "detail", closed=closed), ACCOUNT)
-    summary = [Block(_ACCOUNT | amounts, subtotals(detail, ACCOUNT), summed)]
-    if len(clients := subtotals(detail, ["client"])) > 1:
+    summary = [Block(_ACCOUNT | _BILLED | amounts, subtotals(detail, ACCOUNT, [*MEASURES, *ORIGINALS]), summed)]
+    if len(clients := subtotals(detail, ["client"], MEASURES)) > 1:
         named = [line | {"client": line["client"] or "No client"} for line in clients]
         summary.insert(0, Block(_ACCOUNT | amounts, named, summed))
     notes = [
@@ -43,10 +50,8 @@ def of_close(lake: Lake, title: str, closed: pa.Table) -> bytes:
     return to_xlsx(
         [
             Tab("Summary", summary, notes),
-            Tab(
-                "Detail", [Block(_CAMPAIGN | {"original_currency": "Currency"} | _ORIGINALS | amounts, detail, summed)]
-            ),
-            Tab("Rates", [Block(_RATE | _ORIGINALS | amounts, by_day, summed)]),
+            Tab("Detail", [Block(_CAMPAIGN | _BILLED | amounts, detail, summed)]),
+            Tab("Rates", [Block(_RATE | ORIGINALS | amounts, by_day, summed)]),
         ]
     )
 

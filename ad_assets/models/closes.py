@@ -44,6 +44,8 @@ CLOSES = Table(
         Column("client_rate_origin", ColumnType.TEXT, "As `rate_origin`, for `client_rate`."),
         Column("complete", ColumnType.FLAG, "The account's day was complete at the close."),
         Column("closed_at", ColumnType.TIME, "When the row was frozen."),
+        Column("ad_product", ColumnType.TEXT, "As in `ads.spend`. Null in a close that release 0.2 made."),
+        Column("portfolio", ColumnType.TEXT, "Likewise."),
     ),
     checks=(),
 )
@@ -200,7 +202,9 @@ def _read(lake: Lake, key: str) -> Close | None:
     try:
         found = pq.read_table(content, page_checksum_verification=True)
         marks = found.schema.metadata or {}
-        return Close(found.cast(CLOSES.schema), _WHOLE in marks, opened.tag, _MAY_REPEAT in marks)
+        # An older close lacks the newer columns.
+        rows = pa.concat_tables([CLOSES.schema.empty_table(), found], promote_options="default")
+        return Close(rows.cast(CLOSES.schema), _WHOLE in marks, opened.tag, _MAY_REPEAT in marks)
     except (pa.ArrowException, OSError, ValueError) as error:
         raise Problem(f"{lake.storage.url}/{key} is damaged ({error}). Restore it from a backup.") from None
 

@@ -112,6 +112,10 @@ def test_the_workbook_adds_up_to_the_cent_and_each_client_gets_its_own(site, san
         for line in accounts[:-1]:
             own = [each[column] or 0 for each in detail if each["Account id"] == line["Account id"]]
             assert sum(own) == (line[column] or 0) and abs(sum(own) - wanted[heading, line["Account id"]]) < CENT
+    billed = {line["Account id"]: (line["Currency"], line["Spend (original)"]) for line in accounts}
+    euros = sum(amount for key, (amount, _) in truth(site).items() if key[:2] == ("Spend", german.id))
+    assert billed[german.id] == ("EUR", euros) and billed[None] == (None, None)
+    assert {line["Ad product"] for line in detail if line["Source"] == "amazon"} == {"SPONSORED_PRODUCTS"}
     euro_rates = {line["Day"].date(): line["Rate"] for line in days if line["Currency"] == "EUR"}
     assert euro_rates == {day: rates[day] for day in DAYS}
     cells = [cell for row in openpyxl.load_workbook("close-2026-11.xlsx")["Detail"].iter_rows() for cell in row]

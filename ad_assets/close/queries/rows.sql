@@ -1,8 +1,8 @@
 -- The rows of ads.closes, as they would be frozen now.
 WITH
 money AS (
-    SELECT date, source, account_id, network, campaign_id, campaign_name, original_spend, original_sales,
-        original_currency, rate, rate_date, rate_origin
+    SELECT date, source, account_id, network, ad_product, portfolio, campaign_id, campaign_name,
+        original_spend, original_sales, original_currency, rate, rate_date, rate_origin
     FROM priced('ads.spend')
     UNION ALL BY NAME
     SELECT date, source, account_id, site, original_revenue, original_currency, rate, rate_date, rate_origin
@@ -31,4 +31,4 @@ SELECT named.* EXCLUDE (currency), strftime(named.date, '%Y-%m') AS month, $curr
 FROM named LEFT JOIN client_rates AS own ON own.date = named.date AND base = original_currency AND quote = client_currency
 -- An account that is switched on only later is a new one.
 QUALIFY bool_or(is_fetched OR coalesce(original_spend, original_revenue, original_sales) IS NOT NULL) OVER (PARTITION BY source, account_id)
-ORDER BY named.date, source, account_id, network, campaign_id, campaign_name, site, original_currency
+ORDER BY named.date, source, account_id, network, campaign_id, campaign_name, site, original_currency, ad_product
