@@ -4,6 +4,7 @@ import json
 import tomllib
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
+from decimal import Decimal
 from itertools import groupby
 from pathlib import Path
 from types import NoneType, UnionType
@@ -106,7 +107,15 @@ In the lists by product, ✓ marks a report's columns. Those marked ○ are null
 A report that is not among the default ones is fetched once `reports` in the [settings](settings.md#amazon) names it."""
 
 _SECRET = get_args(SecretReference)[1]
-_SETTING_TYPES = {str: "text", int: "integer", float: "number", bool: "boolean", date: "date", Path: "path"}
+_SETTING_TYPES = {
+    Decimal: "number",
+    str: "text",
+    int: "integer",
+    float: "number",
+    bool: "boolean",
+    date: "date",
+    Path: "path",
+}
 _BOUNDS = {"ge": "from", "gt": "above", "le": "to"}
 _COLUMN_TYPES = {
     ColumnType.TEXT: ("text", "Also ids and JSON"),

@@ -76,11 +76,22 @@ def _run(folder: Path, with_ui: bool, port: int) -> int:
 
 
 def _load_early_figures(sandbox: Sandbox, start: date) -> None:
-    """Stores a few days as the vendors gave them two days ago, so that the sync finds restatements."""
+    """Stores some days as the vendors gave them earlier, as daily syncs would have.
+
+    The page then has restatements, and can compare its days with those before at the same age.
+    """
     sandbox.deliver_history(start, today() - 2 * DAY)
-    project, days = Project.open(), between(today() - 7 * DAY, today() - 5 * DAY)
-    counted = {feed.table.name for feed in project.models.feeds if feed.kind in MONEY}
+    project, a_period_ago = Project.open(), today() - _DAYS_ON_THE_PAGE * DAY
+    feeds = [feed for feed in project.models.feeds if feed.kind in MONEY]
+    with sandbox.clock_behind(_DAYS_ON_THE_PAGE * DAY):
+        _load([feed.table.name for feed in feeds if "sales" in feed.given], between(start, a_period_ago - DAY))
     with sandbox.clock_behind(2 * DAY):
-        for group, tables in project.select([*counted, project.models.name]).items():
-            with project.run(group) as run:
-                project.sync(run, SyncRequest(tables, days))
+        days = between(today() - 7 * DAY, today() - 5 * DAY)
+        _load([*(feed.table.name for feed in feeds), project.models.name], days)
+
+
+def _load(names: list[str], days: list[date]) -> None:
+    project = Project.open()
+    for group, tables in project.select(names).items():
+        with project.run(group) as run:
+            project.sync(run, SyncRequest(tables, days))

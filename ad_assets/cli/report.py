@@ -22,6 +22,4 @@ def write_report(output: Path, client: str | None, profiles: list[str], first: d
         raise Problem(f"{output} cannot be written: {error.strerror}. Choose another with --output.") from None
     for warning in figures.warnings:
         say(warning, "warning", "bold yellow")
-    say(
-        f"{output} shows {describe(row['date'] for row in figures.daily)}. Open it in a browser.", "report", "bold cyan"
-    )
+    say(f"{output} shows {describe(figures.period.days)}. Open it in a browser.", "report", "bold cyan")

@@ -77,6 +77,8 @@ class Feed:
     """
     note: str = ""
     """This is what a reader of the report should know of these figures."""
+    network_title: Callable[[str], str] = str
+    """It turns a value of `network` into the name that a reader of the report knows."""
     when_larger: str = ""
     """This is the trouble of a copy that is clearly larger and has no `trust`.
 
@@ -106,6 +108,10 @@ class Feed:
         own = {name: name for name in FEED_COLUMNS[self.kind]} | {"currency": table.currency}
         own["account_id"] = table.account or table.owner or "account_id"
         return {name: f'"{column}"' for name, column in own.items() if column in table.by_name} | dict(self.columns)
+
+    def column(self, name: str) -> str:
+        """Returns the table's own name for this column of the feed, where it is taken over as it is."""
+        return self.given[name].strip('"')
 
 
 def sql_text(value: str) -> str:

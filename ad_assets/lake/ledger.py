@@ -169,6 +169,7 @@ class Entry(msgspec.Struct, omit_defaults=True, gc=False, kw_only=True):
     """This is the money of a table that has `sliced_by`."""
     traffic: dict[str, int] = {}
     """These are the clicks or impressions of each slice that has money."""
+    orders: int | None = None
     most: dict[str, float] = {}
     """This is the most that the finished day has had, where that is more than it has now."""
     baseline: dict[str, float] = {}
@@ -271,6 +272,9 @@ class Change(msgspec.Struct, omit_defaults=True, gc=False):
     most: dict[str, float] = {}
     baseline: dict[str, float] = {}
     """These two are the entry's for each currency, so that a table which is restored is measured as before."""
+    orders: int | None = None
+    made_at: datetime | None = None
+    """This is when the vendor made the answer. Formats 1 and 2 tell only when it was stored."""
 
 
 History = dict[str, list[Change]]

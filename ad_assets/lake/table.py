@@ -81,6 +81,8 @@ class Table:
     """
     traffic: str = ""
     """The money is paid for this count, such as clicks. Money that leaps without it is doubted."""
+    orders: str = ""
+    """This column counts the orders. They grow with the sales, so the history keeps their sum beside the totals."""
     is_delivered: bool = False
     """The vendor sends the table's days, and cannot be asked for them."""
     one_day_at_a_time: bool = False

@@ -1,8 +1,9 @@
 """Frames of the days' states. The engine decides them, and nothing is added here."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import date
+from typing import NamedTuple
 
 import pyarrow as pa
 
@@ -10,14 +11,38 @@ from ad_assets.engine.feeds import Feed, Frame, Kind
 from ad_assets.engine.states import DayStatus, State
 from ad_assets.engine.status.survey import Survey
 from ad_assets.lake.findings import listed
+from ad_assets.lake.ledger import fingerprint
 from ad_assets.lake.table import Table
-from ad_assets.models.inputs import MONEY, Inputs, table_of
+from ad_assets.models.inputs import MONEY, AccountKey, Inputs, table_of
 from ad_assets.models.recipe import BLANK, Model, Recipe
 from ad_assets.models.tables import COVERAGE
 
 _DAYS = pa.schema(
-    {"date": pa.date32(), "waits": pa.string()} | dict.fromkeys(("has_spend", "has_revenue", "has_sales"), pa.bool_())
+    {"date": pa.date32()}
+    | dict.fromkeys(("client", "currency", "waits"), pa.string())
+    | dict.fromkeys(("has_spend", "has_revenue", "has_sales"), pa.bool_())
 )
+
+
+class Wait(NamedTuple):
+    """An account's day of a feed that is not complete. Without an account it concerns all of the feed's."""
+
+    feed: Feed
+    account: str
+    state: State
+
+
+class Arrivals(NamedTuple):
+    """What has arrived of one day for some accounts, and what has not."""
+
+    stored: set[Feed]
+    waits: list[Wait]
+    lags: dict[str, bool]
+    """These models are behind their inputs. Each tells whether it has the day at all."""
+
+
+Accounts = Collection[AccountKey] | None
+"""None stands for all."""
 
 
 def statuses(inputs: Inputs) -> Frame:
@@ -46,31 +71,55 @@ def statuses(inputs: Inputs) -> Frame:
     return Frame("statuses", fingerprints, rows, list(inputs.owners))
 
 
-def waits(inputs: Inputs, under: Sequence[Model], more_kinds: Sequence[Kind] = ()) -> Frame:
+def waits(inputs: Inputs, under: Sequence[Model], more_kinds: Sequence[Kind] = (), by_client: bool = False) -> Frame:
     """Says what each day waits for, and which totals it has. `under` are the models that the money comes through."""
     feeds = inputs.feeds(*MONEY, *more_kinds)
 
-    def surveys() -> dict[Table, Survey]:
-        return {survey.table: survey for survey in inputs.surveys(feed.table for feed in feeds)}
+    def readers() -> dict[tuple[str | None, str], Accounts]:
+        """Returns the accounts of each client and its currency."""
+        if not by_client:
+            return {(None, inputs.currency): inputs.accounts}
+        return {(name, client.currency or inputs.currency): client.ids for name, client in inputs.served.items()}
 
     def fingerprints(days: Sequence[date]) -> dict[date, list[object]]:
-        found: dict[date, list[object]] = {day: [lags] for day, lags in _lags(inputs, under, days).items()}
-        for table, survey in surveys().items():
+        whose = fingerprint(list(readers().items()))
+        found: dict[date, list[object]] = {day: [whose, lags] for day, lags in _lags(inputs, under, days).items()}
+        for survey in inputs.surveys(feed.table for feed in feeds):
             for day, summary in survey.summaries(days).items():
                 is_complete = all(state.complete for state in summary.states)
                 if summary.is_stored or not is_complete:
-                    found[day].append((table.name, is_complete or summary.fingerprint))
+                    found[day].append((survey.table.name, (is_complete and not by_client) or summary.fingerprint))
         return found
 
     def rows(days: Sequence[date]) -> pa.Table:
-        by_day: dict[date, list[tuple[Feed, DayStatus]]] = {day: [] for day in days}
-        by_table, lags = surveys(), _lags(inputs, under, days)
-        for feed in (feed for feed in feeds if feed.table in by_table):
-            for status in _selected(inputs, by_table[feed.table], days):
-                by_day[status.day].append((feed, status))
-        return table_of(((day, *_standing(inputs, by_day[day], lags[day])) for day in days), _DAYS)
+        chosen = readers()
+        found = zip(chosen, arrivals(inputs, feeds, under, days, list(chosen.values())), strict=True)
+        return table_of(
+            ((day, *reader, *_in_words(inputs, of_day)) for reader, by_day in found for day, of_day in by_day.items()),
+            _DAYS,
+        )
 
     return Frame("days", fingerprints, rows, [feed.table for feed in feeds])
+
+
+def arrivals(
+    inputs: Inputs, feeds: Sequence[Feed], under: Sequence[Model], days: Sequence[date], choices: Sequence[Accounts]
+) -> list[dict[date, Arrivals]]:
+    """Returns each day's arrivals for each choice of accounts."""
+    lags = _lags(inputs, under, days)
+    found = [{day: Arrivals(set(), [], lags[day]) for day in days} for _ in choices]
+    for survey in inputs.surveys(feed.table for feed in feeds):
+        by_account: dict[str, list[DayStatus]] = defaultdict(list)
+        for status in survey.statuses(days):
+            by_account[status.account].append(status)
+        for feed in (feed for feed in feeds if feed.table is survey.table):
+            for chosen, by_day in zip(choices, found, strict=True):
+                for status in _selected(inputs, survey, by_account, chosen):
+                    if status.entry and lags[status.day].get(feed.kind, True):
+                        by_day[status.day].stored.add(feed)
+                    if not status.state.complete:
+                        by_day[status.day].waits.append(Wait(feed, status.account, status.state))
+    return found
 
 
 def _lags(inputs: Inputs, models: Sequence[Model], days: Sequence[date]) -> dict[date, dict[str, bool]]:
@@ -84,32 +133,35 @@ def _lags(inputs: Inputs, models: Sequence[Model], days: Sequence[date]) -> dict
     return lags
 
 
-def _selected(inputs: Inputs, survey: Survey, days: Sequence[date]) -> Iterator[DayStatus]:
+def _selected(
+    inputs: Inputs, survey: Survey, by_account: Mapping[str, list[DayStatus]], chosen: Accounts
+) -> Iterator[DayStatus]:
     """A status without an account, or for accounts that are not known yet, concerns all of its source's."""
-    source, chosen = survey.table.source, inputs.accounts
-    unknown = {account for account, policy in survey.policies.items() if policy.placeholder}
-    # An account without a client may be a chosen one in another spelling.
-    others = inputs.clients.keys() - set(chosen or ())
-    if chosen is None or any(name == source for name, _ in chosen):
-        for status in survey.statuses(days):
-            if status.account in ("", *unknown):
-                policy, entry = survey.policies.get(status.account), status.entry
-                awaited = policy.only_awaited(status.day, entry) if chosen is not None and policy and entry else ()
-                is_others = awaited and all((source, each) in others for each in awaited)
+    source = survey.table.source
+    own = None if chosen is None else {account for name, account in chosen if name == source}
+
+    def is_anothers(account: str) -> bool:
+        """An account without a client may be a chosen one in another spelling."""
+        return (source, account) in inputs.clients and account not in (own or ())
+
+    for account, statuses in by_account.items() if own is None or own else ():
+        policy = survey.policies.get(account)
+        if not account or (policy and policy.placeholder):
+            for status in statuses:
+                awaited = policy.only_awaited(status.day, status.entry) if own and policy and status.entry else ()
+                is_others = awaited and all(map(is_anothers, awaited))
                 yield status._replace(account="", state=State.STORED if is_others else status.state)
-            elif chosen is None or (source, status.account) in chosen:
-                yield status
+        elif own is None or account in own:
+            yield from statuses
 
 
-def _standing(inputs: Inputs, found: list[tuple[Feed, DayStatus]], lags: dict[str, bool]) -> tuple:
-    """Returns a row of `_DAYS`, without the date."""
+def _in_words(inputs: Inputs, arrived: Arrivals) -> tuple:
+    """Returns the end of a row of `_DAYS`."""
     awaited: dict[tuple[str, State], set[str]] = defaultdict(set)
-    for feed, status in found:
-        if not status.state.complete:
-            awaited[inputs.owners[feed.table].label, status.state].add(status.account or feed.table.short_name)
+    for feed, account, state in arrived.waits:
+        awaited[inputs.owners[feed.table].label, state].add(account or feed.table.short_name)
     words = [f"{label} {listed(sorted(ids), ', ')} ({state})" for (label, state), ids in sorted(awaited.items())]
-    words += [f"ads.{name} ({State.DUE})" for name in lags]
-    stored = {feed for feed, status in found if status.entry and lags.get(feed.kind, True)}
-    spend, revenue = ([feed for feed in stored if feed.kind == kind] for kind in MONEY)
+    words += [f"ads.{name} ({State.DUE})" for name in arrived.lags]
+    spend, revenue = ([feed for feed in arrived.stored if feed.kind == kind] for kind in MONEY)
     waiting = "; ".join(words) or (None if spend or revenue else "a source that has this day")
     return waiting, bool(spend), bool(revenue), any("sales" in feed.given for feed in spend)

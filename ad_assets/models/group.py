@@ -17,7 +17,9 @@ from ad_assets.errors import Problem
 from ad_assets.lake.ledger import Entry
 from ad_assets.lake.table import CLIENT_COLUMN, Table, ViewSchema
 from ad_assets.models import accounts, closes, conversion, diagnosis
-from ad_assets.models.catalogue import BREAKDOWNS, MODELS
+from ad_assets.models.catalogue import BREAKDOWNS, MODELS, UNDER_THE_TOTALS
+from ad_assets.models.clients import PACING
+from ad_assets.models.completeness import Arrivals, arrivals
 from ad_assets.models.copies import unmatched_copies
 from ad_assets.models.inputs import MONEY, AccountKey, Inputs
 from ad_assets.models.queries import breakdown
@@ -74,6 +76,7 @@ class Models(TableGroup):
                 breakdown(table, kind, [feed for feed in live.feeds(kind) if feed.table.name in on])
                 for kind, table in BREAKDOWNS.items()
             ),
+            PACING,
         ]
 
     @cached_property
@@ -108,8 +111,13 @@ class Models(TableGroup):
         currency.
         """
         inputs = replace(self.inputs, accounts=accounts, currency=currency or self.inputs.currency)
-        rows = Recipe(_MODELS[table.name], inputs).compute(days)
-        return rows.select(table.schema.names).cast(table.schema)
+        return Recipe(_MODELS[table.name], inputs).compute(days).cast(table.schema)
+
+    def arrivals(self, days: Sequence[date], accounts: Collection[AccountKey] | None) -> dict[date, Arrivals]:
+        """Returns what `ads.daily` would wait for with these accounts, feed by feed."""
+        feeds = self.inputs.feeds(*MONEY)
+        with self.lake.reading_once([feed.table for feed in feeds]):
+            return arrivals(self.inputs, feeds, UNDER_THE_TOTALS, days, [accounts])[0]
 
     def days(self) -> list[date]:
         """Returns all stored days, also those before `start_date`, since they must keep to the one currency."""
@@ -174,10 +182,7 @@ class Models(TableGroup):
 
     def view_schemas(self) -> Sequence[ViewSchema]:
         views = {table.short_name: table for table in self.tables if CLIENT_COLUMN in table.by_name}
-        gone = {(source, each) for source, ids in self.context.forgotten.items() for each in ids}
-        clients = self._live.settings.clients
-        kept = (name for name, client in clients.items() if not client.ids or not gone.issuperset(client.ids))
-        return [ViewSchema("client", views, clients=tuple(kept))]
+        return [ViewSchema("client", views, clients=tuple(self.inputs.served))]
 
     def diagnose(self) -> Iterator[tuple[str, Callable[[], str]]]:
         settings = self._live.settings

@@ -15,7 +15,7 @@ from ad_assets.lake.lake import Lake
 from ad_assets.lake.table import Table
 from ad_assets.models.rates import Rates
 from ad_assets.models.retired import RetiredSource
-from ad_assets.models.settings import ModelSettings
+from ad_assets.models.settings import ClientSettings, ModelSettings
 
 MONEY: tuple[Kind, ...] = ("spend", "revenue")
 AccountKey = tuple[str, str]
@@ -71,6 +71,14 @@ class Inputs:
     def clients(self) -> dict[AccountKey, str]:
         """This maps each account that has a client to it."""
         return {key: name for name, client in self.settings.clients.items() for key in client.ids}
+
+    @cached_property
+    def served(self) -> dict[str, ClientSettings]:
+        """These are the clients in the settings, without those whose accounts were all forgotten."""
+        gone = {(source.name, account) for source in self.sources for account in source.forgotten}
+        return {
+            name: each for name, each in self.settings.clients.items() if not each.ids or not gone.issuperset(each.ids)
+        }
 
     @cached_property
     def routed(self) -> dict[str, pa.Table]:

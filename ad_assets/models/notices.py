@@ -2,15 +2,18 @@
 
 from collections.abc import Iterator
 from datetime import date, datetime
+from decimal import Decimal
 from typing import NamedTuple
 
-from ad_assets.days import now
+from ad_assets.days import now, today
 from ad_assets.engine.status.notices import SHOWN_FOR, Notice, unusual_days
 from ad_assets.lake.ledger import fingerprint
-from ad_assets.models import closes
+from ad_assets.models import clients, closes
 from ad_assets.models.inputs import MONEY, Inputs
 from ad_assets.models.queries import query
-from ad_assets.models.tables import REVENUE, SPEND
+from ad_assets.models.tables import CLIENT_DAILY, REVENUE, SPEND
+
+_OVERRUN = Decimal("1.1")
 
 
 class _Change(NamedTuple):
@@ -25,6 +28,36 @@ def notices(inputs: Inputs) -> Iterator[Notice]:
         if table.money and table in inputs.owners[table].tables:
             yield from unusual_days(inputs.owners[table], table)
     yield from _changes_in_closed_months(inputs)
+    yield from _overruns(inputs)
+
+
+def _overruns(inputs: Inputs) -> Iterator[Notice]:
+    """Each is told once for a month and budget."""
+    lake, month = inputs.lake, today().replace(day=1)
+    if all(client.budget(month) is None for client in inputs.served.values()):
+        return
+    digests = {day: each.digest for day, each in lake.summaries(CLIENT_DAILY, closes.days_of(month)).items()}
+
+    def overruns(_: object) -> dict[date, list[Notice]]:
+        from ad_assets.lake.query import View, sql  # DuckDB is slow to import.
+
+        rows = clients.pacing(
+            lake, sql(lake, "FROM ads.client_daily", {CLIENT_DAILY.name: View(CLIENT_DAILY, digests)})
+        )
+        return {month: [_overrun(row) for row in rows if (row["projected_spend"] or 0) > row["budget"] * _OVERRUN]}
+
+    yield from lake.derived(CLIENT_DAILY, "overruns", list[Notice], {month: fingerprint(*digests.items())}, overruns)[
+        month
+    ]
+
+
+def _overrun(row: dict) -> Notice:
+    text = (
+        "{client} is on course to spend {projected_spend:,.0f} {currency} in {month}, "
+        "against a budget of {budget:,.0f}. It has spent {spend:,.0f} up to {last_finished_day}."
+    )
+    text += " {daily_allowance:,.0f} a day would keep to the budget." if row["daily_allowance"] else ""
+    return Notice("ads", "budget {client} {month} {budget}".format(**row), text.format(**row))
 
 
 def _changes_in_closed_months(inputs: Inputs) -> Iterator[Notice]:

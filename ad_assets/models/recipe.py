@@ -11,7 +11,7 @@ from ad_assets.days import batched
 from ad_assets.engine.feeds import Frame, Kind
 from ad_assets.lake.lake import Readings
 from ad_assets.lake.ledger import fingerprint, row_count
-from ad_assets.lake.table import Table
+from ad_assets.lake.table import CLIENT_COLUMN, Table
 from ad_assets.models.inputs import Inputs
 from ad_assets.models.queries import macros, query, union
 
@@ -38,6 +38,10 @@ class Model:
     """These frames only add to rows. A day without rows does not depend on them."""
     days_read: Callable[[Inputs, Table, Sequence[date]], Iterable[date]] = lambda inputs, table, days: days
     """It returns the days of a table that are read to compute the given ones."""
+    builds_on: Table | None = None
+    """The SQL finds what this table's SQL makes of the same inputs under that table's short name."""
+    applies: Callable[[Inputs], bool] = lambda inputs: True
+    """Where it does not, all days are blank."""
 
 
 class Recipe:
@@ -51,7 +55,8 @@ class Recipe:
         of_feeds = {frame.name: frame for feed in feeds for frame in feed.frames}
         self._lookups = [*(make(inputs) for make in model.lookups), *of_feeds.values()]
         views = "".join(f"CREATE VIEW {kind}_feed AS {union(kind, feeds)};\n" for kind in model.feeds)
-        self._sql = macros() + views + query(model.table.short_name)
+        base = f"WITH {name} AS ({query(name)})\n" if (name := model.builds_on and model.builds_on.short_name) else ""
+        self._sql = macros() + views + base + query(model.table.short_name)
 
     @property
     def made_from(self) -> list[Table]:
@@ -59,6 +64,8 @@ class Recipe:
 
     def input_hashes(self, days: Sequence[date]) -> dict[date, str]:
         """Returns a fingerprint of all that goes into each day. It reads ledgers, and no rows."""
+        if not self.model.applies(self._inputs):
+            return dict.fromkeys(days, BLANK)
         parts: dict[date, list[object]] = defaultdict(list)
         with self._lake.reading_once(self.made_from):
             for table in self._tables:
@@ -92,7 +99,7 @@ class Recipe:
         with self._lake.reading_once(self.made_from, known):
             frames = {frame.name: frame.rows(days) for frame in (*self._frames, *self._lookups)}
             views = {table.name: View(table, self._days_with_rows(table, days)) for table in self._tables}
-        return sql(self._lake, self._sql, views, self._parameters, frames)
+        return sql(self._lake, self._sql, views, self._parameters, frames).select(self.model.table.schema.names)
 
     @property
     def _parameters(self) -> dict[str, object]:
@@ -100,6 +107,7 @@ class Recipe:
         return {
             "currency": inputs.currency,
             "accounts": None if inputs.accounts is None else [" ".join(key) for key in inputs.accounts],
+            "by_client": CLIENT_COLUMN in self.model.table.by_name,
             "gap": inputs.limits.summary_gap,
             "small": inputs.limits.small(inputs.currency),
         }

@@ -2,9 +2,12 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from typing import Annotated
+from datetime import date
+from decimal import Decimal
+from difflib import get_close_matches
+from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints, field_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints, field_validator, model_validator
 
 Currency = Annotated[str, StringConstraints(pattern=r"^[A-Za-z]{3}$", to_upper=True)]
 Id = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
@@ -17,7 +20,15 @@ def _is_name(name: str) -> str:
     return name
 
 
+def _is_month(month: str) -> str:
+    if not re.fullmatch(r"\d{4}-(0[1-9]|1[0-2])", month):
+        raise ValueError("write the month as 2027-11")
+    return month
+
+
 Name = Annotated[str, AfterValidator(_is_name)]
+YearAndMonth = Annotated[str, AfterValidator(_is_month)]
+Budget = Annotated[Decimal, Field(ge=0, lt=10**12, decimal_places=6)]
 
 
 def spellings(app_id: str) -> list[str]:
@@ -45,7 +56,25 @@ class ClientSettings(IdsBySource):
     """A client. Any other key is a source's name, and lists the client's accounts there."""
 
     name: str | None = Field(None, description="As its page and workbook show it.")
-    currency: Currency | None = Field(None, description="Of its page and workbook alone.")
+    currency: Currency | None = Field(None, description="Of its page, workbook, budgets and `ads.client_daily`.")
+    monthly_budget: Budget | None = Field(None, description="What it may [spend in a month](finance.md#budgets).")
+    budgets: dict[YearAndMonth, Budget] = Field(
+        {}, description='For months that differ, as in `{ "2027-11" = 45000 }`.'
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _no_mistyped_key(cls, keys: Any) -> Any:
+        """Otherwise it would be taken for a source's name, and its value refused as no list of ids."""
+        for key, value in keys.items() if isinstance(keys, dict) else ():
+            similar = get_close_matches(key.lower(), cls.model_fields, n=1)
+            if similar and key not in cls.model_fields and not isinstance(value, list):
+                raise ValueError(f"{key} is not a setting. Did you mean {similar[0]}")
+        return keys
+
+    def budget(self, day: date) -> Decimal | None:
+        """Returns the budget of the day's month."""
+        return self.budgets.get(f"{day:%Y-%m}", self.monthly_budget)
 
 
 class ModelSettings(BaseModel):

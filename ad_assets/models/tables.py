@@ -103,20 +103,44 @@ COVERAGE = _table(
     Column("complete", FLAG, "Nothing is waited for."),
     Column("reason", TEXT, "Why it has that state, in words. Null for `stored`."),
 )
-DAILY = _table(
-    "daily",
-    "Each day's spend, revenue and attributed sales in one currency, and whether they are complete.",
-    _DATE,
+_DAYS_TOTALS = (
     Column("spend", MONEY, "Null if a rate is missing, or nothing is stored."),
     Column("ad_revenue", MONEY, "The sum of `ads.revenue`. Null likewise."),
     Column("attributed_sales", MONEY, "The sum of `sales` in `ads.spend`. Null likewise."),
-    _CURRENCY,
+)
+_COMPLETENESS = (
     Column("complete", FLAG, "Every account that feeds it is complete in `ads.coverage`, and has its rate."),
     Column("waiting_for", TEXT, "What an incomplete day waits for, in words."),
     _LEFT_OUT,
     Column("unmatched", MONEY, "The part of `left_out` that the other source lacks. The day is not complete with any."),
+)
+_CLIENTS_NAME = Column("client", TEXT, "The NAME of its `[clients.NAME]`.")
+_CLIENTS_CURRENCY = Column("currency", TEXT, "The client's, or else the reporting currency.")
+DAILY = _table(
+    "daily",
+    "Each day's spend, revenue and attributed sales in one currency, and whether they are complete.",
+    *(_DATE, *_DAYS_TOTALS, _CURRENCY, *_COMPLETENESS),
     totals=("spend", "ad_revenue", "attributed_sales"),
     checks=(Check.COMPLETE,),
+)
+CLIENT_DAILY = _table(
+    "client_daily",
+    "`ads.daily` for each client's accounts alone, in its own currency.",
+    *(_DATE, _CLIENTS_NAME, *_DAYS_TOTALS, _CLIENTS_CURRENCY, *_COMPLETENESS),
+    Column("monthly_budget", MONEY, "The budget of the day's whole month, if any. Not to be summed."),
+)
+PACING = _table(
+    "pacing",
+    "How each client's spend stands against its budget, month by month. Only complete days count.",
+    _CLIENTS_NAME,
+    Column("month", TEXT, "Such as `2027-01`."),
+    Column("budget", MONEY, "Null if the month has none."),
+    Column("spend", MONEY, "On the finished days."),
+    Column("projected_spend", MONEY, "For the whole month, at the recent pace. Null until three days are finished."),
+    Column("daily_allowance", MONEY, "What each day after the last finished one may cost, if the budget is to hold."),
+    _CLIENTS_CURRENCY,
+    Column("finished_days", COUNT, "The month's days that are complete in `ads.client_daily`."),
+    Column("last_finished_day", ColumnType.DATE, "The latest of them."),
 )
 RESTATEMENTS = _table(
     "restatements",

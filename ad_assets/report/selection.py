@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
 from importlib.resources import files
-from typing import Self
+from typing import Any, Self
 
 import pyarrow as pa
 
@@ -18,6 +18,8 @@ from ad_assets.models.queries import macros
 from ad_assets.models.settings import ClientSettings
 from ad_assets.models.tables import DAILY, FX_RATES
 from ad_assets.project import Project
+
+Row = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,7 @@ class Selection:
         return self.compute(FX_RATES)
 
     @cached_property
-    def daily(self) -> list[dict]:
+    def daily(self) -> list[Row]:
         """These rows are like those of `ads.daily`."""
         return self.compute(DAILY).sort_by("date").to_pylist()
 
@@ -81,6 +83,10 @@ class Selection:
             {"currency": self.currency, "feeds": [feed.table.name for feed in self.feeds], **(parameters or {})},
             {"wanted": wanted, "rates": self.rates} | frames,
         )
+
+
+def query_text(name: str) -> str:
+    return files(__package__).joinpath("queries", f"{name}.sql").read_text("utf-8")
 
 
 def client_title(project: Project, name: str) -> str:

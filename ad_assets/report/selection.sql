@@ -18,6 +18,9 @@ CREATE MACRO originals(amount, currency) AS
 
 CREATE MACRO ratio(top, bottom) AS top / nullif(bottom, 0);
 
+-- What a row's installs have cost, also where another source counts that money.
+CREATE MACRO paid(spend, left_out) AS spend + coalesce(left_out, 0);
+
 -- One seller's accounts share a name, and differ by country.
 CREATE VIEW names AS
     SELECT source, account_id, coalesce(account_name || coalesce(' (' || country || ')', ''), account_id) AS account

@@ -6,10 +6,17 @@ from decimal import ROUND_HALF_UP, Decimal
 
 from ad_assets.days import spans
 
+_WITHOUT_CENTS = {"CLP", "ISK", "JPY", "KRW", "PYG", "UGX", "VND", "XAF", "XOF", "XPF"}
+_MOST_PERIODS = 4
+
 
 def number(value: Decimal | float, places: int = 2, sign: str = "-") -> str:
     rounded = Decimal(value).quantize(Decimal(1).scaleb(-places), ROUND_HALF_UP)
     return f"{rounded:{sign}z,}".replace("-", "\N{MINUS SIGN}")
+
+
+def money(value: Decimal | float, currency: str, sign: str = "-") -> str:
+    return number(value, 0 if currency in _WITHOUT_CENTS else 2, sign)
 
 
 def tick(value: Decimal) -> str:
@@ -22,8 +29,14 @@ def day(value: date) -> str:
     return f"{value.day} {value:%b %Y}"
 
 
+def days_in_words(count: int) -> str:
+    return "1 day" if count == 1 else f"{count:,} days"
+
+
 def periods(days: Iterable[date]) -> str:
-    return ", ".join(day(first) if first == last else f"{day(first)} to {day(last)}" for first, last in spans(days))
+    if len(found := spans(days := list(days))) > _MOST_PERIODS:
+        return f"{len(days)} days between {day(min(days))} and {day(max(days))}"
+    return ", ".join(day(first) if first == last else f"{day(first)} to {day(last)}" for first, last in found)
 
 
-FILTERS = {"number": number, "tick": tick, "day": day, "periods": periods}
+FILTERS = {"number": number, "tick": tick, "day": day, "days": days_in_words, "periods": periods}

@@ -7,7 +7,10 @@ from ad_assets.sandbox.figures import Row
 from ad_assets.sandbox.sandbox import Sandbox
 from ad_assets.sandbox.world import World
 
-_CLIENTS = {"acme": {"name": "Acme Toys", "currency": "EUR"}, "bolt": {"name": "Bolt Games"}}
+_CLIENTS: dict[str, dict[str, Any]] = {
+    "acme": {"name": "Acme Toys", "currency": "EUR", "monthly_budget": 100_000},
+    "bolt": {"name": "Bolt Games", "monthly_budget": 60_000},
+}
 _SHOPS = (("acme", "US"), ("acme", "DE"), ("bolt", "UK"))
 # Those that the ads.* tables read. The shops have no other ad products.
 _REPORTS = [

@@ -55,11 +55,12 @@ def test_ratios_changes_and_restatements_tie_to_the_books(site, sandbox, clock, 
     for name in sorted(later.keys() - {"spend"}):
         places = 1 if name == "acos" else 2
         assert number(total(page, name)) == round(later[name], places), name
-        assert number(page.inner_text(f"#{name} .change")) == round(later[name] - earlier[name], places), name
+    for name in ("cpi", "ecpm", "profit"):
+        assert number(page.inner_text(f"#{name} .change")) == round(later[name] - earlier[name], 2), name
     assert number(page.inner_text("#spend .change")) == round(100 * later["spend"] / earlier["spend"] - 100, 1)
-    assert page.inner_text("#comparison") == "Changes are from 12 Nov 2026 to 13 Nov 2026."
+    assert page.inner_text("#comparison").startswith("Changes compare with 12 Nov 2026 to 13 Nov 2026,")
     profits = {row[0]: number(row[-1]) for row in table(page, "apps")}
-    assert profits.keys() == {"gem_quest", "Not matched to an app"}
+    assert profits.keys() == {"Gem Quest", "Not matched to an app"}
     assert abs(sum(profits.values()) - later["profit"]) <= Fraction(1, 100)
 
     titles = {"Advertising spend": "spend", "Ad revenue": "ad_revenue", "Attributed sales": "attributed_sales"}
@@ -71,7 +72,7 @@ def test_ratios_changes_and_restatements_tie_to_the_books(site, sandbox, clock, 
             assert same_cents(was, first_reported[day][column]) and same_cents(now, expected(site, day)[column])
 
     # Today is under way, and is left out on both sides.
-    assert "over the 2 days that both periods have complete" in show("--from", SUNDAY + DAY).inner_text("#comparison")
+    assert "over 2 of 3 days" in show("--from", SUNDAY + DAY).inner_text("#spend .change")
     assert show("--from", FRIDAY).locator(".change").count() == 0
 
 
@@ -81,8 +82,8 @@ def test_a_client_gets_its_products_and_wasted_terms_in_its_own_currency(site, s
 
     def note(report, rows):
         for row in rows:
-            if report == "sp_search_terms" and not row["purchases30d"]:
-                row["searchTerm"] = f"free {row['searchTerm']}"
+            if report == "sp_search_terms" and row["clicks"] % 3 == 0:
+                row.update(searchTerm=f"free {row['searchTerm']}", purchases7d=0, purchases30d=0)
         for day in WEEKEND:
             sent[report][day] = [row for row in rows if str(row["date"]) == str(day)]
 
@@ -112,7 +113,6 @@ def test_a_client_gets_its_products_and_wasted_terms_in_its_own_currency(site, s
         "search_terms": in_pounds("sp_search_terms", "searchTerm", lambda row: not row["purchases30d"]),
     }.items():
         assert wanted and [(row[0].split("\n")[0], number(row[-1])) for row in table(page, section)] == wanted
-    assert "No account is known as amazon 42" in page.inner_text(".notice")
     assert other.name not in page.content() and other.id not in page.content()
 
 

@@ -26,7 +26,7 @@ RANGE = ("--from", FRIDAY, "--to", SUNDAY)
 
 def drawn(page, column):
     """How many solid bars, hatched bars and crosses the chart has."""
-    return tuple(page.locator(f"#{column} .day > {mark}").count() for mark in (".solid", ".hatched", ".gap"))
+    return tuple(page.locator(f"#{column} .step > {mark}").count() for mark in (".solid", ".hatched", ".gap"))
 
 
 def read_off(page, column):
@@ -34,13 +34,13 @@ def read_off(page, column):
     ticks = page.locator(f"#{column} .tick").all()
     top = number(ticks[-1].text_content().replace("k", "e3"))
     per_pixel = top / (ticks[0].bounding_box()["y"] - ticks[-1].bounding_box()["y"])
-    return [bar.bounding_box()["height"] * per_pixel for bar in page.locator(f"#{column} .day > i").all()], per_pixel
+    return [bar.bounding_box()["height"] * per_pixel for bar in page.locator(f"#{column} .step > i").all()], per_pixel
 
 
 def tooltips(page, column):
     """What shows while the pointer is on each day, just above the axis, where a cross would be."""
     shown = []
-    for day in page.locator(f"#{column} .day").all():
+    for day in page.locator(f"#{column} .step").all():
         day.hover(position={"x": 1, "y": day.bounding_box()["height"] - 2})
         shown += page.locator(".tip:visible").all_inner_texts()
     return shown
@@ -63,7 +63,7 @@ def test_totals_days_and_bars_match_the_books(site, show):
             assert same_cents(number(row[place]), wanted) and abs(bar - wanted) < pixel, (day, column)
         assert drawn(page, column) == (3, 0, 0)
     assert "3 of 3 days complete" in page.inner_text("header")
-    assert page.locator(".notice").count() == 0 and "so far" not in page.inner_text("main")
+    assert page.locator(".notice").count() == 0 and "ncomplete" not in page.inner_text("main")
     assert "Google's estimate, not its payment" in page.inner_text("#ad_revenue")
 
 
@@ -93,13 +93,13 @@ def test_a_failed_account_and_a_day_under_way_look_incomplete(site, sandbox, sho
     site.fetch("amazon.sp_campaigns", days=[SATURDAY], fails=True)
     site.fetch("ads")
     page = show()
-    assert [row[0].split()[0] for row in table(page, "days") if "Waiting for" in row[0]] == ["14", "17"]
+    assert [row[0].split()[0] for row in table(page, "days") if "Incomplete" in row[0]] == ["14", "17"]
     assert drawn(page, "spend") == (3, 2, 0)
-    assert "2 days are incomplete" in page.inner_text("#waits")
-    assert f"14 Nov 2026: waiting for Amazon {sandbox.world.profiles[0].name} (US) (failed)" in page.inner_text(
-        "#waits"
-    )
-    assert total(page, "spend").endswith("so far")
+    assert page.locator("#gaps p").all_inner_texts() == [
+        f"14 Nov 2026: waiting for Amazon {sandbox.world.profiles[0].name} (US) (failed).",
+        "Today is not over yet.",
+    ]
+    assert page.inner_text("#spend .gaps") == "2 days incomplete"
     assert page.locator("#coverage").get_by_title("14 Nov 2026: Needs you (failed)").count() == 1
     # The other client's Saturday is whole.
     assert drawn(show("--profile", sandbox.world.profiles[1].id), "spend") == (4, 1, 0)
@@ -111,7 +111,7 @@ def test_a_source_that_never_answered_is_a_gap(site, sandbox, show):
     site.fetch("ads")
     page = show(*RANGE)
     assert total(page, "ad_revenue") == "No figure"
-    assert (drawn(page, "ad_revenue"), drawn(page, "spend")) == ((0, 0, 3), (0, 3, 0))
+    assert (drawn(page, "ad_revenue"), drawn(page, "spend")) == ((0, 0, 3), (3, 0, 0))
 
 
 def test_one_day_without_a_rate_blanks_every_total_over_it(site, sandbox, show):
@@ -148,13 +148,14 @@ def test_the_largest_restatement_comes_first(site, sandbox, clock, show):
             for column in ("cost", "sales")
         }
 
+    del sandbox.world.profiles[1:]
     american = sandbox.world.profiles[0]
     start(site, amazon=ONE_REPORT)
     before = sums()
     clock.shift(DAY)
     catch_up(site)
     changes = [(before[key], now, now - before[key]) for key, now in sums().items() if now != before[key]]
-    rows = table(show(*RANGE, "--profile", american.id), "restatements")
+    rows = table(show(*RANGE), "restatements")
     assert changes
     assert [tuple(map(number, row[2:])) for row in rows] == sorted(changes, key=lambda change: -abs(change[2]))
 
@@ -166,7 +167,7 @@ def test_markup_and_long_names_are_text_that_fits_a_desk_and_a_phone(site, sandb
     for options in ((), ("--profile", client.id)):
         page = show(*options)
         assert MARKUP in [row[0].split("\n")[0] for row in table(page, "campaigns")]
-        assert MARKUP in page.inner_text("#coverage")
+        assert MARKUP in page.inner_text("h1" if options else "#coverage")
         assert page.locator("img, td b, h1 b").count() == 0 and page.title() != "run"
         for width in (1440, 320):
             page.set_viewport_size({"width": width, "height": 800})
@@ -221,7 +222,7 @@ def test_several_profiles_share_a_page_and_a_period_cut_short_says_so(site, sand
         number(table(page, "days")[0][1]), sum(expected(site, FRIDAY, p.id)["spend"] for p in (first, second))
     )
     assert first.name in page.title() and second.name in page.title() and third.name not in page.content()
-    assert "nothing is stored before 13 Nov 2026" in page.inner_text(".notice")
+    assert "nothing is stored before 13 Nov 2026" in show("--from", "2026-01-01", "--to", SUNDAY).inner_text(".notice")
 
 
 BROKEN_WORDS = """cells => cells.filter(cell => cell.firstChild?.data).flatMap(cell =>
@@ -246,5 +247,5 @@ def test_a_tablet_breaks_no_name_and_paper_loses_no_day(site, show):
     page.emulate_media(media="print")
     for width in (703, 1032):  # A4 inside its margins, upright and on its side
         page.set_viewport_size({"width": width, "height": 800})
-        assert page.locator(".day, td").evaluate_all(OUTSIDE_THEIR_SECTION) == 0
+        assert page.locator(".step, td").evaluate_all(OUTSIDE_THEIR_SECTION) == 0
         assert page.locator("#days td:first-child:visible").count() == 5

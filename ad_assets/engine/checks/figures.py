@@ -111,10 +111,10 @@ def keys_of_sums(table: Table) -> list[str]:
 
 
 def summed(table: Table, rows: pa.Table, *more_keys: str) -> pa.Table:
-    """Returns the totals and the traffic by account, slice and currency, in a form that can be summed again."""
+    """Returns totals, traffic and orders by account, slice and currency, in a form that can be summed again."""
     present = set(rows.column_names)
     keys = [name for name in keys_of_sums(table) if name in present]
-    figures = [name for name in (*table.totals, table.traffic) if name in present]
+    figures = [name for name in (*table.totals, table.traffic, table.orders) if name in present]
     groups = rows.select([*more_keys, *keys, *figures]).group_by([*more_keys, *keys], use_threads=False)
     sums = groups.aggregate([(name, "sum") for name in figures])
     columns = {name: sums[name] for name in more_keys} | {name: sums[name].cast(pa.string()) for name in keys}

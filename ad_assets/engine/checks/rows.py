@@ -47,6 +47,7 @@ class _Tally:
     totals: Totals = field(default_factory=dict)
     slices: dict[str, Decimal] = field(default_factory=dict)
     traffic: dict[str, int] = field(default_factory=dict)
+    orders: int | None = None
     sample: list[int] = field(default_factory=list)
     """These are the smallest hashes of the rows that have money. Equal rows are in it together, or not at all."""
 
@@ -157,6 +158,7 @@ class DayChecker:
             format=manifest.storage_format,
             slices=tally.slices if self.table.sliced_by else {},
             traffic=tally.traffic,
+            orders=tally.orders,
             confirmed=confirmed,
             confirmed_by=manifest.origin if confirmed else "",
             flaw=flaw if tally.rows else "",
@@ -191,6 +193,8 @@ class DayChecker:
             tally = self._tallies[date.fromordinal(group["_day"]), account]
             totals = tally.totals.setdefault(group.get(table.currency) or "", {})
             add_amounts(totals, {name: group.get(name) for name in table.totals})
+            if (orders := group.get(table.orders)) is not None:
+                tally.orders = (tally.orders or 0) + orders
             if amount := group.get(table.money):
                 tally.slices[name := slice_name(table, group)] = amount
                 self._with_money[account].add(name)

@@ -111,11 +111,11 @@ def _dated(old: Entry | None, new: Entry, history: list[Change], moment: datetim
     """Sets the entry's times. It adds a step to the history if the totals have changed or the day has ended."""
     has_ended = bool(history) and history[-1].partial and not new.partial
     most, baseline = ({code: of[code] for code in new.totals if code in of} for of in (new.most, new.baseline))
-    change = Change(moment, new.origin, new.totals, new.partial, most, baseline)
+    change = Change(moment, new.origin, new.totals, new.partial, most, baseline, new.orders, new.made_at)
     if old and old.digest == new.digest:
         entry = replace(new, first_stored_at=old.first_stored_at, changed_at=old.changed_at)
         return entry, change if has_ended else None
-    changed = not history or history[-1].totals != new.totals
+    changed = not history or history[-1].totals != new.totals or history[-1].orders not in (None, new.orders)
     first = old.first_stored_at if old else history[0].at if history else moment
     restored = not old and history and not changed
     entry = replace(new, first_stored_at=first, changed_at=history[-1].at if restored else moment)

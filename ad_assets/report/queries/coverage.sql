@@ -1,6 +1,7 @@
--- A row without an account speaks for all of its source's.
-SELECT source, account_id, date, state, reason, rows IS NOT NULL AS has_answer
+SELECT source, account_id, date, state, reason
 FROM ads.coverage
-SEMI JOIN wanted ON wanted.source IS NULL OR (wanted.source = coverage.source AND coverage.account_id IN (wanted.account_id, ''))
 WHERE list_contains($feeds::VARCHAR[], table_name)
+QUALIFY row_number() OVER (
+    PARTITION BY source, account_id, date ORDER BY list_position($worst_first::VARCHAR[], state), table_name
+) = 1
 ORDER BY source, account_id, date

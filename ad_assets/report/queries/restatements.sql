@@ -8,29 +8,21 @@ net AS (
     GROUP BY ALL
 ),
 -- `metrics` says which of the sources' totals feed which measure.
-by_source AS (
-    SELECT net.date, measure, max(changed_at) AS changed_at, total(change, rate) AS change,
-        list_sort(list(DISTINCT coalesce(account, nullif(net.account_id, ''), label))) AS accounts
+causes AS (
+    SELECT date, measure, list_sort(list(DISTINCT coalesce(account, nullif(net.account_id, ''), label))) AS accounts
     FROM net JOIN metrics USING (table_name, metric)
-    SEMI JOIN wanted ON wanted.source IS NULL OR (wanted.source, wanted.account_id) = (metrics.source, net.account_id)
     LEFT JOIN names ON (names.source, names.account_id) = (metrics.source, net.account_id)
-    LEFT JOIN rates ON rates.date = net.date AND base = net.currency
     WHERE change <> 0
-    GROUP BY net.date, measure
+    GROUP BY date, measure
 ),
--- A source's total may hold money that is not counted, so the page of all accounts takes the history of ads.daily.
+-- A source's total may hold money that is not counted, so the amounts come from the history of ads.daily.
 -- A figure that came or went with a currency is no change.
-in_all AS (
+changes AS (
     SELECT date, metric AS measure, changed_at, between_figures AS change
     FROM net
     WHERE table_name = 'ads.daily' AND currency = $currency AND between_figures <> 0
 )
-FROM (
-    FROM by_source WHERE $narrowed AND change IS DISTINCT FROM 0
-    UNION ALL
-    SELECT in_all.*, coalesce(accounts, ['Exchange rates or settings'])
-    FROM in_all LEFT JOIN by_source USING (date, measure)
-    WHERE NOT $narrowed
-)
+SELECT changes.*, coalesce(accounts, ['Exchange rates or settings']) AS accounts
+FROM changes LEFT JOIN causes USING (date, measure)
 WHERE measure IN (SELECT measure FROM metrics)
-ORDER BY abs(change) DESC NULLS FIRST, date, measure
+ORDER BY abs(change) DESC, date, measure

@@ -157,6 +157,7 @@ class ReportType:
             account="profile_id",
             totals=tuple(name for name in ("cost", "sales") if name in columns),
             traffic="clicks" if "clicks" in columns else "",
+            orders="purchases" if self.is_money else "",
             one_day_at_a_time=self.api == "v2",
         )
 

@@ -1,0 +1,1 @@
+FROM daily LEFT JOIN budgets USING (date, client) ORDER BY date, client
