@@ -36,6 +36,9 @@ def of_close(lake: Lake, title: str, closed: pa.Table) -> bytes:
     currency = closed["currency"][0].as_py()
     amounts, summed = {measure: f"{name} ({currency})" for measure, name in MEASURES.items()}, list(MEASURES)
     detail = in_cents(query(lake, "detail", closed=closed), ACCOUNT)
+    for line in detail:
+        if line["account_id"] is None:  # A forgotten account's own amounts went with its names.
+            line.update(dict.fromkeys(_BILLED))
     summary = [Block(_ACCOUNT | _BILLED | amounts, subtotals(detail, ACCOUNT, [*MEASURES, *ORIGINALS]), summed)]
     if len(clients := subtotals(detail, ["client"], MEASURES)) > 1:
         named = [line | {"client": line["client"] or "No client"} for line in clients]

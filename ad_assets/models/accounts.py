@@ -1,15 +1,16 @@
 """Frames of the accounts, and of the clients and apps that the settings give them to."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from datetime import date
 
 import pyarrow as pa
 
 from ad_assets.days import today
-from ad_assets.engine.feeds import AccountDetails, Frame
+from ad_assets.engine.feeds import AccountDetails, Feed, Frame
 from ad_assets.engine.states import State
 from ad_assets.lake.dayfile import DayFile
+from ad_assets.lake.lake import Lake
 from ad_assets.lake.ledger import fingerprint
 from ad_assets.lake.table import Table
 from ad_assets.models.inputs import MONEY, AccountKey, Inputs, table_of
@@ -68,6 +69,27 @@ def with_money(inputs: Inputs) -> set[AccountKey]:
     return {*_seen(inputs, SPEND), *_seen(inputs, REVENUE)}
 
 
+def may_hold(inputs: Inputs, feed: Feed, chosen: Collection[AccountKey] | None) -> bool:
+    """Tells whether a feed may have money of these accounts.
+
+    Where a source has several tables that all accounts share, such as sheets, those with an account's rows are its own.
+    """
+    if chosen is None:
+        return True
+    own = {account for source, account in chosen if source == feed.source}
+    shared = [each for each in inputs.feeds(*MONEY) if each.source == feed.source and not each.table.account]
+    if not own or feed not in shared or len(shared) == 1:
+        return bool(own)
+    owners = {each: inputs.lake.once(_owners, inputs.lake, each.table) for each in shared}
+    is_known = own <= set().union(*owners.values())
+    return not is_known or not owners[feed] or not own.isdisjoint(owners[feed])
+
+
+def _owners(lake: Lake, table: Table) -> set[str]:
+    """Returns the accounts that have rows in a table which is not kept by account."""
+    return {name or table.short_name for (name,) in _distinct(lake, table, [table.owner or "account_id"])}
+
+
 def _same_every_day(
     name: str, rows: Callable[[], Iterable[tuple]], schema: pa.Schema, tables: Sequence[Table] = ()
 ) -> Frame:
@@ -95,17 +117,20 @@ def _states(inputs: Inputs) -> dict[AccountKey, set[State]]:
 
 
 def _seen(inputs: Inputs, table: Table) -> dict[AccountKey, str | None]:
-    """Returns the accounts that have rows, with their latest currency. Each file is read once on this machine."""
-    lake = inputs.lake
+    """Returns the accounts that have rows, with their latest currency."""
+    return {(source, account): currency for source, account, currency in _distinct(inputs.lake, table, _SEEN)}
+
+
+def _distinct(lake: Lake, table: Table, columns: list[str]) -> Iterator[tuple]:
+    """Yields the values that these columns have on each day, in order. Each file is read once on this machine."""
 
     def of_file(file: DayFile) -> list[tuple]:
-        batches = (rows for rows in file.batches(columns=_SEEN) if rows.num_columns == len(_SEEN))
-        distinct = (rows.select(_SEEN).group_by(_SEEN, use_threads=False).aggregate([]) for rows in batches)
+        batches = (rows for rows in file.batches(columns=columns) if rows.num_columns == len(columns))
+        distinct = (rows.select(columns).group_by(columns, use_threads=False).aggregate([]) for rows in batches)
         return sorted({tuple(row.values()) for rows in distinct for row in rows.to_pylist()}, key=str)
 
     def read(days: list[date]) -> dict[date, list[tuple]]:
         return lake.of_files(table, days, of_file, damaged={})
 
     tags = {day: summary.digest for day, summary in lake.summaries(table).items() if summary.currencies}
-    by_day = lake.derived(table, "accounts", list[tuple], tags, read)
-    return {(source, account): currency for found in by_day.values() for source, account, currency in found}
+    return (values for found in lake.derived(table, "accounts", list[tuple], tags, read).values() for values in found)

@@ -13,6 +13,7 @@ from ad_assets.engine.status.survey import Survey
 from ad_assets.lake.findings import listed
 from ad_assets.lake.ledger import fingerprint
 from ad_assets.lake.table import Table
+from ad_assets.models import accounts
 from ad_assets.models.inputs import MONEY, AccountKey, Inputs, table_of
 from ad_assets.models.recipe import BLANK, Model, Recipe
 from ad_assets.models.tables import COVERAGE
@@ -20,7 +21,7 @@ from ad_assets.models.tables import COVERAGE
 _DAYS = pa.schema(
     {"date": pa.date32()}
     | dict.fromkeys(("client", "currency", "waits"), pa.string())
-    | dict.fromkeys(("has_spend", "has_revenue", "has_sales"), pa.bool_())
+    | dict.fromkeys(("has_spend", "has_revenue", "has_sales", "is_spend_whole"), pa.bool_())
 )
 
 
@@ -30,12 +31,16 @@ class Wait(NamedTuple):
     feed: Feed
     account: str
     state: State
+    is_whole: bool
+    """An answer for the whole day is stored all the same."""
 
 
 class Arrivals(NamedTuple):
     """What has arrived of one day for some accounts, and what has not."""
 
     stored: set[Feed]
+    ended: set[Feed]
+    """The chosen accounts are switched off in these feeds, so no answer will come."""
     waits: list[Wait]
     lags: dict[str, bool]
     """These models are behind their inputs. Each tells whether it has the day at all."""
@@ -82,7 +87,9 @@ def waits(inputs: Inputs, under: Sequence[Model], more_kinds: Sequence[Kind] = (
         return {(name, client.currency or inputs.currency): client.ids for name, client in inputs.served.items()}
 
     def fingerprints(days: Sequence[date]) -> dict[date, list[object]]:
-        whose = fingerprint(list(readers().items()))
+        whose = fingerprint(
+            [(*each, [accounts.may_hold(inputs, f, each[1]) for f in feeds]) for each in readers().items()]
+        )
         found: dict[date, list[object]] = {day: [whose, lags] for day, lags in _lags(inputs, under, days).items()}
         for survey in inputs.surveys(feed.table for feed in feeds):
             for day, summary in survey.summaries(days).items():
@@ -107,18 +114,24 @@ def arrivals(
 ) -> list[dict[date, Arrivals]]:
     """Returns each day's arrivals for each choice of accounts."""
     lags = _lags(inputs, under, days)
-    found = [{day: Arrivals(set(), [], lags[day]) for day in days} for _ in choices]
+    found = [{day: Arrivals(set(), set(), [], lags[day]) for day in days} for _ in choices]
     for survey in inputs.surveys(feed.table for feed in feeds):
         by_account: dict[str, list[DayStatus]] = defaultdict(list)
         for status in survey.statuses(days):
             by_account[status.account].append(status)
         for feed in (feed for feed in feeds if feed.table is survey.table):
             for chosen, by_day in zip(choices, found, strict=True):
-                for status in _selected(inputs, survey, by_account, chosen):
-                    if status.entry and lags[status.day].get(feed.kind, True):
-                        by_day[status.day].stored.add(feed)
+                is_theirs = accounts.may_hold(inputs, feed, chosen)
+                for status in _selected(inputs, survey, by_account, chosen, is_theirs):
+                    arrived, entry = by_day[status.day], status.entry
+                    if entry and is_theirs and arrived.lags.get(feed.kind, True):
+                        arrived.stored.add(feed)
+                    if status.state is State.ENDED and chosen is not None and is_theirs:
+                        arrived.ended.add(feed)
                     if not status.state.complete:
-                        by_day[status.day].waits.append(Wait(feed, status.account, status.state))
+                        arrived.waits.append(
+                            Wait(feed, status.account, status.state, bool(entry and not entry.partial))
+                        )
     return found
 
 
@@ -134,7 +147,7 @@ def _lags(inputs: Inputs, models: Sequence[Model], days: Sequence[date]) -> dict
 
 
 def _selected(
-    inputs: Inputs, survey: Survey, by_account: Mapping[str, list[DayStatus]], chosen: Accounts
+    inputs: Inputs, survey: Survey, by_account: Mapping[str, list[DayStatus]], chosen: Accounts, is_theirs: bool
 ) -> Iterator[DayStatus]:
     """A status without an account, or for accounts that are not known yet, concerns all of its source's."""
     source = survey.table.source
@@ -149,7 +162,10 @@ def _selected(
         if not account or (policy and policy.placeholder):
             for status in statuses:
                 awaited = policy.only_awaited(status.day, status.entry) if own and policy and status.entry else ()
-                is_others = awaited and all(map(is_anothers, awaited))
+                # What is due may be the first rows of the chosen accounts.
+                is_others = (
+                    all(map(is_anothers, awaited)) if awaited else not is_theirs and status.state is not State.DUE
+                )
                 yield status._replace(account="", state=State.STORED if is_others else status.state)
         elif own is None or account in own:
             yield from statuses
@@ -158,10 +174,15 @@ def _selected(
 def _in_words(inputs: Inputs, arrived: Arrivals) -> tuple:
     """Returns the end of a row of `_DAYS`."""
     awaited: dict[tuple[str, State], set[str]] = defaultdict(set)
-    for feed, account, state in arrived.waits:
+    for feed, account, state, _ in arrived.waits:
         awaited[inputs.owners[feed.table].label, state].add(account or feed.table.short_name)
     words = [f"{label} {listed(sorted(ids), ', ')} ({state})" for (label, state), ids in sorted(awaited.items())]
     words += [f"ads.{name} ({State.DUE})" for name in arrived.lags]
     spend, revenue = ([feed for feed in arrived.stored if feed.kind == kind] for kind in MONEY)
-    waiting = "; ".join(words) or (None if spend or revenue else "a source that has this day")
-    return waiting, bool(spend), bool(revenue), any("sales" in feed.given for feed in spend)
+    has_source = bool(spend or revenue or arrived.ended)
+    waiting = "; ".join(words) or (None if has_source else "a source that has this day")
+    is_whole = all(wait.is_whole for wait in arrived.waits if wait.feed.kind == "spend") and arrived.lags.get(
+        "spend", True
+    )
+    has_sales = any("sales" in feed.given for feed in spend)
+    return waiting, bool(spend), bool(revenue), has_sales, is_whole and has_source

@@ -44,18 +44,21 @@ def _overruns(inputs: Inputs) -> Iterator[Notice]:
         rows = clients.pacing(
             lake, sql(lake, "FROM ads.client_daily", {CLIENT_DAILY.name: View(CLIENT_DAILY, digests)})
         )
-        return {month: [_overrun(row) for row in rows if (row["projected_spend"] or 0) > row["budget"] * _OVERRUN]}
+        return {month: [_overrun(row) for row in rows if _expected(row) > row["budget"] * _OVERRUN]}
 
     yield from lake.derived(CLIENT_DAILY, "overruns", list[Notice], {month: fingerprint(*digests.items())}, overruns)[
         month
     ]
 
 
+def _expected(row: dict) -> Decimal:
+    return max(row["spend"], row["projected_spend"] or Decimal())
+
+
 def _overrun(row: dict) -> Notice:
-    text = (
-        "{client} is on course to spend {projected_spend:,.0f} {currency} in {month}, "
-        "against a budget of {budget:,.0f}. It has spent {spend:,.0f} up to {last_finished_day}."
-    )
+    text = "{client} has spent {spend:,.0f} {currency} up to {last_finished_day}, "
+    text += "of a budget of {budget:,.0f} for {month}."
+    text += " It is on course for {projected_spend:,.0f}." if row["projected_spend"] else ""
     text += " {daily_allowance:,.0f} a day would keep to the budget." if row["daily_allowance"] else ""
     return Notice("ads", "budget {client} {month} {budget}".format(**row), text.format(**row))
 

@@ -127,20 +127,22 @@ CLIENT_DAILY = _table(
     "client_daily",
     "`ads.daily` for each client's accounts alone, in its own currency.",
     *(_DATE, _CLIENTS_NAME, *_DAYS_TOTALS, _CLIENTS_CURRENCY, *_COMPLETENESS),
+    Column("finished", FLAG, "The whole day's spend is stored and has its rates, though a re-read may have failed."),
     Column("monthly_budget", MONEY, "The budget of the day's whole month, if any. Not to be summed."),
 )
 PACING = _table(
     "pacing",
-    "How each client's spend stands against its budget, month by month. Only complete days count.",
+    "How each client's spend stands against its budget, month by month. Only finished days count.",
     _CLIENTS_NAME,
     Column("month", TEXT, "Such as `2027-01`."),
     Column("budget", MONEY, "Null if the month has none."),
     Column("spend", MONEY, "On the finished days."),
-    Column("projected_spend", MONEY, "For the whole month, at the recent pace. Null until three days are finished."),
+    Column("projected_spend", MONEY, "For the whole month, at the recent pace. Null until five days are finished."),
     Column("daily_allowance", MONEY, "What each day after the last finished one may cost, if the budget is to hold."),
     _CLIENTS_CURRENCY,
-    Column("finished_days", COUNT, "The month's days that are complete in `ads.client_daily`."),
-    Column("last_finished_day", ColumnType.DATE, "The latest of them."),
+    Column("finished_days", COUNT, "The month's days that are `finished` in `ads.client_daily`."),
+    Column("unfinished_days", COUNT, "All its other days. If a past month has any, its `spend` is too low."),
+    Column("last_finished_day", ColumnType.DATE, "Null if there is none."),
 )
 RESTATEMENTS = _table(
     "restatements",

@@ -45,9 +45,13 @@ def _compare(figure: Figure, period: Period, before: dict[date, Sums], after: di
     pairs = [(a, b) for a, b in zip(period.earlier, period.days, strict=False) if a in before and b in after]
     if 2 * len(pairs) < len(period.days):
         return None
-    is_whole = (len(before), len(after)) == (len(period.earlier), len(period.days))
-    # A whole month is compared with the whole month before. In a ratio, its extra day would only add younger sales.
-    if not is_whole or (figure.bottom and figure.grows):
-        before, after = {a: before[a] for a, _ in pairs}, {b: after[b] for _, b in pairs}
+    # A whole month keeps the days that the other lacks. In ACOS and ROAS they would only add sales of another age.
+    extra = (
+        []
+        if figure.bottom and figure.grows
+        else [*period.earlier[len(period.days) :], *period.days[len(period.earlier) :]]
+    )
+    counted = {*extra, *(day for pair in pairs for day in pair)}
+    before, after = ({day: sums for day, sums in each.items() if day in counted} for each in (before, after))
     was, now = figure.value(before.values()), figure.value(after.values())
     return None if was is None or now is None else Comparison(was, now, len(after))

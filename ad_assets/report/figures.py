@@ -4,9 +4,10 @@ from dataclasses import dataclass, replace
 from datetime import date
 from decimal import Decimal
 
+from ad_assets.days import today
 from ad_assets.errors import BadUsage, Problem
 from ad_assets.models.clients import pacing
-from ad_assets.models.closes import days_of
+from ad_assets.models.closes import days_of, month_of
 from ad_assets.models.inputs import AccountKey
 from ad_assets.models.settings import ClientSettings
 from ad_assets.models.tables import CLIENT_DAILY
@@ -71,21 +72,23 @@ def gather(project: Project, client: str | None, ids: list[str], first: date | N
             f"No spend or revenue is stored for {period.days[0]} to {period.days[-1]}. Run `ad-assets sync` first; "
             "`ad-assets status` shows what is missing."
         )
+    listed = replace(selection, accounts=list(project.models.inputs.clients)) if is_operators else selection
+    totals = {name: _total(sums, name) for name, figure in FIGURES.items() if sums.feeds(figure)}
     return PageFigures(
         title=", ".join(names.values()) if ids else client_title(project, client) if client else "",
         period=period,
         currency=selection.currency,
         client=project.settings.clients[client] if client and not ids else None,
-        warnings=[*filter(None, [period.shortfall, selection.unknown_accounts()])],
+        warnings=[*filter(None, [period.shortfall, listed.unknown_accounts()])],
         account_names=names,
         labels=project.models.labels,
-        totals={name: _total(sums, name) for name, figure in FIGURES.items() if sums.feeds(figure)},
+        totals=totals,
         comparisons=compare(sums, period),
         steps=steps(sums),
         gaps=gaps.for_operator(sums, names) if is_operators else gaps.for_client(sums),
         missing_rates=selection.query(query_text("missing_rates")).to_pylist(),
         budgets=[] if ids else _budgets(project, client, period.days[-1].replace(day=1)),
-        rankings=rankings(selection) | {"apps": profit_by_app(selection)},
+        rankings=rankings(selection) | {"apps": profit_by_app(selection) if "profit" in totals else []},
         workings=Workings.of(selection) if is_operators else None,
     )
 
@@ -110,9 +113,11 @@ def _budgets(project: Project, client: str | None, month: date) -> list[Row]:
     """They are computed afresh, so that a budget which was edited since the last sync shows."""
     clients = project.models.inputs.served
     wanted = {name for name in clients if client in (None, name) and clients[name].budget(month) is not None}
-    days = sorted(set(days_of(month)).intersection(project.models.days()))
+    days = sorted({*days_of(month), today()}.intersection(project.models.days()))  # Today tells that a month is past.
     rows = pacing(project.lake, project.models.compute(CLIENT_DAILY, days)) if wanted else []
-    return [row | {"title": client_title(project, row["client"])} for row in rows if row["client"] in wanted]
+    rows = [row for row in rows if row["client"] in wanted and row["month"] == month_of(month)]
+    is_past = days_of(month)[-1] < today()
+    return [row | {"title": client_title(project, row["client"]), "is_past": is_past} for row in rows]
 
 
 def _account_names(selection: Selection) -> dict[AccountKey, str]:

@@ -34,7 +34,7 @@ def for_operator(sums: DailySums, names: Mapping[AccountKey, str]) -> list[str]:
     for row, waits in _incomplete(sums):
         if not waits:
             days[row["waiting_for"], None].add(row["date"])
-        for feed, account, state in waits:
+        for feed, account, state, _ in waits:
             if row["date"] != today() or state.standing is not Standing.WAITING:
                 days[labels[feed.source], state].add(row["date"])
                 accounts[labels[feed.source], state].update(filter(None, [names.get((feed.source, account), account)]))

@@ -11,6 +11,7 @@ from ad_assets.project import Project
 from ad_assets.report.words import day, days_in_words
 
 _DEFAULT_DAYS = 30
+_YEAR = 366 * DAY
 
 
 @dataclass(frozen=True)
@@ -29,9 +30,9 @@ class Period:
         ends = [f"before {day(days[0])}"] if first and first < days[0] else []
         ends += [f"after {day(days[-1])}"] if last and last > days[-1] else []
         shortfall = f"The period is shorter than was asked for: nothing is stored {' or '.join(ends)}." if ends else ""
-        ends_with_month = _ends_a_month(last) if last else bool(first)
-        if days[0].day == 1 and ends_with_month:
-            return cls(days, *_months_before(days), shortfall)
+        is_up_to_now = first and (last is None or last >= today() - DAY)
+        if days[0].day == 1 and (is_up_to_now or _ends_a_month(days[-1])):
+            return cls(days, *_months_before(days, min(last or days[-1], days[-1] + _YEAR)), shortfall)
         return cls(days, [each - len(days) * DAY for each in days], f"the {days_in_words(len(days))} before", shortfall)
 
 
@@ -47,15 +48,19 @@ def _stored_days(project: Project, first: date | None, last: date | None) -> lis
     return days if first else days[-_DEFAULT_DAYS:]
 
 
-def _months_before(days: list[date]) -> tuple[list[date], str]:
-    """Returns as many calendar months before these, and their name. A month under way gets the same days only."""
-    start, count = days[0], sum(each.day == 1 for each in days)
+def _months_before(days: list[date], last: date) -> tuple[list[date], str]:
+    """Returns as many months before as were asked for, and their name. A period under way gets the same days only."""
+    start, count = days[0], sum(each.day == 1 for each in between(days[0], last))
     for _ in range(count):
         start = (start - DAY).replace(day=1)
     earlier = between(start, days[0] - DAY)
     name = f"{start:%B}" if count == 1 else f"the {count} months before"
-    return (earlier, name) if _ends_a_month(days[-1]) else (earlier[: len(days)], f"the same days of {name}")
+    return (
+        (earlier, name)
+        if days[-1] == last and _ends_a_month(last)
+        else (earlier[: len(days)], f"the same days of {name}")
+    )
 
 
 def _ends_a_month(last: date) -> bool:
-    return last == date.max or (last + DAY).day == 1
+    return (last + DAY).day == 1

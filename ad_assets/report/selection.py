@@ -13,6 +13,7 @@ from ad_assets.engine.feeds import Feed
 from ad_assets.errors import BadUsage
 from ad_assets.lake.query import View, sql
 from ad_assets.lake.table import Table
+from ad_assets.models.accounts import may_hold
 from ad_assets.models.inputs import MONEY, AccountKey
 from ad_assets.models.queries import macros
 from ad_assets.models.settings import ClientSettings
@@ -48,12 +49,11 @@ class Selection:
         """These rows are like those of `ads.daily`."""
         return self.compute(DAILY).sort_by("date").to_pylist()
 
-    @property
+    @cached_property
     def feeds(self) -> list[Feed]:
         """These feeds add money to the selection."""
-        sources = None if self.accounts is None else {source for source, _ in self.accounts}
-        feeds = (feed for feed in self.project.models.feeds if feed.kind in MONEY)
-        return [feed for feed in feeds if sources is None or feed.source in sources]
+        models = self.project.models
+        return [feed for feed in models.feeds if feed.kind in MONEY and may_hold(models.inputs, feed, self.accounts)]
 
     def unknown_accounts(self) -> str:
         """Names the selected ids that no source knows.
@@ -99,4 +99,6 @@ def _client(project: Project, name: str) -> ClientSettings:
     if name not in clients:
         cure = f"Try {', '.join(clients)}." if clients else "Add a [clients.NAME] section with its accounts."
         raise BadUsage(f"{name} is not a client in the settings. {cure}")
+    if not clients[name].ids:
+        raise BadUsage(f'[clients.{name}] lists no account. Add its ids, as in amazon = ["1234567890"].')
     return clients[name]

@@ -71,9 +71,9 @@ class DailySums:
         return set().union(*found) if all(found) else set()
 
     def stored_days(self, figure: Figure) -> set[date]:
-        """Returns the days for which one of the figure's own sources has answered."""
+        """Returns the days for which one of the figure's own sources has answered, or has ended."""
         own = self.feeds(figure)
-        return {day for day, arrived in self.arrivals.items() if own & arrived.stored}
+        return {day for day, arrived in self.arrivals.items() if own & (arrived.stored | arrived.ended)}
 
     def complete_days(self, figure: Figure) -> set[date]:
         """Returns the days on which the figure's own sources are complete, whatever the others are."""

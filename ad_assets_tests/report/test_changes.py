@@ -124,9 +124,17 @@ def test_a_calendar_month_is_compared_with_the_month_before(site, clock, show):
         (date(2026, 9, 1), date(2026, 9, 30)): (31 * 8, 30 * 9),
         (date(2026, 11, 1), None): (7 * 10, 7 * 11),
         (date(2026, 11, 1), date(2026, 11, 30)): (7 * 10, 7 * 11),
+        (date(2026, 11, 1), date(2026, 11, 7)): (7 * 10, 7 * 11),
+        (date(2026, 11, 1), date(2026, 12, 31)): (7 * 9, 7 * 11),
         (date(2026, 10, 1), date(2026, 10, 7)): (7 * 9, 7 * 10),
     }.items():
         assert gather(site.project, None, [], first, last).comparisons["spend"][:2] == wanted, first
+
+    sheet = site.folder / "fees.csv"
+    sheet.write_text(sheet.read_text().replace("2026-10-10,10,", "2026-10-10,tbc,"))
+    site.fetch(fails=None)
+    found = gather(site.project, None, [], date(2026, 10, 1), date(2026, 10, 31)).comparisons["spend"]
+    assert found == (29 * 9, 30 * 10, 30)
 
 
 def test_each_figure_pairs_the_days_on_which_its_own_sources_are_complete(site, sandbox):

@@ -19,8 +19,8 @@ parts AS NOT MATERIALIZED (
 sums AS NOT MATERIALIZED (
     SELECT date, source, account_id, ad_product, campaign, original_currency,
         sum(impressions) AS impressions, sum(clicks) AS clicks, sum(orders) AS orders,
-        sum(original_sales) AS original_sales, sum(original_spend) AS original_spend,
-        sum(sales) AS sales, sum(spend) AS spend
+        sum(original_sales)::numeric(18,6) AS original_sales, sum(original_spend)::numeric(18,6) AS original_spend,
+        sum(sales)::numeric(18,6) AS sales, sum(spend)::numeric(18,6) AS spend
     FROM parts
     GROUP BY date, source, account_id, ad_product, campaign, original_currency
 ),

@@ -36,5 +36,6 @@ SELECT date, client, currency,
         '; ', waits, 'a rate from ' || array_to_string(unconverted, ', ') || ' to ' || currency,
         if(unmatched IS NULL, NULL, 'a setting that says which of two sources is right about the same cost')
     ), '') AS waiting_for,
-    waiting_for IS NULL AS complete
+    waiting_for IS NULL AS complete,
+    is_spend_whole AND totals.spend IS NOT NULL AS finished
 FROM totals

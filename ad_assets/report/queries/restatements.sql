@@ -15,6 +15,16 @@ causes AS (
     WHERE change <> 0
     GROUP BY date, measure
 ),
+-- An account that was added later has no restatement of its own, but raises the day's totals.
+newcomers AS (
+    SELECT date, measure, list_sort(list(DISTINCT coalesce(account, account_id) || ', which was added')) AS added
+    FROM (
+        FROM ads.coverage
+        QUALIFY rows > 0 AND first_stored_at > min(first_stored_at) OVER (PARTITION BY table_name, date) + INTERVAL 12 HOUR
+    ) AS later
+    JOIN metrics USING (table_name, source) LEFT JOIN names USING (source, account_id)
+    GROUP BY date, measure
+),
 -- A source's total may hold money that is not counted, so the amounts come from the history of ads.daily.
 -- A figure that came or went with a currency is no change.
 changes AS (
@@ -22,7 +32,7 @@ changes AS (
     FROM net
     WHERE table_name = 'ads.daily' AND currency = $currency AND between_figures <> 0
 )
-SELECT changes.*, coalesce(accounts, ['Exchange rates or settings']) AS accounts
-FROM changes LEFT JOIN causes USING (date, measure)
+SELECT changes.*, coalesce(nullif(list_concat(added, accounts), []), ['Exchange rates or settings']) AS accounts
+FROM changes LEFT JOIN causes USING (date, measure) LEFT JOIN newcomers USING (date, measure)
 WHERE measure IN (SELECT measure FROM metrics)
 ORDER BY abs(change) DESC, date, measure
