@@ -3,6 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 PEERS := .venv/peers
 LOWEST := .venv/lowest
+TOOLS := $(foreach tool,bqemulator fakesnow dbt,.venv/$(tool)/.installed)
 
 .PHONY: demo test lint lowest soak bench docs pins
 
@@ -24,7 +25,7 @@ lowest: $(BIN)/uv
 	$(BIN)/uv pip install --quiet --python $(LOWEST)/bin/python --resolution lowest-direct -e .
 	.ci/start $(LOWEST)/bin
 
-soak: $(INSTALLED)
+soak: $(INSTALLED) $(TOOLS)
 	$(BIN)/pytest -n 2 --dist worksteal -m soak --timeout 7200
 
 bench: $(INSTALLED) $(PEERS)/.installed
@@ -43,6 +44,12 @@ $(BIN)/uv:
 
 $(INSTALLED): $(BIN)/uv pyproject.toml requirements.txt
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode -r requirements.txt -e .
+	touch $@
+
+# The warehouses' emulators and dbt have pins that conflict with ours, and with each other's.
+$(TOOLS): .venv/%/.installed: ad_assets_tests/warehouse/tools/%.txt $(BIN)/uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(@D)
+	$(BIN)/uv pip install --quiet --python $(@D)/bin/python --compile-bytecode -r $<
 	touch $@
 
 $(PEERS)/.installed: $(BIN)/uv benchmarks/requirements.txt

@@ -2,10 +2,13 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, date, datetime, timedelta
+from typing import TypeVar
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from ad_assets.errors import Problem
 
+Day = TypeVar("Day")
+"""This is a date, or a table with a date."""
 DAY = timedelta(days=1)
 CURRENT = date.min
 """This is the one "day" of a table that holds current state and has no partitions."""
@@ -48,9 +51,9 @@ def describe(days: Iterable[date]) -> str:
     )
 
 
-def batched(rows: Mapping[date, int], most_rows: int, most_days: int) -> Iterator[list[date]]:
+def batched(rows: Mapping[Day, int], most_rows: int, most_days: int) -> Iterator[list[Day]]:
     """Returns the days in groups within both limits. A day that has more rows stands alone."""
-    batch: list[date] = []
+    batch: list[Day] = []
     size = 0
     for day, count in rows.items():
         if batch and (len(batch) == most_days or size + count > most_rows):

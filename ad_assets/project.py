@@ -22,6 +22,7 @@ from ad_assets.engine.sync import sync
 from ad_assets.errors import BadUsage
 from ad_assets.lake.forgotten import Forgotten, forgotten
 from ad_assets.lake.lake import Lake
+from ad_assets.lake.replica import Replica
 from ad_assets.lake.scratch import scratch_folder
 from ad_assets.lake.storage import Folder, Storage, StorageDown
 from ad_assets.lake.table import Table
@@ -37,6 +38,7 @@ from ad_assets.sources.registry import installed, open_source, validate_section
 if TYPE_CHECKING:
     from ad_assets.forgetting import Forgetting
     from ad_assets.postgres.replica import Postgres
+    from ad_assets.warehouse.replica import Warehouse
 
 AwsClients = Callable[..., Any]
 """It is called like `boto3.client`. Dagster runs pass dagster-aws's resources instead."""
@@ -63,7 +65,7 @@ def open_context(settings: Settings, credentials: Credentials, aws: AwsClients) 
             raise BadUsage(f"{location} is neither a folder nor an s3:// address. Correct the settings.")
         return Folder(settings.root / Path(location).expanduser())
 
-    lake = Lake(storage(settings.lake, None), settings.home_folder)
+    lake = Lake(storage(settings.lake, None), settings.work_folder)
     return Context(
         settings.start_date, lake, credentials, storage, settings.checks or Thresholds(), bool(settings.apps)
     )
@@ -78,7 +80,16 @@ def open_postgres(settings: Settings, context: Context) -> "Postgres | None":
         return None
     from ad_assets.postgres.replica import Postgres
 
-    return Postgres(partial(context.credentials.text, settings.postgres.url), context.lake)
+    url = partial(context.credentials.text, settings.postgres.url)
+    return Postgres(url, context.lake, settings.postgres.named_schemas)
+
+
+def open_warehouse(settings: Settings, context: Context) -> "Warehouse | None":
+    if settings.warehouse is None:
+        return None
+    from ad_assets.warehouse.replica import Warehouse
+
+    return Warehouse(settings.warehouse, context.credentials, context.lake)
 
 
 def _check_source_names(settings: Settings) -> None:
@@ -92,12 +103,13 @@ def _check_source_names(settings: Settings) -> None:
 
 @dataclass
 class Project:
-    """The lake, the sources and Postgres for one command, run or tick. It serves only one, since sources remember."""
+    """The lake, its copies and the sources for one command, run or tick. It serves only one, since sources remember."""
 
     settings: Settings
     context: Context
     sources: Sequence[Source]
     postgres: "Postgres | None"
+    warehouse: "Warehouse | None"
 
     @classmethod
     def open(
@@ -106,11 +118,17 @@ class Project:
         settings = settings or Settings.load()
         _check_source_names(settings)
         context = open_context(settings, credentials or open_credentials(settings, aws), aws)
-        return cls(settings, context, open_sources(settings, context), open_postgres(settings, context))
+        sources = open_sources(settings, context)
+        return cls(settings, context, sources, open_postgres(settings, context), open_warehouse(settings, context))
 
     @property
     def lake(self) -> Lake:
         return self.context.lake
+
+    @property
+    def replicas(self) -> list[Replica]:
+        """Postgres comes first, so that a warehouse that is down does not keep it waiting."""
+        return [each for each in (self.postgres, self.warehouse) if each]
 
     @cached_property
     def models(self) -> Models:
@@ -148,7 +166,7 @@ class Project:
         listed = forgotten(self.lake.storage)
         project = self.afresh(listed | {source: ids | listed.get(source, set()) for source, ids in accounts.items()})
         holdings = {source: tables for source, tables in project.holdings.items() if source.name in accounts}
-        return Forgetting(accounts, holdings, project.models, self.postgres, client)
+        return Forgetting(accounts, holdings, project.models, self.replicas, client)
 
     def forgotten_meanwhile(self) -> Forgotten:
         """Returns the accounts that were forgotten after this project had read the list."""
@@ -190,7 +208,7 @@ class Project:
         self._claim.check()
         self.context.forgotten  # noqa: B018
         with scratch_folder(self.lake.scratch, name or uuid.uuid4().hex) as scratch:
-            run = Run(group, scratch, self.postgres, observer or Observer())
+            run = Run(group, scratch, self.replicas, observer or Observer())
             try:
                 yield run
             finally:

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from datetime import date
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated, Any, Self, get_args
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import AfterValidator, BaseModel, Field, PrivateAttr, ValidationError, create_model, model_validator
 from pydantic_core import ErrorDetails, PydanticKnownError
@@ -25,6 +25,7 @@ from ad_assets.errors import BadUsage
 from ad_assets.models.settings import ModelSettings
 from ad_assets.sections import Place, S3Settings, Section
 from ad_assets.sources import registry
+from ad_assets.warehouse.settings import WarehouseSettings
 
 FILE_NAME, FILE_VARIABLE = "ad_assets.toml", "AD_ASSETS_CONFIG"
 _PREFIX = "AD_ASSETS_"
@@ -35,12 +36,22 @@ class PostgresSettings(Section):
     """The `[postgres]` section."""
 
     url: SecretReference = Field(description="`postgresql://user:password@host/database`.")
+    named_schemas: bool = Field(
+        True,
+        description="Make a schema for each client and profile. Every role can [see their names](postgres.md#clients).",
+    )
 
 
 class AlertSettings(Section):
     """The `[alerts]` section."""
 
-    webhook: SecretReference | None = Field(None, description="The URL of a Slack-compatible incoming webhook.")
+    webhook: SecretReference | None = Field(None, description="The URL of an incoming webhook.")
+    service: Literal["slack", "discord", "teams"] | None = Field(
+        None, description="Whose form of message it takes. Its host tells Discord and Teams, and any other is Slack's."
+    )
+    heartbeat: SecretReference | None = Field(
+        None, description="A URL that [is called](alerts.md#heartbeat) while all is up to date."
+    )
     notices: bool = Field(True, description="Tell of [unusual days](checks.md#notices), in alerts and in `status`.")
 
 
@@ -83,10 +94,15 @@ class Settings(BaseSettings, ModelSettings):
     __pydantic_extra__: dict[str, Annotated[Any, AfterValidator(_source_section)]]
 
     start_date: date = Field(ge=date(2000, 1, 1), description="The first partition. Moving it deletes nothing.")
-    home: Path = Field(Path(".ad_assets"), description="Dagster's instance and scratch space. `DAGSTER_HOME` wins.")
+    home: Path = Field(
+        Path(".ad_assets"), description="The cache, scratch space and [Dagster's instance](dagster.md#the-home)."
+    )
     lake: Place = Field("lake", description="A folder, or `s3://bucket/prefix`.")
     s3: S3Settings | None = Field(None, description="How to reach a lake or deliveries on [S3](deployment.md#s3).")
     postgres: PostgresSettings | None = Field(None, description="Copies every table to [Postgres](postgres.md) too.")
+    warehouse: WarehouseSettings | None = Field(
+        None, description="Copies every table to a [warehouse](warehouse.md) too."
+    )
     alerts: AlertSettings | None = Field(
         None, description="Has the daemon and `sync` send [alerts](alerts.md) of failures and of days at risk."
     )
@@ -137,6 +153,10 @@ class Settings(BaseSettings, ModelSettings):
         return self.alerts.webhook if self.alerts else None
 
     @property
+    def heartbeat(self) -> str | None:
+        return self.alerts.heartbeat if self.alerts else None
+
+    @property
     def file(self) -> Path | None:
         """The settings were loaded from this file."""
         return self._file
@@ -147,8 +167,18 @@ class Settings(BaseSettings, ModelSettings):
         return self._root
 
     @property
+    def own_home(self) -> Path:
+        return (self.root / self.home.expanduser()).absolute()
+
+    @property
     def home_folder(self) -> Path:
-        return Path(os.environ.get("DAGSTER_HOME") or self.root / self.home.expanduser()).expanduser().absolute()
+        """Dagster's instance lies here."""
+        return Path(os.environ.get("DAGSTER_HOME") or self.own_home).expanduser().absolute()
+
+    @property
+    def work_folder(self) -> Path:
+        """The cache and scratch space lie here. A `home` that is given wins, since a host's may not be writable."""
+        return self.own_home if "home" in self.model_fields_set else self.home_folder
 
     @property
     def sections(self) -> dict[str, SourceSettings]:

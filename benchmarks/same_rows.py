@@ -10,7 +10,7 @@ from benchmarks.cache import CACHE
 from benchmarks.timing import Command, Failed
 
 Rows = Path | tuple[Command, str]
-"""A folder of Parquet files, or a table in the database of a command."""
+"""A folder of Parquet files, or a table in the Postgres database or else the DuckDB file of a command."""
 _BOOKKEEPING = {"loadedat", "rowhash", "dltid", "dltloadid"}
 
 
@@ -22,7 +22,7 @@ def same_rows(ours: Path, *others: Rows) -> int:
         summaries: dict[frozenset[str], set[tuple]] = {}
         for other in others:
             rows = _open(database, other, Path(scratch))
-            where = other if isinstance(other, Path) else f"{other[1]} in Postgres"
+            where = other if isinstance(other, Path) else f"{other[1]} in its database"
             names = frozenset(map(_plain, rows.columns)) - _BOOKKEEPING
             if lacking := names - types.keys():
                 raise Failed(f"{ours} lacks columns that {where} has: {', '.join(sorted(lacking))}")
@@ -51,6 +51,10 @@ def _open(database: duckdb.DuckDBPyConnection, rows: Rows, scratch: Path) -> duc
             raise Failed(f"{rows} holds no Parquet file.")
         return database.read_parquet(f"{rows}/**/*.parquet", hive_partitioning=True)
     command, table = rows
+    if "DATABASE_URL" not in command.variables:
+        name = f"copy_{command.folder.name}"
+        database.execute(f"ATTACH '{command.folder}/out/warehouse.duckdb' AS {name} (READ_ONLY)")
+        return database.sql(f"FROM {name}.{table}")
     dump = scratch / f"{command.folder.name}.csv"
     with (
         psycopg.connect(command.variables["DATABASE_URL"]) as connection,

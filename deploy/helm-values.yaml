@@ -3,7 +3,7 @@
 dagster-user-deployments:
   deployments:
     - name: ad-assets
-      image: # yours, with ad_assets, dagster-postgres, dagster-k8s and the settings file
+      image: # yours, with ad_assets, dagster-k8s and the settings file
         repository: example/ad-assets
         tag: "0.2.0"
         pullPolicy: IfNotPresent
@@ -12,6 +12,8 @@ dagster-user-deployments:
       env:
         - name: AD_ASSETS_CONFIG
           value: /opt/ad_assets/ad_assets.toml
+        - name: AD_ASSETS_HOME # scratch space, which any user can write to
+          value: /tmp/ad_assets
       envSecrets: # the variables that the settings' env: references name
         - name: ad-assets
       includeConfigInLaunchedRuns:

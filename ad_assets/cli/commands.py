@@ -47,6 +47,9 @@ def init(
     currency: Annotated[str | None, _option("--currency", "CODE", "Default: the accounts' commonest.")] = None,
     lake: Annotated[str | None, _option("--lake", "PLACE", "A folder or s3:// prefix. Default: lake.")] = None,
     postgres: Annotated[str | None, _option("--postgres", "REF", "The URL of a database to copy to.")] = None,
+    warehouse: Annotated[str | None, _option("--warehouse", "KIND", "bigquery, snowflake or duckdb.")] = None,
+    database: Annotated[str | None, _option("--warehouse-database", "NAME", "Its project, database or file.")] = None,
+    warehouse_key: Annotated[str | None, _option("--warehouse-credentials", "REF", "Its JSON.")] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace settings that exist.")] = False,
     renew: Annotated[bool, typer.Option("--renew", help="Only get a new Amazon refresh token.")] = False,
     no_input: Annotated[bool, typer.Option("--no-input", help="Ask nothing, and take the defaults.")] = False,
@@ -65,6 +68,9 @@ def init(
         "--currency": currency,
         "--lake": lake,
         "--postgres": postgres,
+        "--warehouse": warehouse,
+        "--warehouse-database": database,
+        "--warehouse-credentials": warehouse_key,
     }
     repeated = {
         "--network": network,
@@ -136,7 +142,7 @@ def status(
 
 
 def rebuild(names: Names = None, first: First = None, last: Last = None) -> None:
-    """Restore tables from the archive, and let Postgres catch up with the lake. Calls no vendor."""
+    """Restore tables from the archive, and let its copies catch up with the lake. Calls no vendor."""
     from ad_assets.cli.rebuild import rebuild
 
     raise typer.Exit(rebuild(names or [], _as_day(first), _as_day(last)))
@@ -317,21 +323,30 @@ def prune(
     prune(unsettled, dry_run, yes)
 
 
-def take_over(
+def take_over_postgres(
     clear: Annotated[bool, typer.Option("--clear", help="Also delete the rows that were copied so far.")] = False,
     yes: Yes = False,
 ) -> None:
     """Make the Postgres database the copy of this lake, in place of another."""
-    from ad_assets.cli.take_over_postgres import take_over
+    from ad_assets.cli.take_over import take_over
 
-    take_over(clear, yes)
+    take_over("postgres", clear, yes)
 
 
-def dbt_sources() -> None:
-    """Print a dbt sources.yml for the tables in Postgres."""
+def take_over_warehouse(yes: Yes = False) -> None:
+    """Make the warehouse the copy of this lake, in place of another, whose rows are deleted."""
+    from ad_assets.cli.take_over import take_over
+
+    take_over("warehouse", True, yes)
+
+
+def dbt_sources(
+    warehouse: Annotated[bool, typer.Option("--warehouse", help="For the warehouse, if Postgres is on too.")] = False,
+) -> None:
+    """Print a dbt sources.yml for the tables in Postgres or the warehouse."""
     from ad_assets.cli.dbt_sources import print_dbt_sources
 
-    print_dbt_sources()
+    print_dbt_sources(warehouse)
 
 
 COMMANDS: dict[str, Callable[..., None]] = {
@@ -348,6 +363,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "import": import_files,
     "forget": forget,
     "prune": prune,
-    "take-over-postgres": take_over,
+    "take-over-postgres": take_over_postgres,
+    "take-over-warehouse": take_over_warehouse,
     "dbt-sources": dbt_sources,
 }

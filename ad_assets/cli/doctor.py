@@ -61,10 +61,10 @@ def _print(verdict: Text, subject: str, finding: str) -> None:
 
 def _attempts(project: Project) -> Iterator[tuple[str, Callable[[], str]]]:
     yield f"Lake {project.settings.lake}", partial(try_conditional_puts, project.lake.storage)
-    yield f"Home {project.settings.home_folder}", partial(_try_scratch, project.lake.scratch)
-    if project.postgres:
-        tables = [table for group in project.groups.values() for table in group.tables]
-        yield "Postgres", partial(project.postgres.diagnose, tables)
+    yield f"Home {project.settings.work_folder}", partial(_try_scratch, project.lake.scratch)
+    tables = [table for group in project.groups.values() for table in group.tables]
+    for replica in project.replicas:
+        yield replica.label, partial(replica.diagnose, tables)
     if not project.sources:
         yield "Sources", partial(_fail, Problem("None is switched on. Run `ad-assets init`."))
     for group in project.groups.values():
@@ -72,8 +72,9 @@ def _attempts(project: Project) -> Iterator[tuple[str, Callable[[], str]]]:
             yield from group.diagnose()
         except Problem as problem:  # One failure holds up no other line.
             yield group.label, partial(_fail, problem)
-    if webhook := project.settings.webhook:
-        yield "Alerts", partial(_check_webhook, project, webhook)
+    for subject, reference in (("Alerts", project.settings.webhook), ("Heartbeat", project.settings.heartbeat)):
+        if reference:
+            yield subject, partial(_check_url, project, reference)
 
 
 def try_conditional_puts(storage: Storage) -> str:
@@ -109,7 +110,7 @@ def _fail(problem: Problem) -> str:
     raise problem
 
 
-def _check_webhook(project: Project, reference: str) -> str:
+def _check_url(project: Project, reference: str) -> str:
     if not project.context.credentials.text(reference).startswith(("https://", "http://")):
-        raise Problem(f"The secret {reference} is not a URL. Put the webhook's whole address in it.")
+        raise Problem(f"The secret {reference} is not a URL. Put the whole address in it.")
     return f"{reference} holds a URL (no message was sent)"

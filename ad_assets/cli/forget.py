@@ -33,6 +33,7 @@ Rows = dict[tuple[str, str], Counter[str]]
 
 _OUT_OF_REACH = [
     "backups of the lake and of Postgres, older versions in a versioned bucket, and Postgres's log and replicas",
+    "what BigQuery or Snowflake keeps for time travel and fail-safe, if the lake is copied there",
     "the settings file, report pages and workbooks that were written, and alerts that were sent",
     "the homes of other machines: run this command there too",
 ]
@@ -46,7 +47,7 @@ def forget_accounts(client: str | None, account: str | None, dry_run: bool, yes:
     pairs = [(source, each) for source, ids in accounts.items() for each in sorted(ids)]
     lines = [(*pair, len(tables := stored.get(pair, Counter())), f"{tables.total():,}") for pair in pairs]
     print_table(("source", "account", "tables", "rows"), lines, numeric=("tables", "rows"))
-    say("These rows go from the tables, their history, the archive, Postgres and Dagster's home.")
+    say("These rows go from the tables, their history, the archive, the lake's copies and Dagster's home.")
     say("A closed month keeps its total, with one line without names for each account.")
     forgetting = project.forgetting(accounts, client)
     with project.run(project.models) as run:
@@ -84,13 +85,14 @@ def forget_table(name: str, dry_run: bool, yes: bool) -> int:
     # The archive also has folders that are no source's, such as that of the closes.
     is_source = source in installed() or (source.isidentifier() and lake.storage.list(f"tables/{source}/"))
     files = stored_tables(lake, source) if is_source else {}
-    known = sorted(
-        {*files, *(project.postgres.stored_tables(source) if project.postgres and source != "ad_assets" else ())}
-    )
+    copied = (name for each in project.replicas if source != "ad_assets" for name in each.stored_tables(source))
+    known = sorted({*files, *copied})
     if not (names := [each for each in known if name in (each, source)]):
         raise BadUsage(f"The lake has nothing of {name}.{_near(name, known)}")
     print_table(("table", "files"), [(each, f"{len(files.get(each, ())):,}") for each in names], numeric=("files",))
-    say("They go from the lake, the archive and Postgres, and their money from ads.*. Closed months stay as they are.")
+    say(
+        "They go from the lake, its copies and the archive, and their money from ads.*. Closed months stay as they are."
+    )
     models = [table for table in project.models.tables if not table.sql]
     counted = [feed.table for each in project.sources for feed in each.feeds() if feed.kind in MONEY]
     with project.run(project.models):
@@ -106,8 +108,8 @@ def forget_table(name: str, dry_run: bool, yes: bool) -> int:
         if name == source:
             lake.clear_state([], [f"{source}/", f"jobs/{source}/"])
         update_models(instance, project, summary)  # After this, no view of ours rests on them.
-        if project.postgres:
-            receipt.update(f"in Postgres: {line}" for line in project.postgres.forget_tables(names))
+        for replica in project.replicas:
+            receipt.update(f"in {replica.label}: {line}" for line in replica.forget_tables(names))
         places = _finish(instance, project, summary)
     return _report(summary, f"Forgotten: {listed(names, ', ')}.", receipt, places)
 
@@ -126,8 +128,8 @@ def forget_import(import_id: str, dry_run: bool, yes: bool) -> int:
     undoing = Undoing(source, table, imported)
     with project.run(source) as run:
         undoing.check(run.scratch)
-    if project.postgres:
-        project.postgres.diagnose()
+    for replica in project.replicas:
+        replica.diagnose()
     if not _is_agreed("Delete this import for good?", dry_run, yes):
         return 0
     with _alone(project) as instance:
@@ -138,8 +140,8 @@ def forget_import(import_id: str, dry_run: bool, yes: bool) -> int:
             undoing.finish()
             print(plain(f"Forgotten: {what}."))
             project.models.drop_abandoned_days()
-            if project.postgres:
-                project.postgres.drop_absent_days([table, *(each for each in project.models.tables if not each.sql)])
+            for replica in project.replicas:
+                replica.drop_absent_days([table, *(each for each in project.models.tables if not each.sql)])
         _finish(instance, project, summary)
     return summary.print()
 
@@ -167,8 +169,8 @@ def _finish(instance: dg.DagsterInstance, project: Project, summary: Summary) ->
     update_models(instance, project, summary)
     for key in (key for table in project.models.tables for key in project.context.archive.displaced(table)):
         project.lake.storage.delete(key)  # Earlier releases kept the damaged files of `ads.*`.
-    if project.postgres:
-        project.postgres.refresh_statistics()
+    for replica in project.replicas:
+        replica.clear_traces()
     project.lake.clear_leftovers()
     return _OUT_OF_REACH if is_ours else [*_OUT_OF_REACH, "the Dagster instance, which is not ours alone"]
 
@@ -177,7 +179,7 @@ def _report(summary: Summary, heading: str, done: Counter[str], out_of_reach: li
     if failed := summary.print():
         say("Not all is gone yet. Mend the cause, and run the command again.")
         return failed
-    lines = [f"  {what}" if what.startswith("in Postgres") else f"  {count:,} {what}" for what, count in done.items()]
+    lines = [f"  {what}" if what.startswith("in ") else f"  {count:,} {what}" for what, count in done.items()]
     print(plain("\n".join([heading, *lines, "Out of this command's reach:", *(f"  {each}" for each in out_of_reach)])))
     return 0
 

@@ -26,7 +26,7 @@ def ui(port: int, open_browser: bool = False, host: str = _LOOPBACK) -> int:
     with open_instance(project):
         home = project.settings.home_folder
     # The location has the same name as under `dg dev` and workspace.yaml, so that all share the sensors' state.
-    workspace = home / "workspace.yaml"
+    workspace = home / "ad_assets_workspace.yaml"  # A host may have a workspace.yaml here.
     workspace.write_text(
         "load_from:\n- python_module: {module_name: ad_assets.definitions, location_name: ad_assets}\n"
     )
@@ -36,6 +36,8 @@ def ui(port: int, open_browser: bool = False, host: str = _LOOPBACK) -> int:
         environment = os.environ | {
             "DAGSTER_HOME": str(home),
             FILE_VARIABLE: str(settings_path().absolute()),
+            # Without a dagster.yaml, Dagster would send telemetry.
+            **({} if (home / "dagster.yaml").exists() else {"DAGSTER_DISABLE_TELEMETRY": "1"}),
             "PYTHONWARNINGS": "ignore:Function `dev_command`",
             "TMPDIR": temporary,
         }

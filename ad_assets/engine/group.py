@@ -98,6 +98,10 @@ class TableGroup(ABC):
     def discover_recent(self) -> None:  # noqa: B027
         """Does as much of `discover` as a sensor's tick can afford."""
 
+    def is_under_way(self, day: date) -> bool:
+        """Tells whether a computed day is incomplete only because it, or its delivery, is not over yet."""
+        return False
+
     def troubles(self) -> Iterable[str]:
         """Returns what needs attention besides the days' states, each with its cure.
 

@@ -6,16 +6,13 @@ from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
 from threading import Event
-from typing import TYPE_CHECKING
 
 from ad_assets.engine.group import TableGroup
 from ad_assets.engine.status.outcomes import Outcome, outcomes
 from ad_assets.lake.findings import Finding, Severity
 from ad_assets.lake.ledger import Published
+from ad_assets.lake.replica import Replica
 from ad_assets.lake.table import Table
-
-if TYPE_CHECKING:
-    from ad_assets.postgres.replica import Postgres
 
 
 class Observer:
@@ -28,7 +25,7 @@ class Observer:
         """Hears of each day's ledger before and after, as soon as the lake has them."""
 
     def finished_early(self, days: Sequence[Outcome], cancelled: Event) -> None:
-        """A table is whole in the lake and in Postgres while others are awaited. This is called on another thread."""
+        """A table is whole in the lake and its copies while others are awaited. This is called on another thread."""
 
 
 class Trial(Observer):
@@ -47,7 +44,7 @@ class Run:
 
     group: TableGroup
     scratch: Path
-    postgres: "Postgres | None" = None
+    replicas: Sequence[Replica] = ()
     observer: Observer = field(default_factory=Observer)
     dry_run: bool = False
     """All is decoded, checked and decided, and nothing is written."""

@@ -23,9 +23,9 @@ from ad_assets.lake.table import Table
 
 
 def run_stages(run: Run, tables: Sequence[Table], events: Iterable[Event], recount: bool = False) -> None:
-    """Takes each answer as far as Postgres. `run` then holds how that went, for the caller to record.
+    """Takes each answer as far as the lake's copies. `run` then holds how that went, for the caller to record.
 
-    `events` is lazy: planning and fetching happen as it is read. With `recount`, Postgres's rows are counted too.
+    `events` is lazy: planning and fetching happen as it is read. With `recount`, the copies' rows are counted too.
     """
     with Publisher(run) as publisher, _Forwarder(run) as forwarder, _closing(events) as coming:
         for event in coming:
@@ -67,16 +67,15 @@ def _decode(run: Run, table: Table, manifest: Manifest, payloads: Iterable[pa.Na
 
 
 def _replicate(run: Run, tables: Sequence[Table], recount: bool) -> None:
-    """Brings Postgres level. A failure is the run's and no day's, since the lake is published already."""
-    if run.postgres is None or run.dry_run:
-        return
-    run.observer.progress(f"{run.group.name}: copying to Postgres")
-    try:
-        views = [table for table in run.group.tables if table.sql]  # No run is ever asked for a view.
-        tables = list(dict.fromkeys([*tables, *run.touched, *views]))
-        run.findings += run.postgres.replicate(tables, run.group.view_schemas(), recount)
-    except Problem as problem:
-        run.report(Severity.FAILED, problem)
+    """Brings the copies level. A failure is the run's and no day's, since the lake is published already."""
+    views = [table for table in run.group.tables if table.sql]  # No run is ever asked for a view.
+    tables = list(dict.fromkeys([*tables, *run.touched, *views]))
+    for replica in () if run.dry_run else run.replicas:
+        run.observer.progress(f"{run.group.name}: copying to {replica.label}")
+        try:
+            run.findings += replica.replicate(tables, run.group.view_schemas(), recount)
+        except Problem as problem:
+            run.report(Severity.FAILED, problem)
 
 
 @contextmanager
@@ -111,8 +110,10 @@ class _Forwarder:
 
     def _forward(self, table: Table, finished: bool) -> None:
         run = self._run
-        # Postgres comes first, since a materialization may set off a user's asset that reads it.
-        findings = run.postgres.replicate([table], (), cancelled=self._cancelled) if run.postgres else ()
-        run.findings.extend(finding for finding in findings if finding.severity is Severity.WARNING)
-        if finished:
+        early = [replica for replica in run.replicas if replica.takes_tables_early]
+        for replica in early:
+            findings = replica.replicate([table], (), cancelled=self._cancelled)
+            run.findings.extend(finding for finding in findings if finding.severity is Severity.WARNING)
+        # The copies come first, since a materialization may set off a user's asset that reads one.
+        if finished and len(early) == len(run.replicas):
             run.observer.finished_early(run.outcomes(table), self._cancelled)

@@ -47,7 +47,7 @@ def writing_in(folder: Path) -> Iterator[None]:
 
 def no_room(folder: Path, error: Exception) -> StorageDown:
     remedy = "Get the right to write there" if isinstance(error, PermissionError) else "Free some space there"
-    cure = cure_for(error, f"{remedy}, or move `home`")
+    cure = cure_for(error, f"{remedy}, or set `home` to another folder")
     return StorageDown(f"Cannot write in {folder}: {error}. {cure}.")
 
 

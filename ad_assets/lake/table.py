@@ -168,3 +168,5 @@ class ViewSchema:
     label: str = ""
     clients: tuple[str, ...] | None = None
     """It stands for one schema `prefix__NAME` for each client. That of a client who is left out shows no rows."""
+    readers: tuple[tuple[str, str], ...] = ()
+    """With `clients`, the schema `prefix` shows each of these roles the rows of the client beside it."""

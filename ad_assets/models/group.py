@@ -12,7 +12,7 @@ from ad_assets.engine.feeds import Feed
 from ad_assets.engine.group import Context, TableGroup
 from ad_assets.engine.policy import FetchPolicy
 from ad_assets.engine.source import Source
-from ad_assets.engine.states import State
+from ad_assets.engine.states import Standing, State
 from ad_assets.errors import Problem
 from ad_assets.lake.ledger import Entry
 from ad_assets.lake.table import CLIENT_COLUMN, Table, ViewSchema
@@ -119,6 +119,12 @@ class Models(TableGroup):
         with self.lake.reading_once([feed.table for feed in feeds]):
             return arrivals(self.inputs, feeds, UNDER_THE_TOTALS, days, [accounts])[0]
 
+    def is_under_way(self, day: date) -> bool:
+        if day < today() - DAY:
+            return False
+        waits = self.arrivals([day], None)[day].waits
+        return bool(waits) and all(wait.state.standing is Standing.WAITING for wait in waits)
+
     def days(self) -> list[date]:
         """Returns all stored days, also those before `start_date`, since they must keep to the one currency."""
         tables = [DAILY, *(feed.table for feed in self.inputs.feeds(*MONEY))]
@@ -182,7 +188,9 @@ class Models(TableGroup):
 
     def view_schemas(self) -> Sequence[ViewSchema]:
         views = {table.short_name: table for table in self.tables if CLIENT_COLUMN in table.by_name}
-        return [ViewSchema("client", views, clients=tuple(self.inputs.served))]
+        clients = self.inputs.served
+        readers = tuple((client.postgres_role, name) for name, client in clients.items() if client.postgres_role)
+        return [ViewSchema("client", views, clients=tuple(clients), readers=readers)]
 
     def diagnose(self) -> Iterator[tuple[str, Callable[[], str]]]:
         settings = self._live.settings

@@ -57,6 +57,9 @@ class ClientSettings(IdsBySource):
 
     name: str | None = Field(None, description="As its page and workbook show it.")
     currency: Currency | None = Field(None, description="Of its page, workbook, budgets and `ads.client_daily`.")
+    postgres_role: str | None = Field(
+        None, description="The role that [sees its rows](postgres.md#clients) in Postgres."
+    )
     monthly_budget: Budget | None = Field(None, description="What it may [spend in a month](finance.md#budgets).")
     budgets: dict[YearAndMonth, Budget] = Field(
         {}, description='For months that differ, as in `{ "2027-11" = 45000 }`.'
@@ -67,7 +70,8 @@ class ClientSettings(IdsBySource):
     def _no_mistyped_key(cls, keys: Any) -> Any:
         """Otherwise it would be taken for a source's name, and its value refused as no list of ids."""
         for key, value in keys.items() if isinstance(keys, dict) else ():
-            similar = get_close_matches(key.lower(), cls.model_fields, n=1)
+            fitting = ["budgets"] if isinstance(value, dict) else cls.model_fields.keys() - {"budgets"}
+            similar = get_close_matches(key.lower(), fitting, n=1)
             if similar and key not in cls.model_fields and not isinstance(value, list):
                 raise ValueError(f"{key} is not a setting. Did you mean {similar[0]}")
         return keys
@@ -97,6 +101,9 @@ class ModelSettings(BaseModel):
     @classmethod
     def _one_client_each(cls, clients: dict[str, ClientSettings]) -> dict[str, ClientSettings]:
         _refuse_shared({name: client.ids for name, client in clients.items()})
+        _refuse_shared(
+            {name: [("Postgres", each.postgres_role)] for name, each in clients.items() if each.postgres_role}
+        )
         return clients
 
     @field_validator("apps")

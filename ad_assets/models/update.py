@@ -47,9 +47,10 @@ def sync_models(run: Run, models: Models, request: SyncRequest) -> None:
             yield from (Finding.of(Severity.WARNING, warning) for warning in warnings)
 
     run_stages(run, request.tables, answers())
-    if run.postgres and (retired := [table for source in models.retired for table in source.declared_tables()]):
+    retired = [table for source in models.retired for table in source.declared_tables()]
+    for replica in run.replicas if retired else ():
         try:
-            run.postgres.drop_absent_days(retired)
+            replica.drop_absent_days(retired)
         except Problem as problem:
             run.report(Severity.FAILED, problem)
 

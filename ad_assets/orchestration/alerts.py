@@ -21,15 +21,14 @@ from ad_assets.lake.findings import Finding, Severity
 from ad_assets.lake.ledger import fingerprint
 from ad_assets.lake.table import Table, without_views
 from ad_assets.orchestration import webhook
-from ad_assets.orchestration.instance import keys_under_way, open_instance, recall, remember
+from ad_assets.orchestration.instance import keeps_notes, keys_under_way, open_instance, recall, remember
 from ad_assets.orchestration.names import OUR_RUN_TAG, asset_key, named
 from ad_assets.project import Project
 
-Teller = Callable[[Project, dg.DagsterInstance], bool]
-"""It says whether it has sent anything."""
 FAILURE_SENSOR = named("failure_alerts")
 _DAYS, _FAILURES = "alerts/days", "alerts/failures"
 _FAILED_TICKS = 3
+_BEHIND = {State.EXPIRING, State.FAILED, State.MISSING, State.OUTDATED, State.OVERDUE}
 _TOLD_STATES = FAILS_A_CHECK | {State.EXPIRING}
 # Tables, days and ids differ between tries of the same thing, and so do the counts and sums in a trouble.
 _PARTICULARS = re.compile(r"^[^:]*\): |\d{4}-\d\d-\d\d( to \S+)?|\b[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}")
@@ -43,9 +42,9 @@ def open_instance_and_alert(project: Project, findings: list[Finding]) -> Iterat
     A webhook's failure joins the findings.
     """
 
-    def attempt(tell: Callable[[], object]) -> None:
+    def attempt(tell: Callable[[], object], is_wanted: object = project.settings.webhook) -> None:
         try:
-            if project.settings.webhook:
+            if is_wanted:
                 tell()
         except Problem as problem:
             if all(finding.message != str(problem) for finding in findings):
@@ -54,8 +53,10 @@ def open_instance_and_alert(project: Project, findings: list[Finding]) -> Iterat
     try:
         with open_instance(project) as instance:
             yield instance
-            attempt(lambda: tell_failures(project, instance, after_sync=True))
+            attempt(lambda: tell_failures(project, instance))
             attempt(lambda: tell_days(project, instance, after_sync=True))
+            has_failed = any(finding.severity is Severity.FAILED for finding in findings)
+            attempt(lambda: beat(project.afresh()), project.settings.heartbeat and not has_failed)
     except Problem as problem:
         cause = str(problem)
         attempt(lambda: _tell_of_no_run(project, cause))
@@ -114,6 +115,17 @@ def tell_days(project: Project, instance: dg.DagsterInstance, after_sync: bool =
         return bool(news)
 
 
+def beat(project: Project) -> bool:
+    """Calls the heartbeat, unless a day is behind. One that needs a person's word has an alert of its own."""
+    if any(status.state in _BEHIND for source in project.sources for _, status in _survey(source)[0]):
+        return False
+    reference = str(project.settings.heartbeat)
+    webhook.call(
+        f"The heartbeat {reference}", project.context.credentials.text(reference), None, "The data is up to date."
+    )
+    return True
+
+
 def _survey(group: TableGroup) -> tuple[list[TableStatus], list[str]]:
     """Returns what `status` would say needs attention."""
     if isinstance(group, Source):
@@ -149,13 +161,20 @@ class _Failures(msgspec.Struct):
         self.causes = {cause: rest for cause, failed in self.causes.items() if (rest := failed - tables)}
 
 
-def tell_failures(project: Project, instance: dg.DagsterInstance, after_sync: bool = False) -> bool:
-    """A cause is told once, and again only after runs for the same tables have succeeded."""
+def tell_failures(
+    project: Project, instance: dg.DagsterInstance, tick: dg.SensorEvaluationContext | None = None
+) -> bool:
+    """A cause is told once, and again only after runs for the same tables have succeeded.
+
+    Without a tick, this is the end of a `sync`. The sensor's cursor serves an instance that keeps no notes.
+    """
     with _one_at_a_time(project):
-        told = msgspec.json.decode(recall(instance, _FAILURES) or "{}", type=_Failures)
+        has_notes = keeps_notes(instance)
+        note = recall(instance, _FAILURES) if has_notes else tick and tick.cursor
+        told = msgspec.json.decode(note or "{}", type=_Failures)
         with suppress(Problem):
             told.causes |= project.lake.state(_FAILURES, set[str])
-        if after_sync:
+        if tick is None:
             told.succeeded(_whole_sync(project))
         is_sent = False
         try:
@@ -176,7 +195,11 @@ def tell_failures(project: Project, instance: dg.DagsterInstance, after_sync: bo
                 told.sensors.add(list(failing)[position])
             return is_sent or bool(failing)
         finally:
-            remember(instance, _FAILURES, msgspec.json.encode(told, order="deterministic").decode())
+            note = msgspec.json.encode(told, order="deterministic").decode()
+            if has_notes:
+                remember(instance, _FAILURES, note)
+            elif tick:
+                tick.update_cursor(note)
             _share(project, told)
 
 
@@ -248,5 +271,5 @@ def _one_at_a_time(project: Project) -> ExitStack:
     """Locks out this machine's other senders. A home that cannot be written stops no alert."""
     held = ExitStack()
     with suppress(OSError):
-        held.enter_context(FileLock(project.settings.home_folder / "alerts.lock"))
+        held.enter_context(FileLock(project.settings.work_folder / "alerts.lock"))
     return held

@@ -1,6 +1,6 @@
 """Sensors and schedules. They only decide whether to launch: a run plans for itself."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 
 import dagster as dg
@@ -22,6 +22,8 @@ from ad_assets.settings import Settings
 FIRST_RETRY_AFTER = timedelta(minutes=5)
 TRIES_A_DAY = 7
 _WATCH_SECONDS, _HEAL_SECONDS = 30, 300
+Teller = Callable[[Project, dg.SensorEvaluationContext], bool]
+"""It says whether it has sent anything."""
 
 
 def sensor(settings: Settings, group: TableGroup, job: dg.JobDefinition) -> dg.SensorDefinition:
@@ -64,9 +66,9 @@ def schedules(settings: Settings, group: TableGroup, job: dg.JobDefinition) -> I
 
 
 def alert_sensors(settings: Settings) -> Iterator[dg.SensorDefinition]:
-    def alert_sensor(name: str, description: str, seconds: int, tell: alerts.Teller) -> dg.SensorDefinition:
+    def alert_sensor(name: str, description: str, seconds: int, tell: Teller) -> dg.SensorDefinition:
         def tick(context: dg.SensorEvaluationContext) -> dg.SkipReason:
-            is_sent = tell(open_project(settings, context.resources), context.instance)
+            is_sent = tell(open_project(settings, context.resources), context)
             return dg.SkipReason("A message was sent." if is_sent else "There is nothing new to tell.")
 
         return dg.SensorDefinition(
@@ -80,9 +82,20 @@ def alert_sensors(settings: Settings) -> Iterator[dg.SensorDefinition]:
 
     if settings.webhook:
         yield alert_sensor(
-            alerts.FAILURE_SENSOR, "Tells of failed runs and ticks.", _WATCH_SECONDS, alerts.tell_failures
+            alerts.FAILURE_SENSOR,
+            "Tells of failed runs and ticks.",
+            _WATCH_SECONDS,
+            lambda project, tick: alerts.tell_failures(project, tick.instance, tick),
         )
-        yield alert_sensor(named("day_alerts"), "Tells of days that need a person.", _HEAL_SECONDS, alerts.tell_days)
+        yield alert_sensor(
+            named("day_alerts"),
+            "Tells of days that need a person.",
+            _HEAL_SECONDS,
+            lambda project, tick: alerts.tell_days(project, tick.instance),
+        )
+    if settings.heartbeat:
+        description = "Calls the heartbeat while no day is behind."
+        yield alert_sensor(named("heartbeat"), description, _HEAL_SECONDS, lambda project, _: alerts.beat(project))
 
 
 def launch(

@@ -69,5 +69,5 @@ def job(group: TableGroup, its_step: dg.AssetsDefinition, parts: Mapping[str, ob
 
 def _specs(project: Project, group: TableGroup) -> list[dg.AssetSpec]:
     switched_on = {table.name for each in project.groups.values() for table in each.tables}
-    kinds = {"parquet", *(["postgres"] if project.settings.postgres else [])}
+    kinds = {"parquet", *(replica.label.lower() for replica in project.replicas)}
     return [asset_spec(group, table, switched_on, kinds) for table in group.tables]

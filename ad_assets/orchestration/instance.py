@@ -1,7 +1,8 @@
 """The Dagster instance that `sync` records to and `ui` shows."""
 
 import sqlite3
-from collections.abc import Iterator
+import warnings
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, timedelta
 from importlib.resources import files
@@ -27,14 +28,21 @@ _LAUNCHED_WITHIN = timedelta(minutes=10)
 _FIRST_HEADING = "# Written once by ad_assets, and yours to change.\n"
 
 
-def prepare_home(home: Path) -> None:
-    """Gives it our dagster.yaml. One that a user wrote is left alone, and a host project's keeps its storage."""
+def prepare_home(home: Path, may_exist: bool = True) -> None:
+    """Gives a new home our dagster.yaml, and brings that of version 0.1 up to date. Any other is a host's.
+
+    A host's folder may well be empty, so only one that the settings name `may_exist` already.
+    """
     path = home / "dagster.yaml"
     heading, our_class, rest = files(__package__).joinpath(path.name).read_text("utf-8").split("\n", 2)
     with writing_in(home):
+        is_free = may_exist or not home.exists()
         home.mkdir(parents=True, exist_ok=True)
         with FileLock(home / "home.lock"):
-            text = path.read_text("utf-8", "replace") if path.exists() else _FIRST_HEADING + rest
+            if path.exists():
+                text = path.read_text("utf-8", "replace")
+            else:
+                text = _FIRST_HEADING + rest if is_free and not retention.is_shared(home) else ""
             if text.startswith(_FIRST_HEADING):
                 added = [] if "instance_class" in text or retention.is_shared(home) else [our_class]
                 draft = path.with_suffix(".new")
@@ -46,8 +54,9 @@ def prepare_home(home: Path) -> None:
 def open_instance(project: Project) -> Iterator[dg.DagsterInstance]:
     home = project.settings.home_folder
     try:
-        prepare_home(home)
-        with FileLock(home / "home.lock"):  # Two first runs would race to create the tables of a stock storage.
+        prepare_home(home, may_exist=home.resolve() == project.settings.own_home.resolve())
+        # Two first runs would race to create the tables of a stock storage. It warns of a host without dagster.yaml.
+        with FileLock(home / "home.lock"), warnings.catch_warnings(action="ignore", category=UserWarning):
             instance = dg.DagsterInstance.from_config(str(home))
         with instance:
             tidy(instance, project)
@@ -82,6 +91,14 @@ def erase_history(instance: dg.DagsterInstance) -> bool:
         instance.report_engine_event("The history was erased.", job_name=named("forget"), run_id=named("forget"))
         retention.erase(home)
     return home is not None
+
+
+def keeps_notes(instance: dg.DagsterInstance) -> bool:
+    """Dagster+ does not. It returns an exception in the place of the notes."""
+    try:
+        return isinstance(instance.daemon_cursor_storage.get_cursor_values({named("pruned")}), Mapping)
+    except NotImplementedError:
+        return False
 
 
 def recall(instance: dg.DagsterInstance, name: str) -> str:

@@ -4,7 +4,7 @@ Dagster's public API gives one verdict for a run's whole range. One for each day
 """
 
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence, Set
 from datetime import date
 from functools import cached_property
@@ -16,20 +16,30 @@ from dagster._core.definitions.asset_checks.asset_check_evaluation import (
 )
 from dagster._core.events import AssetMaterializationPlannedData
 
-from ad_assets.days import CURRENT
+from ad_assets.days import CURRENT, DAY, today
 from ad_assets.engine.group import TableGroup
 from ad_assets.engine.run import Run
 from ad_assets.engine.states import FAILS_A_CHECK, State
 from ad_assets.engine.status.outcomes import Outcome, Verdict, outcomes
 from ad_assets.engine.status.survey import Survey
-from ad_assets.lake.findings import listed
 from ad_assets.lake.ledger import LedgerSummary, row_count, sum_totals
 from ad_assets.lake.table import Check, Table
+from ad_assets.orchestration import explanations
 from ad_assets.orchestration.names import asset_key, partition_key
-from ad_assets.orchestration.shown import MATERIALIZED, OUR_VERSION, VERSION_TAG, Shown, event_ids, read_shown
+from ad_assets.orchestration.shown import (
+    MATERIALIZED,
+    OUR_VERSION,
+    VERSION_TAG,
+    Results,
+    Shown,
+    event_ids,
+    note_results,
+    read_shown,
+)
 from ad_assets.orchestration.specs import checks_of
 
 AssetEvent = dg.AssetMaterialization | dg.AssetCheckEvaluation
+Result = tuple[Outcome, Check, bool]
 
 
 class Record:
@@ -69,29 +79,46 @@ class Record:
 
     def evaluations(self, days: Sequence[Outcome], run_id: str, anew: Collection[date]) -> Iterator[AssetEvent]:
         """Yields the checks whose results have changed, and all checks on the days in `anew`."""
-        due = [(outcome, results) for outcome in days if (results := self._results(outcome, outcome.day in anew))]
-        materialized = event_ids(self._instance, self._table, MATERIALIZED) if due else {}
-        waits = self._waits([outcome.day for outcome, results in due if results.get(Check.COMPLETE) is False])
-        for outcome, results in due:
+        self._green |= set(anew) & (materialized := self._materialized(anew)).keys()
+        due = [(outcome, *each) for outcome in days for each in self._results(outcome, outcome.day in anew).items()]
+        # An asset's overview shows each check's last result, whatever its day. So a failure comes last.
+        due = sorted([*due, *self._standing_failures(due)], key=lambda each: not each[2])
+        materialized = materialized or self._materialized(due)
+        waits = self._waits([outcome.day for outcome, check, passed in due if check is Check.COMPLETE and not passed])
+        results: Results = defaultdict(dict)
+        for outcome, check, passed in due:
             # A check shows as missing unless it points at the day's last materialization.
             target = outcome.day in materialized and AssetCheckEvaluationTargetMaterializationData(
                 storage_id=materialized[outcome.day], run_id=run_id, timestamp=time.time()
             )
-            for check, passed in results.items():
-                why = _explained(outcome, check, passed, waits.get(outcome.day, ""))
-                yield dg.AssetCheckEvaluation(
-                    self._key,
-                    check.value,
-                    passed=passed,
-                    metadata={label: dg.MetadataValue.text(text) for label, text in why.items()},
-                    target_materialization_data=target or None,
-                    severity=dg.AssetCheckSeverity.ERROR if check.blocks else dg.AssetCheckSeverity.WARN,
-                    partition=partition_key(outcome.day),
-                )
+            yield dg.AssetCheckEvaluation(
+                self._key,
+                check.value,
+                passed=passed,
+                metadata=self._explained(outcome, check, passed, waits.get(outcome.day, "")),
+                target_materialization_data=target or None,
+                severity=dg.AssetCheckSeverity.ERROR if check.blocks else dg.AssetCheckSeverity.WARN,
+                partition=partition_key(outcome.day),
+            )
+            results[check][outcome.day] = passed
+        note_results(self._instance, self._group, self._table, results)
+
+    def _materialized(self, needed: Collection) -> dict[date, int]:
+        return event_ids(self._instance, self._table, MATERIALIZED) if needed else {}
+
+    def _standing_failures(self, due: Sequence[Result]) -> Iterator[Result]:
+        """Yields another day's failure again, for each check whose new results are all passes."""
+        for check in {check for _, check, _ in due} - {check for _, check, passed in due if not passed}:
+            renewed = {outcome.day for outcome, other, _ in due if other is check}
+            failed = [day for day, passed in self._passed[check].items() if not passed and day not in renewed]
+            for outcome in outcomes(self._group, self._table, sorted(failed)[-1:]):
+                if self._complaints(outcome, check):
+                    yield outcome, check, False
 
     def _seems_right(self, day: date, summary: LedgerSummary, survey: Survey) -> bool:
         has_other_rows = day in self._versions and summary.digest not in self._versions[day]
-        checks = (check for check in self._checks if check is not Check.MATCHES_SUMMARY or day in survey.compared)
+        may_lack = {Check.MATCHES_SUMMARY: day not in survey.compared, Check.COMPLETE: day >= today() - DAY}
+        checks = (check for check in self._checks if not may_lack.get(check))
         return day in self._green and not has_other_rows and all(day in self._passed[check] for check in checks)
 
     def _is_new(self, outcome: Outcome) -> bool:
@@ -104,7 +131,10 @@ class Record:
         """A day that was never meant to have rows is materialized without, or it would look like a gap."""
         if day in self._green or self._table.inputs or not self._first_day:
             return False
-        return all(state.complete for state in states) or (self._table.is_snapshot and day < self._first_day)
+        return all(state.complete for state in states) or self._is_before_snapshots(day)
+
+    def _is_before_snapshots(self, day: date) -> bool:
+        return self._table.is_snapshot and day < (self._first_day or date.max)
 
     @cached_property
     def _first_day(self) -> date | None:
@@ -120,12 +150,29 @@ class Record:
         has_failed = outcome.verdict is Verdict.FAILED or any(s.state is State.FAILED for s in outcome.statuses)
         results = {}
         for check in self._checks:
-            passed, shown = not _complaints(outcome, check), self._passed[check].get(outcome.day)
+            passed, shown = not self._complaints(outcome, check), self._passed[check].get(outcome.day)
+            if not passed and check is Check.COMPLETE and self._group.is_under_way(outcome.day):
+                continue
             has_run = outcome.verdict is Verdict.STORED and (check is not Check.MATCHES_SUMMARY or outcome.compared > 0)
             applies = not passed or has_run or (shown is False and not has_failed)
             if applies and (anew or passed != shown):
                 results[check] = passed
         return results
+
+    def _complaints(self, outcome: Outcome, check: Check) -> list[str]:
+        """Returns the reasons for which the check fails, if it does."""
+        if check is Check.COMPLETE:
+            return ["It is not complete." for entry in outcome.ledger.values() if entry.partial]
+        # A backfill has to materialize a day that it could not fetch.
+        is_green = outcome.day in self._green and not self._is_before_snapshots(outcome.day)
+        return outcome.complaints(check) + (explanations.gap(outcome) if is_green and check is Check.CONTINUITY else [])
+
+    def _explained(self, outcome: Outcome, check: Check, passed: bool, waiting_for: str) -> explanations.Metadata:
+        if passed:
+            return explanations.of_a_pass(outcome, check)
+        if check is Check.COMPLETE:
+            return explanations.of_a_wait(waiting_for)
+        return explanations.of_a_failure(outcome, check, self._complaints(outcome, check))
 
     def _waits(self, days: list[date]) -> dict[date, str]:
         first_rows = self._group.lake.of_files(self._table, days, lambda file: file.head(1, ["waiting_for"]), {})
@@ -183,18 +230,10 @@ def plan_days(context: dg.AssetExecutionContext, days: Iterable[Outcome], run_id
         context.instance.report_dagster_event(event, run_id)
 
 
-def _explained(outcome: Outcome, check: Check, passed: bool, waiting_for: str) -> dict[str, str]:
-    """Returns the metadata of a check's result."""
-    if passed:
-        is_tie_out = check is Check.MATCHES_SUMMARY and outcome.table.account
-        return {"compared": f"{outcome.compared} of {len(outcome.ledger)} accounts"} if is_tie_out else {}
-    if check is Check.COMPLETE:
-        return {"waiting_for": waiting_for}
-    return {"cause": listed(_complaints(outcome, check), "\n")}
-
-
-def _complaints(outcome: Outcome, check: Check) -> list[str]:
-    """Returns the reasons for which the check fails, if it does."""
-    if check is Check.COMPLETE:
-        return ["It is not complete." for entry in outcome.ledger.values() if entry.partial]
-    return outcome.complaints(check)
+def views_to_record(instance: dg.DagsterInstance, group: TableGroup) -> Iterator[dg.AssetMaterialization]:
+    """A view never runs. Each of its days is recorded once, when its inputs have it, or it would seem to be missing."""
+    for view in (table for table in group.tables if table.sql):
+        stored = {day for table in group.tables if table.name in view.inputs for day in group.lake.files(table)}
+        days = stored.intersection(group.context.days()) if view.partitioned else {CURRENT} if stored else set()
+        for day in sorted(days - event_ids(instance, view, MATERIALIZED).keys()):
+            yield dg.AssetMaterialization(asset_key(view), partition=partition_key(day))

@@ -11,7 +11,11 @@ import dagster as dg
 from pydantic import Field
 
 from ad_assets.credentials import Credentials, SecretReference
+from ad_assets.days import describe
+from ad_assets.engine.status.outcomes import outcomes
 from ad_assets.errors import BadUsage
+from ad_assets.lake.table import Table
+from ad_assets.models.group import Models
 from ad_assets.orchestration.names import day_of, named
 from ad_assets.project import Project
 from ad_assets.sections import S3Settings
@@ -84,7 +88,7 @@ def open_project(settings: Settings, given: Any) -> Project:
     changes = {
         "lake": getattr(given, _LAKE).location,
         "s3": None if is_client else S3Settings(**s3.model_dump()),
-        "postgres": url and PostgresSettings(url=url),
+        "postgres": url and PostgresSettings(**dict(settings.postgres or {}) | {"url": url}),
     }
     return Project.open(settings.model_copy(update=changes), aws, getattr(given, _CREDENTIALS).get_credentials())
 
@@ -102,8 +106,26 @@ class LakeIOManager(dg.IOManager):
         if not context.has_asset_partitions:
             return frame(self._project, table, date.min, date.max)
         days = list(map(day_of, context.asset_partition_keys))
+        is_by_day = context.has_partition_key or context.step_context.has_partition_key_range
+        if (
+            is_by_day
+            and not (context.definition_metadata or {}).get("allow_gaps")
+            and (gaps := self._gaps(table, days))
+        ):
+            raise dg.Failure(
+                f"{table.name} has no figures for {describe(gaps)}, which is not the same as zero. `ad-assets status` "
+                f'says why. To take what there is, give the input {context.name} the metadata {{"allow_gaps": True}}.',
+                allow_retries=False,
+            )
         rows = frame(self._project, table, min(days, default=date.max), max(days, default=date.min))
         return rows[rows["date"].dt.date.isin(days)].reset_index(drop=True)
+
+    def _gaps(self, table: Table, days: list[date]) -> list[date]:
+        """Returns the days that are materialized only because a backfill had to."""
+        group = self._project.groups[table.source]
+        if isinstance(group, Models):
+            return [day for day, each in group.arrivals(days, None).items() if each.waits and not each.stored]
+        return [outcome.day for outcome in outcomes(group, table, days) if outcome.awaited]
 
     def handle_output(self, context: dg.OutputContext, obj: object) -> None:
         raise BadUsage(f"{IO_MANAGER} only reads the tables of ad_assets. Give {context.name} another I/O manager.")

@@ -3,6 +3,7 @@
 Dagster can only delete a whole run, and with it the days that it recorded. So this works on its tables.
 """
 
+import json
 import shutil
 import sqlite3
 from collections.abc import Iterator
@@ -13,6 +14,7 @@ from pathlib import Path
 from ad_assets.days import now
 from ad_assets.errors import Problem
 from ad_assets.orchestration.storage import BUSY_SECONDS, EVENTS, RUNS, TICKS
+from ad_assets.sources.registry import installed
 
 KEPT_FOR = timedelta(days=30)
 KEPT_EVENTS = 50_000
@@ -29,14 +31,18 @@ _HAS_ROWS = """LIKE '%"label": "origin"%'"""  # Version 0.1 kept a preview and f
 
 
 def is_shared(home: Path) -> bool:
-    """Tells whether anything but ad_assets has run in the home, which makes it a host project's."""
+    """Tells whether anything but ad_assets has run in the home or reported to it, which makes it a host project's."""
     if not (home / RUNS).exists() or not (home / EVENTS).exists():
         return False
     with _open(home) as databases:
         names = databases.execute("SELECT DISTINCT step_key FROM event_logs UNION SELECT pipeline_name FROM runs")
-        return any(
-            name and not name.startswith(("ad_assets_", "__ASSET_JOB")) and name != "record" for (name,) in names
+        if any(name and not name.startswith(("ad_assets_", "__ASSET_JOB")) and name != "record" for (name,) in names):
+            return True
+        # A sensor for external assets reports events without any run.
+        keys = databases.execute(
+            "SELECT DISTINCT asset_key FROM event_logs WHERE run_id = '' AND asset_key IS NOT NULL"
         )
+        return any(json.loads(key)[0] not in ("ads", *installed()) for (key,) in keys)
 
 
 def prune(home: Path) -> None:

@@ -16,6 +16,8 @@ from ad_assets.orchestration.specs import checks_of
 
 VERSION_TAG, OUR_VERSION = "dagster/data_version", "rows "
 MATERIALIZED, _PLANNED = dg.DagsterEventType.ASSET_MATERIALIZATION, dg.DagsterEventType.ASSET_MATERIALIZATION_PLANNED
+Results = dict[Check, dict[date, bool]]
+"""By check and day, this is whether it has passed."""
 
 
 class Shown(msgspec.Struct):
@@ -24,13 +26,13 @@ class Shown(msgspec.Struct):
     green: set[date]
     """These days were materialized, and no later run has planned them in vain."""
     versions: dict[date, str]
-    passed: dict[Check, dict[date, bool]]
+    passed: Results
 
 
 def read_shown(instance: dg.DagsterInstance, group: TableGroup, table: Table) -> Shown:
     done, planned = (event_ids(instance, table, kind) for kind in (MATERIALIZED, _PLANNED))
     green = {day for day, event_id in done.items() if event_id > planned.get(day, 0)}
-    return Shown(green, _versions(instance, table), _results(instance, group, table))
+    return Shown(green, _versions(instance, table), _results(instance, group, table, green))
 
 
 def recall_shown(instance: dg.DagsterInstance, group: TableGroup, table: Table) -> Shown:
@@ -40,6 +42,19 @@ def recall_shown(instance: dg.DagsterInstance, group: TableGroup, table: Table) 
     tags = {CURRENT: f"{group.lake.once(_tag, instance)} {checks_of(group, table)}"}
     known = group.lake.derived(table, "shown", Shown, tags, lambda _: {CURRENT: read_shown(instance, group, table)})
     return known[CURRENT]
+
+
+def note_results(instance: dg.DagsterInstance, group: TableGroup, table: Table, results: Results) -> None:
+    """Where the instance does not tell which days have failed a check, the lake keeps that."""
+
+    def change(failed: dict[str, set[date]]) -> dict[str, set[date]]:
+        for check, by_day in results.items():
+            still = failed.get(check, set()) - by_day.keys()
+            failed[check.value] = still | {day for day, passed in by_day.items() if not passed}
+        return failed
+
+    if results and not _tells_results(instance):
+        group.lake.update_state(_failed_checks(table), set[date], change)
 
 
 def event_ids(instance: dg.DagsterInstance, table: Table, kind: dg.DagsterEventType) -> dict[date, int]:
@@ -67,13 +82,29 @@ def _versions(instance: dg.DagsterInstance, table: Table) -> dict[date, str]:
     return {day: version for day, version in versions.items() if version.startswith(OUR_VERSION)}
 
 
-def _results(instance: dg.DagsterInstance, group: TableGroup, table: Table) -> dict[Check, dict[date, bool]]:
-    passed: dict[Check, dict[date, bool]] = {check: {} for check in checks_of(group, table)}
+def _results(instance: dg.DagsterInstance, group: TableGroup, table: Table, green: set[date]) -> Results:
+    passed: Results = {check: {} for check in checks_of(group, table)}
+    if not _tells_results(instance):
+        failed = group.lake.state(_failed_checks(table), set[date])
+        return {check: dict.fromkeys(green, True) | dict.fromkeys(failed.get(check, ()), False) for check in passed}
     keys = [dg.AssetCheckKey(asset_key(table), check.value) for check in passed]
     for info in instance.event_log_storage.get_asset_check_partition_info(keys) if keys else ():
         if (status := info.latest_execution_status.value) != "PLANNED" and info.is_current:
             passed[Check(info.check_key.name)][day_of(info.partition_key)] = status == "SUCCEEDED"
     return passed
+
+
+def _tells_results(instance: dg.DagsterInstance) -> bool:
+    """Dagster+ does not."""
+    try:
+        instance.event_log_storage.get_asset_check_partition_info([])
+    except NotImplementedError:
+        return False
+    return True
+
+
+def _failed_checks(table: Table) -> str:
+    return f"failed_checks/{table.name}"
 
 
 def _last(instance: dg.DagsterInstance, table: Table) -> Any:

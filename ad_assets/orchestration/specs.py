@@ -16,11 +16,12 @@ _FRESHNESS = dg.FreshnessPolicy.time_window(fail_window=timedelta(hours=48), war
 _CHECKS = {
     Check.HEADER: "Required columns are there, and every value fits its type. Otherwise the day is not published.",
     Check.ROW_COUNT: "The answer is whole, and holds only the days asked for. Otherwise the day is not published.",
-    Check.CONTINUITY: "No account is lost, no delivery is missing, and the newest answer is plausible beside the "
+    Check.CONTINUITY: "No account is lost, no figures are missing, and the newest answer is plausible beside the "
     "stored one and the neighbouring days.",
     Check.MATCHES_SUMMARY: "The money agrees with the vendor's other reports of the same day. A day with nothing to "
     "compare has no result.",
-    Check.COMPLETE: "Every account that feeds the day has a sound answer for the whole of it, and a rate.",
+    Check.COMPLETE: "Every account that feeds the day has a sound answer for the whole of it, and a rate. A day "
+    "that is still under way has no result.",
 }
 
 

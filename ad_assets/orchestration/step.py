@@ -2,7 +2,7 @@
 
 import threading
 import traceback
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from datetime import date
@@ -86,7 +86,13 @@ class Step(Observer):
         run.observer = self
 
     def execute(self, config: SyncConfig, project: Project) -> Iterator[object]:
-        run, request = self._run, self._request(config)
+        run = self._run
+        try:
+            self._partitions = partitions(run.group, self._context.run.tags)
+            request = config.request(run.group, self._tables, self._context.run.tags)
+        except BadUsage as error:
+            yield from self._refuse(error)
+            raise
         if self._tables:
             project.sync(run, request)
             if request.days is None and not any(run.touched.values()):
@@ -98,9 +104,11 @@ class Step(Observer):
             by_table = {table: self._outcomes(table, request, records[table]) for table in tables}
         for table, found in by_table.items():
             self._listener.finished([day for day in found if request.days or day.day in run.touched[table]])
-            yield from self._events(table, found, records[table])
+            yield from self._events(table, found, records[table], request)
             self._say_what_was_not_compared(table, found)
             statuses += [(table, s) for day in found for s in day.statuses if request.covers(table, s.account)]
+        if self._tables and not self._partitions:
+            yield from recording.views_to_record(self._context.instance, run.group)
         for paragraph in paragraphs(
             each for each in statuses if each[1].state.has_nothing_to_fetch and not each[1].entry
         ):
@@ -113,14 +121,24 @@ class Step(Observer):
         self._listener.progress(text)
 
     def published(self, table: Table, days: dict[date, Published]) -> None:
-        answers = [(a, entry) for day in days.values() for a, entry in day.after.items() if entry != day.before.get(a)]
-        changed = [day for day, each in days.items() if each.has_other_rows]
-        parts = (accounts_in_words(account for account, _ in answers), days_in_words(days))
-        self._context.log.info(
-            f"{table.name}: {'computed' if table.inputs else 'fetched'} {'; '.join(filter(None, parts))}. "
-            f"{sum(entry.rows for _, entry in answers):,} rows are stored. "
-            + (f"New or changed: {days_in_words(changed)}." if changed else "None has changed.")
+        """A day whose newest answer was rejected may be offered an older one, which is no news."""
+        failures = (
+            each for each in self._run.findings if each.table == table.name and each.severity is Severity.FAILED
         )
+        rejected = {(day, each.account) for each in failures for day in each.days}
+        offered = {(day, account) for day, each in days.items() for account in each.offers.keys() & each.after}
+        taken = {(day, account): days[day].after[account] for day, account in offered - rejected}
+        held = {key for key, entry in taken.items() if entry.is_held}
+        changed = [day for day, each in days.items() if each.has_other_rows]
+        if stored := taken.keys() - held:
+            self._context.log.info(
+                f"{table.name}: {'computed' if table.inputs else 'fetched'} {_in_words(stored)}. "
+                f"{sum(taken[key].rows for key in stored):,} rows are stored. "
+                + (f"New or changed: {days_in_words(changed)}." if changed else "None has changed.")
+            )
+        if held:
+            rows = sum(taken[key].rows for key in held)
+            self._context.log.info(f"{table.name}: kept the answer for {_in_words(held)} out. {rows:,} rows stay.")
 
     def finished_early(self, days: Sequence[Outcome], cancelled: threading.Event) -> None:
         """Records a table at once.
@@ -146,15 +164,17 @@ class Step(Observer):
                 "No other report of the whole day's money was made with this one."
             )
 
-    def _request(self, config: SyncConfig) -> SyncRequest:
-        """A refused run ends as canceled: a failed one would turn the days of all its assets red."""
-        group, run = self._run.group, self._context.run
-        try:
-            self._partitions = partitions(group, run.tags)
-            return config.request(group, self._tables, run.tags)
-        except BadUsage as error:
-            self._context.instance.report_run_canceling(run, f"The run is refused. {error}")
-            raise
+    def _refuse(self, error: BadUsage) -> Iterator[object]:
+        """A refused run ends as canceled, since a failed one would turn the days of all its assets red.
+
+        Its checks are given again as they stand, or Dagster would show them as skipped.
+        """
+        self._only_checked, self._tables = [*self._tables, *self._only_checked], []
+        request = SyncRequest([], self._partitions)
+        for table in self._only_checked if self._partitions else ():
+            record = Record(self._context.instance, self._run.group, table)
+            yield from self._events(table, self._outcomes(table, request, record), record, request)
+        self._context.instance.report_run_canceling(self._context.run, f"The run is refused. {error}")
 
     def _outcomes(self, table: Table, request: SyncRequest, record: Record) -> list[Outcome]:
         """Returns the outcomes of the days that were asked for or touched.
@@ -174,20 +194,20 @@ class Step(Observer):
             days |= set(request.days or group.context.days())
         return outcomes(group, table, days & {CURRENT, *(self._partitions or group.context.days())}, findings)
 
-    def _events(self, table: Table, found: list[Outcome], record: Record) -> Iterator[object]:
+    def _events(self, table: Table, found: list[Outcome], record: Record, request: SyncRequest) -> Iterator[object]:
         context, run_id = self._context, self._context.run.run_id
         if table in self._tables and table.partitioned and not self._partitions:
             yield from filter(self._is_selected, record.changes(self._run, found, run_id))
             recording.plan_days(context, (day for day in found if day.verdict is Verdict.FAILED), run_id)
             return
         if table in self._tables:
-            yield from self._materializations(table, found)
+            yield from self._materializations(table, found, request)
         yield from filter(self._is_selected, record.evaluations(found, run_id, anew={day.day for day in found}))
 
-    def _materializations(self, table: Table, planned: list[Outcome]) -> Iterator[object]:
+    def _materializations(self, table: Table, planned: list[Outcome], request: SyncRequest) -> Iterator[object]:
         """Dagster waits for each of these days, whether or not it has changed."""
         done = [day for day in planned if day.verdict is Verdict.STORED]
-        empty = [day for day in planned if _has_nothing_to_fetch(day)]
+        empty = [day for day in planned if _has_nothing_to_fetch(day, request)]
         if "dagster/backfill" in self._context.run.tags or len(self._context.job_def.nodes) > 1:
             done += empty  # Otherwise Dagster would fail the backfill, or skip the steps that follow for all days.
         elif table.partitioned:
@@ -207,7 +227,13 @@ class Step(Observer):
         return not isinstance(event, dg.AssetCheckEvaluation) or event.asset_check_key in selected
 
 
-def _has_nothing_to_fetch(outcome: Outcome) -> bool:
-    """The day is not whole, and no run could make it so now."""
-    awaited = (s for s in outcome.statuses if s.state is State.FAILED or (s.is_gap and s.fetchable))
+def _has_nothing_to_fetch(outcome: Outcome, request: SyncRequest) -> bool:
+    """The day is not whole, and no run for these accounts could make it so now."""
+    asked = (status for status in outcome.statuses if request.covers(outcome.table, status.account))
+    awaited = (s for s in asked if s.state is State.FAILED or (s.is_gap and s.fetchable))
     return outcome.verdict in (Verdict.UNAVAILABLE, Verdict.INCOMPLETE) and not any(awaited)
+
+
+def _in_words(answers: Collection[tuple[date, str]]) -> str:
+    parts = (accounts_in_words(account for _, account in answers), days_in_words(day for day, _ in answers))
+    return "; ".join(filter(None, parts))

@@ -8,6 +8,7 @@ import dagster as dg
 
 from ad_assets.engine.group import TableGroup
 from ad_assets.engine.planner import SyncRequest, witness_to_fetch
+from ad_assets.engine.source import Source
 from ad_assets.engine.states import DayStatus, Due
 from ad_assets.engine.status.survey import Survey, survey_of
 from ad_assets.errors import Problem
@@ -37,7 +38,7 @@ def work_to_do(instance: dg.DagsterInstance, project: Project, group: TableGroup
 
 def _work(instance: dg.DagsterInstance, project: Project, group: TableGroup, request: SyncRequest) -> DueTables:
     tables = without_views(request.tables)
-    work, behind = DueTables(), _behind_in_postgres(project, request.tables)
+    work, behind = DueTables(), _behind_in_copies(project, group, request.tables)
     along: list[Table] = []
     for table in in_order(tables):
         if not {each.name for each in work.tables}.isdisjoint(table.inputs):
@@ -79,9 +80,10 @@ def selection(group: TableGroup, tables: Sequence[Table]) -> list[dg.AssetKey]:
     return list(map(asset_key, sorted(names)))
 
 
-def _behind_in_postgres(project: Project, tables: Sequence[Table]) -> Sequence[Table]:
+def _behind_in_copies(project: Project, group: TableGroup, tables: Sequence[Table]) -> Sequence[Table]:
     with suppress(Problem):
-        behind = project.postgres.behind(tables) if project.postgres else []
+        schemas = [] if isinstance(group, Source) else group.view_schemas()  # Only the models serve clients.
+        behind = [table for replica in project.replicas for table in replica.behind(tables, schemas)]
         # Any run of their group makes the views.
         return [*behind, *without_views(tables)[:1]] if any(table.sql for table in behind) else behind
     return without_views(tables)[:1]  # A run then fails with the cause.

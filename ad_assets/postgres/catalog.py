@@ -11,7 +11,7 @@ import psycopg
 from psycopg.rows import args_row
 from psycopg.sql import SQL, Identifier
 
-from ad_assets.errors import Problem
+from ad_assets.lake.replica import NameTaken
 from ad_assets.lake.table import Table
 from ad_assets.postgres.connection import transaction
 
@@ -67,16 +67,6 @@ class Relation(NamedTuple):
     @property
     def is_our_view(self) -> bool:
         return self.is_view and bool(self.view_mark)
-
-
-class NameTaken(Problem):
-    """The error for a name that we need and something of the user's has."""
-
-    def __init__(self, schema: str, names: Iterable[str]) -> None:
-        super().__init__(
-            f"Postgres holds {', '.join(f'{schema}.{name}' for name in names)} that ad_assets did not make, so it is "
-            "left untouched and ours is not created. Rename it or move it to another schema, then run `ad-assets sync`."
-        )
 
 
 def name_of(table: Table) -> Identifier:

@@ -11,7 +11,11 @@ from ad_assets.postgres.catalog import MARK, name_of, our_relation, our_views
 from ad_assets.postgres.connection import defining, transaction
 from ad_assets.postgres.schemas import forget_schemas, schema_names, try_dropping
 
-_BLANK = {"ad_assets.days": "VALUES ('', '0001-01-01', '', '{}')", "ad_assets.schemas": "VALUES ('', '')"}
+_BLANK = {
+    "ad_assets.days": "VALUES ('', '0001-01-01', '', '{}')",
+    "ad_assets.schemas": "VALUES ('', '')",
+    "ad_assets.readers": "VALUES ('', '')",
+}
 _OUR_TABLES = """
     SELECT nspname || '.' || relname FROM pg_constraint
     JOIN pg_class c ON c.oid = conrelid JOIN pg_namespace n ON n.oid = relnamespace

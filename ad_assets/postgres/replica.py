@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from datetime import date
 from threading import Event
 
@@ -17,14 +17,15 @@ from ad_assets.lake.findings import Finding, Severity
 from ad_assets.lake.identity import ensure_id, read_id
 from ad_assets.lake.lake import Lake, retry_on_change
 from ad_assets.lake.ledger import LedgerSummary, digests, row_count
+from ad_assets.lake.replica import NameTaken, Replica
 from ad_assets.lake.table import Table, ViewSchema, in_order
 from ad_assets.postgres import removal
-from ad_assets.postgres.catalog import NameTaken, name_of, our_relation
-from ad_assets.postgres.connection import connect, transaction
+from ad_assets.postgres.catalog import name_of, our_relation
+from ad_assets.postgres.connection import Full, connect, transaction
 from ad_assets.postgres.copy_text import NUL_SIGN
 from ad_assets.postgres.owner import check_owner, hand_over, take_ownership
 from ad_assets.postgres.rows import DaysToCopy, write_differences
-from ad_assets.postgres.schemas import CLIENT, create_schemas, forget_schemas
+from ad_assets.postgres.schemas import CLIENT, are_schemas_behind, create_schemas, forget_schemas
 from ad_assets.postgres.tables import (
     create_bookkeeping,
     create_table,
@@ -38,11 +39,14 @@ _CONNECTIONS = 3
 _ROWS_TOGETHER, _DAYS_TOGETHER = 30_000, 32
 
 
-class Postgres:
+class Postgres(Replica):
     """The copy of one lake in one database."""
 
-    def __init__(self, url: Callable[[], str], lake: Lake) -> None:
-        self._url, self._lake = url, lake
+    label, takes_tables_early = "Postgres", True
+
+    def __init__(self, url: Callable[[], str], lake: Lake, named_schemas: bool = True) -> None:
+        super().__init__(lake)
+        self._url, self._named_schemas = url, named_schemas
 
     def diagnose(self, tables: Sequence[Table] = ()) -> str:
         with self._owned() as connection:
@@ -52,9 +56,10 @@ class Postgres:
             info = connection.info
             return f"database {info.dbname}, version {info.parameter_status('server_version')}"
 
-    def behind(self, tables: Sequence[Table]) -> list[Table]:
+    def behind(self, tables: Sequence[Table], schemas: Sequence[ViewSchema] = ()) -> list[Table]:
         with self._owned() as connection:
-            return [table for table in tables if self._is_behind(connection, table)]
+            behind = [table for table in tables if self._is_behind(connection, table)]
+            return behind or list(tables[:1] if are_schemas_behind(connection, schemas, self._named_schemas) else ())
 
     def replicate(
         self,
@@ -63,7 +68,6 @@ class Postgres:
         recount: bool = False,
         cancelled: Event | None = None,
     ) -> list[Finding]:
-        """Returns refusals and warnings. With `recount`, rows that someone deleted in Postgres come back too."""
         work: list[DaysToCopy] = []
         refusals, warnings = [], set()
         with self._open() as connection:
@@ -78,12 +82,11 @@ class Postgres:
                 if not table.sql:
                     removal.drop_absent_days(connection, self._lake, table)
                     work += self._work(connection, table, recount)
-            warnings |= create_schemas(connection, schemas)
+            warnings |= create_schemas(connection, schemas, self._named_schemas)
         warnings |= self._replace_days(work, lake_id, cancelled or Event())
         return refusals + [Finding.of(Severity.WARNING, each) for each in sorted(warnings)]
 
     def take_over(self, clear: bool = False) -> None:
-        """Makes the database this lake's. With `clear`, the rows that were copied so far go."""
         with self._open() as connection, transaction(connection):
             hand_over(connection, ensure_id(self._lake.storage), self._lake.storage.url)
             connection.execute("DELETE FROM ad_assets.mirrored")
@@ -106,6 +109,8 @@ class Postgres:
 
     def forget_client(self, client: str) -> list[str]:
         with self._owned() as connection:
+            with transaction(connection):
+                connection.execute("DELETE FROM ad_assets.readers WHERE client = %s", [client])
             return list(forget_schemas(connection, lambda owner: owner.partition(" ")[2] == CLIENT + client))
 
     def forget_tables(self, names: Collection[str]) -> list[str]:
@@ -117,7 +122,7 @@ class Postgres:
         with self._owned() as connection:
             return [name for name in removal.our_tables(connection) if name.partition(".")[0] == source]
 
-    def refresh_statistics(self) -> None:
+    def clear_traces(self) -> None:
         """Postgres keeps the commonest values of each column, also of rows that are gone."""
         with self._owned() as connection:
             removal.refresh_statistics(connection)
@@ -160,8 +165,7 @@ class Postgres:
         with transaction(connection):
             known = connection.execute("SELECT date, digest FROM ad_assets.days WHERE table_name = %s", [table.name])
             copied: dict[date, str] = dict(known.fetchall())
-        differing = [day for day, summary in self._lake.summaries(table).items() if copied.get(day) != summary.digest]
-        return differing + sorted(copied.keys() - self._lake.files(table).keys())
+        return self._differing_days(table, copied)
 
     def _forget_miscounted(self, connection: psycopg.Connection, table: Table) -> None:
         ledgers = self._lake.ledgers(table, damaged={})
@@ -176,8 +180,10 @@ class Postgres:
     def _replace_days(self, work: Sequence[DaysToCopy], lake_id: str, cancelled: Event) -> set[str]:
         queue, warnings, damage = deque(work), set(), []
 
-        def copy(_: int) -> None:
-            with connect(self._url()) as connection:
+        def copy(number: int) -> None:
+            """All connections but the first only make it faster, so they may be refused."""
+            is_first = number == 0
+            with nullcontext() if is_first else suppress(Full), connect(self._url(), patiently=is_first) as connection:
                 while not cancelled.is_set():
                     try:
                         item = queue.popleft()

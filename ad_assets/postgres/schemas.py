@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -10,12 +11,15 @@ from psycopg.errors import DependentObjectsStillExist, InsufficientPrivilege
 from psycopg.sql import SQL, Composed, Identifier
 
 from ad_assets.errors import Problem
+from ad_assets.lake.replica import NameTaken
 from ad_assets.lake.table import CLIENT_COLUMN, Table, ViewSchema
-from ad_assets.postgres.catalog import LONGEST_NAME, NameTaken, name_of, our_relation, our_views, relations
+from ad_assets.postgres.catalog import LONGEST_NAME, Relation, name_of, our_relation, our_views, relations
 from ad_assets.postgres.connection import defining, transaction
+from ad_assets.postgres.tables import ROUNDED, ROW_HASH
 from ad_assets.postgres.views import NO_ROWS, ViewDefinition, define_views
 
 CLIENT = "client:"  # This keeps a client's name apart from an account's id.
+_OF_THE_READER = "client = (SELECT client FROM ad_assets.readers WHERE role_name = current_user)"
 
 
 class _Schema(NamedTuple):
@@ -24,15 +28,23 @@ class _Schema(NamedTuple):
     first_name: str
     views: dict[str, Table]
     column: str | None
-    """This column must hold `value`. None stands for each table's account column."""
+    """This column must hold `value`. None stands for each table's account column. Without a value, the reader's
+    role decides.
+    """
     value: str
 
 
-def create_schemas(connection: psycopg.Connection, declared: Sequence[ViewSchema]) -> set[str]:
-    """Defines the views that are missing or outdated, and empties those of former clients. Returns warnings."""
+def create_schemas(connection: psycopg.Connection, declared: Sequence[ViewSchema], named: bool) -> set[str]:
+    """Defines the views that are missing or outdated, and empties those of former clients. Returns warnings.
+
+    Unless they may be `named`, the schemas of single clients and accounts go.
+    """
     if not declared:
         return set()
-    schemas = [schema for each in declared for schema in _expand(each)]
+    _list_readers(connection, declared)
+    schemas = [schema for each in declared for schema in _expand(each) if named or not schema.value]
+    if not named:
+        deque(forget_schemas(connection, _is_named), maxlen=0)
     names = _register(connection, schemas)
     families = tuple(f"{each.prefix} {CLIENT}" for each in declared if each.clients is not None)
     for owner in sorted(names.keys() - {schema.owner for schema in schemas}):
@@ -40,10 +52,20 @@ def create_schemas(connection: psycopg.Connection, declared: Sequence[ViewSchema
             _empty(connection, names[owner])
     # A table that is not ours gets no view, which would show the user's own rows to a client.
     tables = {table for schema in schemas for table in schema.views.values()}
-    columns = {table: found.columns for table in tables if (found := our_relation(connection, table.name))}
+    columns = {table: _own_columns(table, found) for table in tables if (found := our_relation(connection, table.name))}
     return {
         warning for schema in schemas for warning in _create_views(connection, names[schema.owner], schema, columns)
     }
+
+
+def are_schemas_behind(connection: psycopg.Connection, declared: Sequence[ViewSchema], named: bool) -> bool:
+    """Tells whether a role sees rows that it no longer should, or the other way round, or a name is still on show."""
+    if not any(each.clients is not None for each in declared):
+        return False
+    with transaction(connection):
+        listed = set(connection.execute("TABLE ad_assets.readers"))
+    has_names = any(map(_is_named, schema_names(connection)))
+    return listed != {reader for each in declared for reader in each.readers} or (has_names and not named)
 
 
 def forget_schemas(connection: psycopg.Connection, is_gone: Callable[[str], bool]) -> Iterator[str]:
@@ -62,9 +84,29 @@ def forget_schemas(connection: psycopg.Connection, is_gone: Callable[[str], bool
             yield f"but {name} itself stays, without our rows, since something of yours lies in it or rests on it"
 
 
+def _is_named(owner: str) -> bool:
+    return bool(owner.partition(" ")[2])
+
+
+def _list_readers(connection: psycopg.Connection, declared: Sequence[ViewSchema]) -> None:
+    if are_schemas_behind(connection, declared, named=True):
+        with transaction(connection, "readers"):
+            connection.execute("DELETE FROM ad_assets.readers")
+            readers = [reader for each in declared for reader in each.readers]
+            connection.cursor().executemany("INSERT INTO ad_assets.readers VALUES (%s, %s)", readers)
+
+
+def _own_columns(table: Table, found: Relation) -> dict[str, str]:
+    """A column that the user has added is not for a client to see."""
+    own = {*table.by_name, *(name + ROUNDED for name in table.by_name), "loaded_at", ROW_HASH}
+    return {name: of_type for name, of_type in found.columns.items() if name in own}
+
+
 def _expand(schema: ViewSchema) -> Iterator[_Schema]:
     if schema.clients is None:
         yield _Schema(f"{schema.prefix} {schema.account}", _name(schema), schema.views, None, schema.account)
+    if schema.readers:
+        yield _Schema(f"{schema.prefix} ", schema.prefix, schema.views, CLIENT_COLUMN, "")
     for client in schema.clients or ():
         name = f"{schema.prefix}__{client}"
         if len(name.encode()) > LONGEST_NAME:  # Postgres would cut it, and two clients could share a schema.
@@ -122,6 +164,8 @@ def _create_views(
 def _definition(schema: _Schema, table: Table, columns: dict[str, str]) -> ViewDefinition:
     own = SQL("{} = {}").format(Identifier(schema.column or str(table.account)), schema.value)
     query = SQL("TABLE {}").format(name_of(table))
+    if schema.column and not schema.value:
+        return ViewDefinition(query.as_string(), columns, (table.name, "ad_assets.readers"), _OF_THE_READER)
     return ViewDefinition(query.as_string(), columns, (table.name,), own.as_string() if schema.value else "")
 
 

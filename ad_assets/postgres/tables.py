@@ -17,6 +17,7 @@ _BOOKKEEPING = {
     "mirrored": "table_name text PRIMARY KEY",
     "days": "table_name text, date date, digest text NOT NULL, accounts jsonb NOT NULL, PRIMARY KEY (table_name, date)",
     "schemas": "owner text PRIMARY KEY, schema_name text NOT NULL UNIQUE",
+    "readers": "role_name text PRIMARY KEY, client text NOT NULL",
     "lake": "single boolean PRIMARY KEY DEFAULT true CHECK (single), id text NOT NULL, location text NOT NULL",
 }
 

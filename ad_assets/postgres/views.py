@@ -8,11 +8,11 @@ import psycopg
 from psycopg.sql import SQL, Composable, Identifier
 
 from ad_assets.lake.ledger import fingerprint
+from ad_assets.lake.replica import NameTaken
 from ad_assets.lake.table import Table
 from ad_assets.postgres.catalog import (
     LONGEST_NAME,
     MARK,
-    NameTaken,
     Relation,
     create_schema,
     name_of,

@@ -32,6 +32,8 @@ from ad_assets.sandbox.world import SECRET_MARKER, World
 
 ADX_VARIABLE = "SANDBOX_ADX_KEY"
 WEBHOOK_VARIABLE = "SANDBOX_WEBHOOK_URL"
+HEARTBEAT_VARIABLE = "SANDBOX_HEARTBEAT_URL"
+_HEARTBEAT_PATH = f"/ping/{SECRET_MARKER}"
 _ECB_PATH = "/stats/eurofxref/eurofxref-hist.zip"
 _POLL_SECONDS = 0.02
 
@@ -75,6 +77,7 @@ class Sandbox:
             Route("webhook", "POST", self._webhook_path, self._receive_message),
             # Slack sends a mistyped URL on to a web page, where a client that follows finds status 200.
             Route("webhook.mistyped", "POST", "/services/.*", lambda _: Response(b"", 302, headers={"Location": "/"})),
+            Route("heartbeat", "GET", _HEARTBEAT_PATH, lambda _: Response(b"OK", 200, "text/plain")),
             Route("home", "*", "/", lambda _: Response(b"<html>Welcome</html>", 200, "text/html")),
         ]
 
@@ -93,11 +96,12 @@ class Sandbox:
 
     @property
     def environment(self) -> dict[str, str]:
-        """This is the secrets that `settings` refers to, and the webhook's URL."""
+        """This is the secrets that `settings` refers to, and the URLs of the webhook and the heartbeat."""
         keys = ("client_id", "client_secret", "refresh_token")
         return {
             ADX_VARIABLE: self._google.service_account(),
             WEBHOOK_VARIABLE: self.url + self._webhook_path,
+            HEARTBEAT_VARIABLE: self.url + _HEARTBEAT_PATH,
         } | {login.variable: json.dumps({key: getattr(login, key) for key in keys}) for login in self.world.logins}
 
     def settings(self) -> dict[str, Any]:
@@ -188,7 +192,7 @@ class Sandbox:
         }
 
     def _receive_message(self, request: Request) -> Response:
-        if not isinstance(request.body, dict) or not request.body.keys() & {"text", "blocks"}:
+        if not isinstance(request.body, dict) or not request.body.keys() & {"text", "blocks", "content", "attachments"}:
             return Response(b"no_text", 400, "text/plain")
         self.messages.append(request.body)
         return Response(b"ok", 200, "text/plain")

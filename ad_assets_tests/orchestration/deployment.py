@@ -127,7 +127,7 @@ class Deployment:
             dg.AssetCheckKey(asset_key(name), check), limit=999
         )
         last = next(record for record in history if record.partition == str(day))
-        return " ".join(entry.value for entry in last.evaluation.metadata.values())
+        return " ".join(entry.value for entry in last.evaluation.metadata.values() if isinstance(entry.value, str))
 
     def log(self, result):
         return "\n".join(

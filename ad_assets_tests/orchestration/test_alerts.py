@@ -10,6 +10,7 @@ from ad_assets.days import DAY
 from ad_assets.errors import Problem
 from ad_assets.orchestration import webhook
 from ad_assets.sandbox import SECRET_MARKER, WEBHOOK_VARIABLE
+from ad_assets.sandbox.sandbox import HEARTBEAT_VARIABLE
 from ad_assets_tests.orchestration.deployment import Deployment, times, without
 from ad_assets_tests.site import ONE_REPORT, ago
 
@@ -134,7 +135,7 @@ def test_what_does_not_fit_is_told_the_next_time(site, sandbox, monkeypatch):
     site.fetch()
     sandbox.inject(CAMPAIGNS, edit=without(ago(2)))
     site.fetch(days=[ago(2)])
-    monkeypatch.setattr(webhook, "_ROOM", 600)
+    monkeypatch.setitem(webhook.SERVICES, "slack", webhook.SERVICES["slack"]._replace(longest=640))
     monkeypatch.setattr(webhook, "MOST_MESSAGES", 1)
     (first,), (second,), third = (told_by(dagster, "day_alerts") for _ in range(3))
     assert "1 more will follow" in first and not third
@@ -143,14 +144,49 @@ def test_what_does_not_fit_is_told_the_next_time(site, sandbox, monkeypatch):
 
 @given(st.lists(st.tuples(st.text("ab<&\n", min_size=1, max_size=5), st.integers(1, 900)), max_size=12))
 def test_a_paragraph_counts_as_told_only_when_all_of_it_has_been_posted(parts):
-    paragraphs, posted = [f"[{text * count}]" for text, count in parts], []
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(webhook, "_post", lambda _, text: posted.append(text))
-        told = list(webhook.send(None, paragraphs))
+    paragraphs = [f"[{text * count}]" for text, count in parts]
+    messages = list(webhook.messages(webhook.SERVICES["slack"], paragraphs))
+    posted, told = [text for text, _ in messages], [position for _, ended in messages for position in ended]
     assert told == list(range(len(told))) and bool(told) == bool(paragraphs)
     assert all(len(text) <= 3000 for text in posted)
     arrived = "".join(html.unescape(text.removeprefix("ad_assets: ")) for text in posted)
     assert all(paragraphs[position] in arrived for position in told)
+
+
+def test_discord_and_teams_get_messages_that_they_post(site, sandbox):
+    long = "See [here](https://example.invalid) @everyone <@1>. " * 60
+    list(webhook.send(site.configure("adx", alerts=ALERTS | {"service": "discord"}).project, [long]))
+    first, second = sandbox.messages
+    assert len(first["content"]) <= 2000 and first["allowed_mentions"] == {"parse": []}
+    assert r"See \[here](https://example.invalid) @everyone \<@1>." in second["content"]
+
+    list(webhook.send(site.change(alerts={"service": "teams"}).project, ["One\n[two](x)"]))
+    (attachment,) = sandbox.messages[-1]["attachments"]
+    assert attachment["contentType"] == "application/vnd.microsoft.card.adaptive"
+    assert [line["inlines"][0]["text"] for line in attachment["content"]["body"]] == ["ad_assets: One", "[two](x)"]
+    hosts = (
+        "discord.com",
+        "prod-1.westus.logic.azure.com:443",
+        "a.environment.api.powerplatform.com",
+        "notdiscord.com",
+    )
+    assert [webhook.service_of(f"https://{host}/x") for host in hosts] == ["discord", "teams", "teams", "slack"]
+
+
+def test_the_heartbeat_is_called_only_while_nothing_is_behind(site, sandbox, clock):
+    dagster = Deployment(site.configure("adx", alerts={"heartbeat": f"env:{HEARTBEAT_VARIABLE}"}, days=1))
+
+    def beats():
+        dagster.tick("heartbeat")
+        return len(sandbox.calls("heartbeat"))
+
+    assert beats() == 0
+    site.cli("sync")
+    assert beats() == 2
+    clock.shift(4 * DAY)
+    refuse_adx(sandbox)
+    site.cli("sync", status=1)
+    assert beats() == 2
 
 
 def test_a_gap_that_is_about_to_expire_is_told_once_if_it_does_not_heal(site, sandbox):

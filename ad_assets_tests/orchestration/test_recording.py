@@ -238,7 +238,8 @@ def test_what_cannot_be_fetched_fails_no_backfill_and_holds_back_no_model(site, 
         assert recorded_days(result, name) == week, name
     assert dagster.metadata(SNAPSHOT, ago(2)) == {"state": "2 expired"}
     assert dagster.metadata("adx.revenue", ago(0)) == {"state": "1 pending"}
-    assert ago(0) in dagster.checks("ads.daily", "complete")["failed"]
+    assert dagster.checks("adx.revenue", "continuity")["failed"] == [ago(0)]
+    assert "(pending), which is not the same as zero" in dagster.cause("adx.revenue", "continuity", ago(0))
     assert "A snapshot has no past" in dagster.log(result) and "Not begun" in dagster.log(result)
     alone = dagster.materialize([SNAPSHOT], ago(2), tags={"dagster/backfill": "abcdefgh"})
     assert recorded_days(alone, SNAPSHOT) == [ago(2)]
@@ -246,6 +247,7 @@ def test_what_cannot_be_fetched_fails_no_backfill_and_holds_back_no_model(site, 
     clock.move_to(at(ago(0), 12))
     dagster.tick_and_run("adx_gaps")
     assert dagster.metadata("adx.revenue", ago(0))["dagster/row_count"]
+    assert dagster.checks("adx.revenue", "continuity") == {"succeeded": week}
 
 
 def test_days_that_were_never_meant_to_have_rows_do_not_look_like_gaps(site, sandbox):
@@ -266,6 +268,7 @@ def test_bad_run_config_is_refused_and_changes_no_days_colour(site, sandbox):
     dagster = Deployment(site.configure(amazon=ONE_REPORT | {"snapshots": ["campaigns"]}, days=3))
     assert dagster.materialize([CAMPAIGNS, SNAPSHOT], ago(1), ago(0)).success
     before, asked = [dagster.days(name) for name in (CAMPAIGNS, SNAPSHOT, "ads.daily")], reports_asked(sandbox)
+    checks = dagster.checks(CAMPAIGNS, "header")
     for names, days, config, said in [
         ([], (ago(2), ago(0)), {"profiles": ["12345"]}, "12345 is not among the accounts"),
         ([CAMPAIGNS], (ago(1),), {"first_day": str(ago(3)), "last_day": str(ago(3))}, "the run's partitions are"),
@@ -279,4 +282,5 @@ def test_bad_run_config_is_refused_and_changes_no_days_colour(site, sandbox):
         result = dagster.materialize(names, *days, config=amazon_config(**config))
         assert not result.success and said in failures([result])[0]
     assert [dagster.days(name) for name in (CAMPAIGNS, SNAPSHOT, "ads.daily")] == before
+    assert dagster.checks(CAMPAIGNS, "header")["succeeded"] == checks["succeeded"] == [ago(1), ago(0)]
     assert reports_asked(sandbox) == asked

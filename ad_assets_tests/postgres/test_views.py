@@ -160,7 +160,7 @@ def test_forget_leaves_no_trace_of_an_account_or_client_and_all_of_the_others(
     expected = ["1 rows of shop.sales", "the schema amazon_advertising__gone_7654321"]
     assert postgres.forget([SALES], ["7654321"], ["amazon_advertising"]) == expected
     assert postgres.forget_client("gone") == ["the schema client__gone"]
-    postgres.refresh_statistics()
+    postgres.clear_traces()
     assert "gone" not in str(
         query(database, "SELECT s::text FROM pg_stats s WHERE schemaname IN ('shop', 'ad_assets')")
     )

@@ -1,4 +1,4 @@
-"""A site with three vendors, a sheet and Postgres, whose vendors serve just what the books say they do."""
+"""A site with three vendors, a sheet and two copies, whose vendors serve just what the books say they do."""
 
 import os
 import shutil
@@ -99,12 +99,12 @@ class Company:
         self.site.change(currency=self.currency)
 
     def rebuilt(self):
-        """Returns a project whose tables come from the archive alone, in an empty home and without Postgres."""
+        """Returns a project whose tables come from the archive alone, in an empty home and without copies."""
         folder = self.site.folder.parent / "rebuilt"
         shutil.rmtree(folder, ignore_errors=True)
         for part in ("raw", "state"):
             shutil.copytree(self.site.lake / part, folder / "lake" / part)
-        places = {"lake": str(folder / "lake"), "home": folder / "home", "postgres": None}
+        places = {"lake": str(folder / "lake"), "home": folder / "home", "postgres": None, "warehouse": None}
         settings = self.site.project.settings.model_copy(update=places)
         project = Project.open(settings)
         for source, tables in project.holdings.items():
@@ -127,6 +127,7 @@ class Company:
             amazon={"reports": ["sp_campaigns"], "snapshots": [], "api": "v3", "poll_seconds": 0.002},
             appsflyer={"source": "bucket"},
             postgres={"url": "env:DATABASE_URL"},
+            warehouse={"kind": "duckdb", "database": "warehouse.duckdb"},
             fx_rates=["rates.csv"],
         )
         assert os.environ["DATABASE_URL"]

@@ -32,6 +32,7 @@ from ad_assets_tests.postgres.copies import in_lake, in_postgres, query
 from ad_assets_tests.sequences.books import PER_DOLLAR, Books
 from ad_assets_tests.sequences.company import SHEET_ACCOUNTS, TABLES, Company, new_world
 from ad_assets_tests.site import Site, ago
+from ad_assets_tests.warehouse import copies as warehouse
 
 FIRST = datetime(2027, 1, 6, 15, tzinfo=UTC)
 LAST_DAY = FIRST.date() + 22 * DAY
@@ -311,17 +312,20 @@ class Commands(RuleBasedStateMachine):
             ids = traces(self.site, [name for _, name in gone])
             assert set(ids) <= {"raw/forgotten.json", "raw/ads/sources.json"} | {each for each in ids if each[0] == "/"}
             statistics = query(self.database, "SELECT s::text FROM pg_stats s WHERE schemaname !~ '^(pg_|info)'")
-            text = f"{self.postgres_server.dump(self.database)} {statistics}".lower()
+            warehouse = (self.site.folder / "warehouse.duckdb").read_bytes().decode("latin-1")
+            text = f"{self.postgres_server.dump(self.database)} {statistics} {warehouse}".lower()
             assert [word for word in (*words, *(name for _, name in gone)) if word.lower() in text] == []
 
     def _every_copy_equals_the_lake(self):
         project = self.site.project
         assert self._figures(self.company.rebuilt()) == self._figures(project)
         copied = self._copied()
-        for table in (each for each in project.tables.values() if each.short_name in _COPIED or each.source == "files"):
+        compared = [each for each in project.tables.values() if each.short_name in _COPIED or each.source == "files"]
+        for table in compared:
             names = [column.name for column in table.columns if not column.provenance]  # A re-read is not copied.
             rows = in_lake(project.lake, table, names) if project.lake.files(table) else {}
             assert (in_postgres(self.database, table, names) if table.name in copied else {}) == rows, table.name
+        warehouse.assert_level(project, [table for table in compared if table.name in copied])
         # A section that left the settings before it had stored anything leaves an empty table.
         for name in (name for name in copied - project.tables.keys() if name.startswith(("files.", "amazon."))):
             assert query(self.database, f"SELECT * FROM {name}") == [], name
@@ -412,7 +416,17 @@ class Commands(RuleBasedStateMachine):
         return stack
 
 
-_COPIED = {"revenue", "sp_campaigns", "profiles", "cost_channel", "spend", "daily", "closes", "accounts"}
+_COPIED = {
+    "revenue",
+    "sp_campaigns",
+    "profiles",
+    "cost_channel",
+    "spend",
+    "daily",
+    "closes",
+    "accounts",
+    "client_daily",
+}
 
 
 def _rows(project, text):

@@ -9,6 +9,7 @@ DEFAULT: dict[str, Case] = {
     "start-up": start_up.idle_sync,
     "wide": daily.wide,
     "deep": daily.deep,
+    "warehouse": daily.into_duckdb,
     "amazon": amazon.into_postgres,
     "re-read": amazon.unchanged_reread,
     "throttled": amazon.throttled_backfill,

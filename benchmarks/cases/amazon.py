@@ -34,9 +34,10 @@ def site_for(bench: Bench, vendors: Vendors, reports: Sequence[str], days: list[
 
 
 def dlt_for(bench: Bench, vendors: Vendors, site: Site, days: list[date], script: str = "amazon_dlt") -> Command:
+    """It loads into Postgres if the site does."""
     if not PEERS_PYTHON.exists():
         raise Failed(f"dlt needs a venv of its own, with {PEERS_PYTHON}. `make bench` sets it up.")
-    return bench.peer(script, _task(site, days), vendors.environment, True, PEERS_PYTHON)
+    return bench.peer(script, _task(site, days), vendors.environment, "postgres" in site.settings, PEERS_PYTHON)
 
 
 def into_postgres(bench: Bench) -> Iterator[Contest]:

@@ -16,9 +16,10 @@ _STACK = "Dagster, dlt and dbt"
 # A night lies between two daily runs, so Postgres has tidied up, and logs each page whole at its first change.
 _NIGHT = """
 import os, pathlib, sys, psycopg
-with psycopg.connect(os.environ["DATABASE_URL"], autocommit=True) as connection:
-    for statement in "VACUUM ANALYZE", "CHECKPOINT":
-        connection.execute(statement)
+if url := os.environ.get("DATABASE_URL"):
+    with psycopg.connect(url, autocommit=True) as connection:
+        for statement in "VACUUM ANALYZE", "CHECKPOINT":
+            connection.execute(statement)
 had_restated, restated = pathlib.Path("had_restated"), pathlib.Path(sys.argv[1])
 is_next = not had_restated.exists()
 for mark in had_restated, restated:
@@ -37,6 +38,24 @@ def wide(bench: Bench) -> Iterator[Contest]:
 def deep(bench: Bench) -> Iterator[Contest]:
     targets = [under_a_gigabyte, faster(2, _STACK), faster(3, "dlt"), within(0.2, "dlt", measure="wal")]
     yield _contest(bench, twenty_profiles(bench), [SEARCH_TERMS], targets)
+
+
+def into_duckdb(bench: Bench) -> Iterator[Contest]:
+    days, vendors, table = past_days(30), twenty_profiles(bench), f"amazon.{SEARCH_TERMS}"
+    site = site_for(bench, vendors, [SEARCH_TERMS], days)
+    site.configure(warehouse={"kind": "duckdb", "database": "out/warehouse.duckdb"})
+    first = {OURS: site.cli("sync", *from_to(days), before=site.removal("lake", "home", "out"))}
+    first["dlt"] = dlt_for(bench, vendors, site, days)
+
+    def check() -> str:
+        return agreed(same_rows(site.table(table), *((command, table) for command in first.values())))
+
+    method = "Ours also fills the lake and builds `ads.*`. dlt merges into its DuckDB destination alone."
+    yield Contest("Amazon's first load into a DuckDB file", first, [under_a_gigabyte, faster(1, "dlt")], check, method)
+    vendors.prepare_restatements()
+    night = [[sys.executable, "-c", _NIGHT, vendors.restated]]
+    daily = {name: replace(command, before=night) for name, command in first.items()}
+    yield Contest("Amazon's daily run into a DuckDB file", daily, [under_a_gigabyte, faster(1, "dlt")], check, method)
 
 
 def _contest(bench: Bench, vendors: Vendors, reports: Sequence[str], targets: Sequence[Target]) -> Contest:

@@ -1,4 +1,7 @@
-"""dlt on its fastest path: Arrow in, Parquet files, and ADBC into Postgres, merged by profile and day."""
+"""dlt on its fastest path: Arrow in, Parquet files, and ADBC into Postgres, merged by profile and day.
+
+Without a DATABASE_URL, it loads into a DuckDB file.
+"""
 
 import os
 from pathlib import Path
@@ -19,7 +22,8 @@ def merge(kept_in: Path | None = None) -> None:
         dlt.resource(reports(name, kept_in), name=name, write_disposition="merge", merge_key=("profile_id", "date"))
         for name in TASK["reports"]
     ]
-    destination = dlt.destinations.postgres(os.environ["DATABASE_URL"])
+    url = os.environ.get("DATABASE_URL")
+    destination = dlt.destinations.postgres(url) if url else dlt.destinations.duckdb("out/warehouse.duckdb")
     pipeline = dlt.pipeline("amazon_ads", destination=destination, dataset_name="amazon")
     print(pipeline.run(resources, loader_file_format="parquet"))
 

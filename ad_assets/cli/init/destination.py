@@ -9,6 +9,7 @@ from ad_assets.cli.init.draft import SettingsDraft
 from ad_assets.days import today
 from ad_assets.errors import BadUsage, Problem
 from ad_assets.sources.interview import Interview
+from ad_assets.warehouse.settings import LABELS
 
 
 def ask(interview: Interview, draft: SettingsDraft) -> None:
@@ -53,6 +54,41 @@ def ask(interview: Interview, draft: SettingsDraft) -> None:
         "such as env:DATABASE_URL. Do not type the URL itself.",
     )
     interview.ask("Reference (Enter skips Postgres)", postgres, flag="--postgres")
+    _ask_for_a_warehouse(interview, draft)
+
+
+def _ask_for_a_warehouse(interview: Interview, draft: SettingsDraft) -> None:
+    section: dict[str, str] = {}
+
+    def kind(answer: str) -> None:
+        if answer and answer.lower() not in LABELS:
+            raise BadUsage(f"{answer} is not a kind of warehouse. Choose from {', '.join(LABELS)}.")
+        section.update(kind=answer.lower())
+
+    def tried(**keys: str) -> None:
+        warehouse = draft.project(warehouse=section | keys).warehouse
+        assert warehouse
+        interview.found(warehouse.diagnose())
+        draft.keep(warehouse=section | keys)
+
+    def database(answer: str) -> None:
+        if not answer:
+            raise BadUsage("Name BigQuery's project, or Snowflake's database.")
+        section.update(database=answer)
+
+    interview.heading("Warehouse", f"Every table can be copied to one of {', '.join(LABELS)} too.")
+    interview.ask("Kind (Enter skips it)", kind, flag="--warehouse")
+    if section["kind"] == "duckdb":
+        interview.ask(
+            "File", lambda path: tried(database=draft.location(path)), "warehouse.duckdb", "--warehouse-database"
+        )
+    elif section["kind"]:
+        interview.ask("Project or database", database, flag="--warehouse-database")
+        interview.ask(
+            "Where its credentials are kept",
+            lambda answer: tried(credentials=draft.reference(answer)),
+            flag="--warehouse-credentials",
+        )
 
 
 def _name_missing_rates(interview: Interview, draft: SettingsDraft) -> None:

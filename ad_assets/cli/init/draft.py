@@ -40,7 +40,7 @@ class SettingsDraft:
 
     def __init__(self, path: Path) -> None:
         self.path, self._root = path, path.absolute().parent
-        self._variables, self._optional = overrides(), (*registry.installed(), "postgres")
+        self._variables, self._optional = overrides(), (*registry.installed(), "postgres", "warehouse")
         self.values: dict[str, Any] = {"start_date": today() - _HISTORY} | {
             key: value for key, value in self._variables.items() if key not in self._optional
         }

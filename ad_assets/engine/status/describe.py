@@ -125,7 +125,7 @@ def complaint(table: Table, status: DayStatus, check: Check) -> str:
     if status.state in CUT_OFF and check is Check.CONTINUITY:
         reason, cure = status.reason or status.state.meaning, status.state.cure
     elif status.is_in_question and (reasons := [each.reason for each in status.doubts if each.rule.check is check]):
-        reason, cure = listed(reasons, " "), Question([(table, status)]).cure
+        reason, cure = _brief(listed(reasons, " ")), Question([(table, status)]).cure
     else:
         return ""
     whose = f" for {accounts_in_words([status.account])}" if status.account else ""

@@ -40,6 +40,12 @@ class Outcome:
         return {status.account: status.entry for status in self.statuses if status.entry}
 
     @property
+    def awaited(self) -> list[DayStatus]:
+        """These accounts have no rows to show, though the day is not whole without them."""
+        lacking = self.verdict in (Verdict.UNAVAILABLE, Verdict.INCOMPLETE)
+        return [status for status in self.statuses if lacking and not status.entry and not status.state.complete]
+
+    @property
     def verdict(self) -> Verdict:
         if any(finding.severity is Severity.FAILED for finding in self.findings):
             return Verdict.FAILED

@@ -1,14 +1,14 @@
-"""The command `take-over-postgres` makes a database the copy of this lake."""
+"""The commands `take-over-postgres` and `take-over-warehouse` make a database the copy of this lake."""
 
 from ad_assets.cli.output import confirm, say
 from ad_assets.errors import BadUsage
 from ad_assets.project import Project
 
 
-def take_over(clear: bool, yes: bool) -> None:
+def take_over(section: str, clear: bool, yes: bool) -> None:
     project = Project.open()
-    if project.postgres is None:
-        raise BadUsage("The settings have no [postgres]. Add it, with the url of the database.")
+    if (replica := getattr(project, section)) is None:
+        raise BadUsage(f"The settings have no [{section}]. Add it, with the address of the database.")
     fate = (
         "All rows that were copied so far will be deleted."
         if clear
@@ -16,5 +16,5 @@ def take_over(clear: bool, yes: bool) -> None:
     )
     say(f"The database will be the copy of {project.lake.storage.url}, and refuse any other lake. {fate}")
     confirm("Go on?", yes)
-    project.postgres.take_over(clear)
+    replica.take_over(clear)
     say("Done. `ad-assets sync` copies this lake's rows.")

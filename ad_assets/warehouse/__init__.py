@@ -1,0 +1,1 @@
+"""The copy of the lake in BigQuery, Snowflake or a DuckDB file."""
