@@ -65,6 +65,7 @@ def open_context(settings: Settings, credentials: Credentials, aws: AwsClients) 
             raise BadUsage(f"{location} is neither a folder nor an s3:// address. Correct the settings.")
         return Folder(settings.root / Path(location).expanduser())
 
+    settings.create_home()
     lake = Lake(storage(settings.lake, None), settings.work_folder)
     return Context(
         settings.start_date, lake, credentials, storage, settings.checks or Thresholds(), bool(settings.apps)

@@ -3,6 +3,7 @@
 import os
 import tomllib
 from collections.abc import Collection
+from contextlib import suppress
 from datetime import date
 from difflib import get_close_matches
 from pathlib import Path
@@ -28,6 +29,7 @@ from ad_assets.sources import registry
 from ad_assets.warehouse.settings import WarehouseSettings
 
 FILE_NAME, FILE_VARIABLE = "ad_assets.toml", "AD_ASSETS_CONFIG"
+_OUR_HOME = "made_by_ad_assets"
 _PREFIX = "AD_ASSETS_"
 _FORMS = {"start_date": "2026-12-31", "currency": "three letters, such as USD"}
 
@@ -179,6 +181,18 @@ class Settings(BaseSettings, ModelSettings):
     def work_folder(self) -> Path:
         """The cache and scratch space lie here. A `home` that is given wins, since a host's may not be writable."""
         return self.own_home if "home" in self.model_fields_set else self.home_folder
+
+    @property
+    def owns_home_folder(self) -> bool:
+        """A `DAGSTER_HOME` that we did not create is a host's, even if it is empty."""
+        return self.home_folder.resolve() == self.own_home.resolve() or (self.home_folder / _OUR_HOME).exists()
+
+    def create_home(self) -> None:
+        """Marks a new `DAGSTER_HOME` as ours, before the cache would create it."""
+        if self.home_folder != self.own_home:
+            with suppress(OSError):  # It exists, or whatever needs it says why it cannot.
+                self.home_folder.mkdir(parents=True)
+                (self.home_folder / _OUR_HOME).touch()
 
     @property
     def sections(self) -> dict[str, SourceSettings]:

@@ -116,8 +116,11 @@ def tell_days(project: Project, instance: dg.DagsterInstance, after_sync: bool =
 
 
 def beat(project: Project) -> bool:
-    """Calls the heartbeat, unless a day is behind. One that needs a person's word has an alert of its own."""
+    """Calls the heartbeat, unless a day or a copy is behind. A day in question has an alert of its own."""
     if any(status.state in _BEHIND for source in project.sources for _, status in _survey(source)[0]):
+        return False
+    tables = [table for source in project.sources for table in source.tables]
+    if any(replica.behind(tables) for replica in project.replicas):
         return False
     reference = str(project.settings.heartbeat)
     webhook.call(

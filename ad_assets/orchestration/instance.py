@@ -28,21 +28,17 @@ _LAUNCHED_WITHIN = timedelta(minutes=10)
 _FIRST_HEADING = "# Written once by ad_assets, and yours to change.\n"
 
 
-def prepare_home(home: Path, may_exist: bool = True) -> None:
-    """Gives a new home our dagster.yaml, and brings that of version 0.1 up to date. Any other is a host's.
-
-    A host's folder may well be empty, so only one that the settings name `may_exist` already.
-    """
+def prepare_home(home: Path, is_ours: bool = True) -> None:
+    """Gives our home its dagster.yaml, or brings that of version 0.1 up to date. A host's home gets none."""
     path = home / "dagster.yaml"
     heading, our_class, rest = files(__package__).joinpath(path.name).read_text("utf-8").split("\n", 2)
     with writing_in(home):
-        is_free = may_exist or not home.exists()
         home.mkdir(parents=True, exist_ok=True)
         with FileLock(home / "home.lock"):
             if path.exists():
                 text = path.read_text("utf-8", "replace")
             else:
-                text = _FIRST_HEADING + rest if is_free and not retention.is_shared(home) else ""
+                text = _FIRST_HEADING + rest if is_ours and not retention.is_shared(home) else ""
             if text.startswith(_FIRST_HEADING):
                 added = [] if "instance_class" in text or retention.is_shared(home) else [our_class]
                 draft = path.with_suffix(".new")
@@ -54,7 +50,7 @@ def prepare_home(home: Path, may_exist: bool = True) -> None:
 def open_instance(project: Project) -> Iterator[dg.DagsterInstance]:
     home = project.settings.home_folder
     try:
-        prepare_home(home, may_exist=home.resolve() == project.settings.own_home.resolve())
+        prepare_home(home, project.settings.owns_home_folder)
         # Two first runs would race to create the tables of a stock storage. It warns of a host without dagster.yaml.
         with FileLock(home / "home.lock"), warnings.catch_warnings(action="ignore", category=UserWarning):
             instance = dg.DagsterInstance.from_config(str(home))

@@ -26,7 +26,7 @@ _PATIENCE = {
 }
 _LONGEST_WAIT_FOR_A_LOCK = "15min"
 LONGEST_WAIT_FOR_READERS = "30s"
-LONGEST_WAIT_FOR_A_CONNECTION = 20
+LONGEST_WAIT_FOR_A_CONNECTION = 15
 _FULL = "too many (clients|connections)|connection slots|max_client_conn"
 # Logins that take turns, as Secrets Manager's do, all act as the role that owns our tables, or is to own them.
 _ACT_AS_THE_OWNER = """

@@ -19,7 +19,9 @@ from ad_assets.postgres.tables import ROUNDED, ROW_HASH
 from ad_assets.postgres.views import NO_ROWS, ViewDefinition, define_views
 
 CLIENT = "client:"  # This keeps a client's name apart from an account's id.
-_OF_THE_READER = "client = (SELECT client FROM ad_assets.readers WHERE role_name = current_user)"
+_OF_THE_READER = """client IN (
+    SELECT client FROM ad_assets.readers JOIN pg_roles ON rolname = role_name WHERE pg_has_role(oid, 'USAGE')
+)"""
 
 
 class _Schema(NamedTuple):
@@ -43,8 +45,14 @@ def create_schemas(connection: psycopg.Connection, declared: Sequence[ViewSchema
         return set()
     _list_readers(connection, declared)
     schemas = [schema for each in declared for schema in _expand(each) if named or not schema.value]
-    if not named:
+    had_names = set() if named else {name for owner, name in schema_names(connection).items() if _is_named(owner)}
+    if had_names:
         deque(forget_schemas(connection, _is_named), maxlen=0)
+    left = connection.execute("SELECT nspname FROM pg_namespace WHERE nspname = ANY(%s)", [list(had_names)])
+    warnings = {
+        f"The schema {name} now shows no rows, but stays since something of yours needs it. Drop it by hand."
+        for (name,) in left
+    }
     names = _register(connection, schemas)
     families = tuple(f"{each.prefix} {CLIENT}" for each in declared if each.clients is not None)
     for owner in sorted(names.keys() - {schema.owner for schema in schemas}):
@@ -53,7 +61,7 @@ def create_schemas(connection: psycopg.Connection, declared: Sequence[ViewSchema
     # A table that is not ours gets no view, which would show the user's own rows to a client.
     tables = {table for schema in schemas for table in schema.views.values()}
     columns = {table: _own_columns(table, found) for table in tables if (found := our_relation(connection, table.name))}
-    return {
+    return warnings | {
         warning for schema in schemas for warning in _create_views(connection, names[schema.owner], schema, columns)
     }
 
@@ -165,7 +173,9 @@ def _definition(schema: _Schema, table: Table, columns: dict[str, str]) -> ViewD
     own = SQL("{} = {}").format(Identifier(schema.column or str(table.account)), schema.value)
     query = SQL("TABLE {}").format(name_of(table))
     if schema.column and not schema.value:
-        return ViewDefinition(query.as_string(), columns, (table.name, "ad_assets.readers"), _OF_THE_READER)
+        return ViewDefinition(
+            query.as_string(), columns, (table.name, "ad_assets.readers", "pg_catalog.pg_roles"), _OF_THE_READER
+        )
     return ViewDefinition(query.as_string(), columns, (table.name,), own.as_string() if schema.value else "")
 
 

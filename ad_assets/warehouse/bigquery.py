@@ -19,7 +19,7 @@ from ad_assets.days import now
 from ad_assets.errors import Problem
 from ad_assets.lake.table import ColumnType
 from ad_assets.warehouse.dialects import translate
-from ad_assets.warehouse.driver import BOOKKEEPING, Columns, Driver
+from ad_assets.warehouse.driver import BOOKKEEPING, MARK, Columns, Driver
 
 PATIENCE_SECONDS = 30
 _LONGEST_JOB_SECONDS = 1800
@@ -95,11 +95,16 @@ class BigQuery(Driver):
     def drop_scratch(self, name: str) -> None:
         self._client.delete_table(self._id(BOOKKEEPING, name), not_found_ok=True, **self._patience)
 
-    def relations(self, schema: str) -> set[str]:
+    def relations(self, schema: str) -> dict[str, bool]:
         try:
-            return {table.table_id for table in self._client.list_tables(self._id(schema), **self._patience)}
+            found = self._client.list_tables(self._id(schema), **self._patience)
+            # The emulator's listing leaves labels out.
+            return {
+                table.table_id: MARK in (table.labels or self._client.get_table(table, **self._patience).labels)
+                for table in found
+            }
         except NotFound:
-            return set()
+            return {}
 
     def rows(self, name: str, columns: Columns) -> list[tuple]:
         rows = self._client.list_rows(self._id(BOOKKEEPING, name), **self._patience)
@@ -112,10 +117,20 @@ class BigQuery(Driver):
         table = bigquery.Table(self._id(schema, name), self._fields(columns, required))
         if "date" in columns and schema != BOOKKEEPING:
             table.time_partitioning = bigquery.TimePartitioning(field="date")
-        self._client.create_table(table, exists_ok=True, **self._patience)
+        self._create(table)
 
-    def view(self, query: str) -> str:
-        return translate(query, "bigquery", self)
+    def create_view(self, schema: str, name: str, query: str) -> None:
+        view = bigquery.Table(self._id(schema, name))
+        view.view_query = translate(query, "bigquery", self)
+        if (made := self._create(view)).view_query != view.view_query:
+            made.view_query = view.view_query
+            self._client.update_table(made, ["view_query"], **self._patience)
+
+    def add_columns(self, schema: str, name: str, columns: Columns) -> None:
+        """They are added at once, since BigQuery allows a table only a few changes in ten seconds."""
+        added = ", ".join(f"ADD COLUMN IF NOT EXISTS {self.declared({each: columns[each]})}" for each in columns)
+        if added:
+            self.execute(f"ALTER TABLE {self.table(schema, name)} {added}")
 
     def quoted(self, name: str) -> str:
         return "`" + name.replace("\\", "\\\\").replace("`", "\\`") + "`"
@@ -125,6 +140,17 @@ class BigQuery(Driver):
 
     def table(self, *parts: str) -> str:
         return super().table(self.settings.database, *parts)
+
+    def _create(self, table: bigquery.Table) -> bigquery.Table:
+        """A dataset may give its tables a time to expire. Days would then vanish that our books still list."""
+        table.labels = {MARK: "true"}
+        made = self._client.create_table(table, exists_ok=True, **self._patience)
+        if made.expires or (made.time_partitioning and made.time_partitioning.expiration_ms):
+            made.expires = None
+            if made.time_partitioning:
+                made.time_partitioning.expiration_ms = None
+            self._client.update_table(made, ["expires", "time_partitioning"], **self._patience)
+        return made
 
     def _id(self, *parts: str) -> str:
         return ".".join((self.settings.database, *parts))

@@ -31,7 +31,7 @@ class Books:
 
     def __init__(self, driver: Driver, lake_id: str) -> None:
         self._driver, self._lake_id = driver, lake_id
-        self._relations: dict[str, set[str]] = {}
+        self._relations: dict[str, dict[str, bool]] = {}
         own = self.relations(BOOKKEEPING)
         rows = {name: driver.rows(name, columns) if name in own else [] for name, columns in _TABLES.items()}
         self._owners: dict[str, str] = dict(rows["lake"])
@@ -40,7 +40,7 @@ class Books:
         for name, day, digest in rows["days"]:
             self.days[name][date.fromisoformat(day)] = digest
 
-    def relations(self, schema: str) -> set[str]:
+    def relations(self, schema: str) -> dict[str, bool]:
         if schema not in self._relations:
             self._relations[schema] = self._driver.relations(schema)
         return self._relations[schema]
@@ -48,17 +48,17 @@ class Books:
     def has(self, name: str) -> bool:
         """Tells whether we have made a table or view of this name, and it is still there."""
         schema, _, short_name = name.partition(".")
-        return name in self.definitions and short_name in self.relations(schema)
+        return name in self.definitions and self.relations(schema).get(short_name, False)
 
     def check_name(self, table: Table) -> None:
-        if table.name not in self.definitions and table.short_name in self.relations(table.source):
+        if not self.relations(table.source).get(table.short_name, True):
             raise NameTaken(table.source, [table.short_name], LABELS[self._driver.settings.kind])
 
     def check_owner(self) -> None:
         for location in (place for owner, place in self._owners.items() if owner != self._lake_id):
             settings = self._driver.settings
             raise Problem(
-                f"{LABELS[settings.kind]}: {settings.database} is the copy of another lake, which was at {location}, "
+                f"{settings.database} in {LABELS[settings.kind]} is the copy of another lake, which was at {location}, "
                 "and was left as it is. Give this lake a database of its own, or run `ad-assets take-over-warehouse`."
             )
 

@@ -21,6 +21,8 @@ def translate(query: str, dialect: str, driver: Driver) -> str:
         if cast.to.is_type("decimal"):  # BigQuery's casts have no scale.
             cast.replace(rounded := exp.Round(decimals=exp.Literal.number(6)))
             rounded.set("this", cast)
+    for cut in list(tree.find_all(exp.TimestampTrunc)):  # Our views cut only dates.
+        cut.replace(exp.DateTrunc(this=cut.this, unit=cut.unit))
     for name in tree.find_all(exp.Identifier):
         name.set("this", driver.spelled(name.name))
     return tree.sql(dialect, identify=True, comments=False)

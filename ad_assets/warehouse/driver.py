@@ -12,6 +12,8 @@ from ad_assets.warehouse.settings import WarehouseSettings
 
 BOOKKEEPING = "ad_assets"
 """This schema holds our own tables, and the scratch tables of uploads."""
+MARK = "made_by_ad_assets"
+"""Only a table or view that has this as its comment or label is ever changed. A copy of one does not inherit it."""
 Columns = Mapping[str, ColumnType]
 
 
@@ -21,7 +23,6 @@ class Driver(ABC):
     types: ClassVar[Mapping[ColumnType, str]] = {kind: kind.sql for kind in ColumnType}
     errors: ClassVar[tuple[type[Exception], ...]]
     """The client raises these."""
-    view_options: ClassVar[str] = ""
 
     def __init__(self, settings: WarehouseSettings, credentials: Credentials) -> None:
         self.settings, self.credentials = settings, credentials
@@ -51,13 +52,9 @@ class Driver(ABC):
             raise
         self.execute("COMMIT")
 
-    def relations(self, schema: str) -> set[str]:
-        """Returns the names of the schema's tables and views, in lower case."""
-        found = self.execute(
-            f"SELECT table_name FROM information_schema.tables WHERE table_catalog = current_database() "
-            f"AND table_schema = {self.text(self.spelled(schema))}"
-        )
-        return {name.lower() for (name,) in found}
+    @abstractmethod
+    def relations(self, schema: str) -> dict[str, bool]:
+        """Returns the names of the schema's tables and views in lower case, and whether each bears our `MARK`."""
 
     def rows(self, name: str, columns: Columns) -> list[tuple]:
         """Returns all of one of our own tables."""
@@ -66,18 +63,24 @@ class Driver(ABC):
     def create_schema(self, schema: str) -> None:
         self.execute(f"CREATE SCHEMA IF NOT EXISTS {self.table(schema)}")
 
+    @abstractmethod
     def create_table(self, schema: str, name: str, columns: Columns, required: Sequence[str] = ()) -> None:
-        self.execute(f"CREATE TABLE IF NOT EXISTS {self.table(schema, name)} ({self.declared(columns, required)})")
+        """Creates it with our `MARK`, unless it exists."""
+
+    @abstractmethod
+    def create_view(self, schema: str, name: str, query: str) -> None:
+        """Creates or replaces it, with our `MARK`. The query is valid in DuckDB and Postgres."""
+
+    def add_columns(self, schema: str, name: str, columns: Columns) -> None:
+        for column, kind in columns.items():
+            declared = self.declared({column: kind})
+            self.execute(f"ALTER TABLE {self.table(schema, name)} ADD COLUMN IF NOT EXISTS {declared}")
 
     def drop_scratch(self, name: str) -> None:
         self.execute(f"DROP TABLE IF EXISTS {self.scratch(name)}")
 
     def scratch(self, name: str) -> str:
         return self.table(BOOKKEEPING, name)
-
-    def view(self, query: str) -> str:
-        """Returns a query that is valid in DuckDB and Postgres in this warehouse's SQL."""
-        return query
 
     def compact(self) -> None:  # noqa: B027
         """Leaves no byte of deleted rows, where that is ours to see to. No statement may follow it."""

@@ -12,7 +12,7 @@ from ad_assets.credentials import Credentials, scrub
 from ad_assets.days import DAY, batched, today
 from ad_assets.errors import BadUsage, Problem
 from ad_assets.lake.dayfile import Damaged
-from ad_assets.lake.findings import Finding, Severity
+from ad_assets.lake.findings import Finding, Severity, listed
 from ad_assets.lake.identity import ensure_id, read_id
 from ad_assets.lake.lake import Lake
 from ad_assets.lake.ledger import fingerprint, row_count
@@ -48,6 +48,8 @@ class Warehouse(Replica):
             ) from None
 
     def diagnose(self, tables: Sequence[Table] = ()) -> str:
+        """It also puts the lake's note right, so that the next sync mends a warehouse that was restored or emptied."""
+        believed = self.behind(tables)
         with self._connected(read_id(self._lake.storage) or "") as (driver, books):
             books.check_owner()
             for table in tables:
@@ -55,10 +57,14 @@ class Warehouse(Replica):
             if not books.relations(BOOKKEEPING):  # This shows whether we may write.
                 driver.create_schema(BOOKKEEPING)
             driver.execute("SELECT 1")
-        return f"{self.settings.database}, which holds {len(books.definitions)} of our tables and views"
+            self._note(books)
+        if changed := [table.name for table in self.behind(tables) if table not in believed]:
+            raise Problem(f"It no longer has what was copied of {listed(changed, ', ')}. Run `ad-assets sync`.")
+        return f"{self.settings.database}, which holds {sum(map(books.has, books.definitions))} of our tables and views"
 
     def behind(self, tables: Sequence[Table], schemas: Sequence[ViewSchema] = ()) -> list[Table]:
-        seen = self._lake.state(_STATE, str)
+        is_gone = self.settings.kind == "duckdb" and not self.settings.file(self._credentials.root).exists()
+        seen = {} if is_gone else self._lake.state(_STATE, str)
         return [
             table
             for table in tables
@@ -73,8 +79,12 @@ class Warehouse(Replica):
         recount: bool = False,
         cancelled: Event | None = None,
     ) -> list[Finding]:
-        if not recount and not self.behind(tables):
+        if not (behind := self.behind(tables)) and not recount:
             return []
+        # The note claims nothing of these meanwhile, in case a kill comes between the commit and the next note.
+        self._lake.update_state(
+            _STATE, str, lambda seen: seen | {table.name: "" for table in behind if table.name in seen}
+        )
         free, refusals = [], []
         with self._writing() as (driver, books):
             for table in tables:
@@ -118,7 +128,7 @@ class Warehouse(Replica):
     def forget_tables(self, names: Collection[str]) -> list[str]:
         with self._writing() as (driver, books):
             ours = [name for name in names if name in books.definitions]
-            for name in ours:
+            for name in filter(books.has, ours):
                 driver.execute(f"DROP TABLE IF EXISTS {driver.table(*name.split('.'))}")
             books.note_definitions(dict.fromkeys(ours), without_days=ours)
         return [f"the table {name}" for name in ours]
@@ -169,6 +179,8 @@ class Warehouse(Replica):
         name = driver.table(table.source, table.short_name)
         counts = driver.execute(f"SELECT {day}, count(*) FROM {name} AS copied GROUP BY 1")
         counted = {date.fromisoformat(str(each)): count for each, count in counts if each}
+        if any(each is None for each, _ in counts):
+            driver.execute(f"DELETE FROM {name} WHERE {day} IS NULL")
         wanted = {each: row_count(ledger) for each, ledger in self._lake.ledgers(table, damaged={}).items()}
         for each in counted.keys() | wanted.keys():
             if counted.get(each, 0) != wanted.get(each, 0):
@@ -189,9 +201,12 @@ class Warehouse(Replica):
             for name in books.definitions:
                 books.relations(name.partition(".")[0])  # They are listed now, since the work may end the connection.
             yield driver, books
-            marks = {
-                name: self._mark(text, books.days[name]) for name, text in books.definitions.items() if books.has(name)
-            }
+            self._note(books)
+
+    def _note(self, books: Books) -> None:
+        marks = {
+            name: self._mark(text, books.days[name]) for name, text in books.definitions.items() if books.has(name)
+        }
         self._lake.update_state(_STATE, str, lambda _: marks)
 
     @contextmanager

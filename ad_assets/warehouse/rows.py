@@ -15,7 +15,7 @@ from ad_assets.lake.conform import stamp
 from ad_assets.lake.lake import Lake, retry_on_change
 from ad_assets.lake.ledger import LedgerSummary
 from ad_assets.lake.scratch import writing_in
-from ad_assets.lake.table import Table
+from ad_assets.lake.table import ColumnType, Table
 from ad_assets.warehouse.books import LOADED_AT, Books
 from ad_assets.warehouse.driver import Driver
 from ad_assets.warehouse.tables import columns_of
@@ -50,7 +50,8 @@ def replace_days(driver: Driver, books: Books, lake: Lake, folder: Path, work: S
                 driver.load(scratch, columns, path)
                 statements.append(
                     f"INSERT INTO {name} ({driver.names(columns)}, {driver.quoted(LOADED_AT)}) "
-                    f"SELECT {driver.names(columns)}, CURRENT_TIMESTAMP FROM {driver.scratch(scratch)} AS uploaded"
+                    f"SELECT {driver.names(columns)}, CAST(CURRENT_TIMESTAMP AS {driver.types[ColumnType.TIME]}) "
+                    f"FROM {driver.scratch(scratch)} AS uploaded"
                 )
         driver.transact([*statements, *books.noting_days(digests)])
     books.noted_days(digests)

@@ -1,7 +1,7 @@
 """Snowflake, through its connector."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from ad_assets.credentials import conceal
 from ad_assets.errors import Problem
 from ad_assets.lake.table import ColumnType
 from ad_assets.warehouse.dialects import translate
-from ad_assets.warehouse.driver import BOOKKEEPING, Columns, Driver
+from ad_assets.warehouse.driver import BOOKKEEPING, MARK, Columns, Driver
 
 PATIENCE_SECONDS = 30
 LONGEST_STATEMENT_SECONDS = 600
@@ -39,7 +39,6 @@ class Snowflake(Driver):
         ColumnType.FLAG: "BOOLEAN",
     }
     errors = (snowflake.connector.Error, OSError)
-    view_options = "COPY GRANTS"
 
     @contextmanager
     def connected(self) -> Iterator[None]:
@@ -80,8 +79,20 @@ class Snowflake(Driver):
             "MATCH_BY_COLUMN_NAME = CASE_INSENSITIVE PURGE = TRUE"
         )
 
-    def view(self, query: str) -> str:
-        return translate(query, "snowflake", self)
+    def relations(self, schema: str) -> dict[str, bool]:
+        found = self.execute(
+            "SELECT lower(table_name), comment FROM information_schema.tables "
+            f"WHERE table_catalog = current_database() AND table_schema = {self.text(self.spelled(schema))}"
+        )
+        return {name: comment == MARK for name, comment in found}
+
+    def create_table(self, schema: str, name: str, columns: Columns, required: Sequence[str] = ()) -> None:
+        declared = self.declared(columns, required)
+        self.execute(f"CREATE TABLE IF NOT EXISTS {self.table(schema, name)} ({declared}) COMMENT = '{MARK}'")
+
+    def create_view(self, schema: str, name: str, query: str) -> None:
+        query = translate(query, "snowflake", self)
+        self.execute(f"CREATE OR REPLACE VIEW {self.table(schema, name)} COPY GRANTS COMMENT = '{MARK}' AS {query}")
 
     def spelled(self, name: str) -> str:
         return name.upper()
@@ -95,9 +106,9 @@ class Snowflake(Driver):
         login = {key: given[key] for key in ("account", "user", "warehouse", "role", "password") if given.get(key)}
         conceal(str(given.get("password", "")))
         if key := given.get("private_key"):
-            passphrase = given.get("private_key_passphrase")
+            passphrase = str(given.get("private_key_passphrase") or "").encode()
             try:
-                login["private_key"] = load_pem_private_key(str(key).encode(), passphrase and str(passphrase).encode())
+                login["private_key"] = load_pem_private_key(str(key).encode(), passphrase or None)
             except (ValueError, TypeError):
                 raise Problem(f"The private_key in {reference} is no PEM key, or its passphrase is wrong.") from None
         elif "password" not in login:

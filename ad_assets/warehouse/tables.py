@@ -22,28 +22,23 @@ def define(driver: Driver, books: Books, tables: Sequence[Table]) -> None:
     if not stale:
         return
     anew = [table for table in stale if not table.sql and (not books.has(table.name) or _is_retyped(books, table))]
-    # A name is noted as ours before it is used, so that a killed run does not leave a table that seems the user's.
-    books.note_definitions(
-        {table.name: books.definitions.get(table.name, "{}") for table in stale}, (table.name for table in anew)
-    )
+    if anew:  # This comes first, so that a kill cannot leave an empty table whose days are still listed.
+        books.note_definitions({}, without_days=[table.name for table in anew])
     for schema in {table.source for table in stale if not books.relations(table.source)}:
         driver.create_schema(schema)
     for table in stale:
-        name = driver.table(table.source, table.short_name)
         if table.sql:
             columns = ", ".join(f'"{each.name}"::{each.kind.sql} AS "{each.name}"' for each in table.columns)
-            query = driver.view(f"SELECT {columns} FROM ({table.sql}\n) AS whole")
-            driver.execute(f"CREATE OR REPLACE VIEW {name} {driver.view_options} AS {query}")
+            driver.create_view(table.source, table.short_name, f"SELECT {columns} FROM ({table.sql}\n) AS whole")
         elif table in anew:
-            if books.has(table.name):
-                driver.execute(f"DROP TABLE IF EXISTS {name}")
+            if table.short_name in books.relations(table.source):
+                driver.execute(f"DROP TABLE IF EXISTS {driver.table(table.source, table.short_name)}")
             driver.create_table(table.source, table.short_name, {**columns_of(table), LOADED_AT: ColumnType.TIME})
         else:
             known = json.loads(books.definitions[table.name])
-            for column in (column for column in table.columns if column.name not in known):
-                declared = driver.declared({column.name: column.kind})
-                driver.execute(f"ALTER TABLE {name} ADD COLUMN IF NOT EXISTS {declared}")
-        books.relations(table.source).add(table.short_name)
+            new = {name: kind for name, kind in columns_of(table).items() if name not in known}
+            driver.add_columns(table.source, table.short_name, new)
+        books.relations(table.source)[table.short_name] = True
     books.note_definitions({table.name: definition(table) for table in stale})
 
 

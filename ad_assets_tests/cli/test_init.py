@@ -243,7 +243,7 @@ def test_consent_survives_mistakes_and_saves_a_private_login_that_works(site, wo
         terminal.answer("treat apart", german)
         terminal.answer("Its reports")
         terminal.answer("Its snapshots", "campaigns")
-        for question in ("treat apart", "First day", "Currency", "Lake", "skips Postgres"):
+        for question in ("treat apart", "First day", "Currency", "Lake", "skips Postgres", "skips it"):
             terminal.answer(question)
         terminal.expect("keeps it up to date")
         assert terminal.process.wait(120) == 0
@@ -265,7 +265,7 @@ def test_a_token_that_is_not_saved_is_shown_once_and_reaches_no_file(site, world
         terminal.answer("its code", re.search("code=([^&]+)", terminal.consent())[1])
         terminal.answer("File to save")
         shown = json.loads(terminal.expect(r"\{.*\}"))
-        for question in ("Where you will keep", "First day", "Currency", "skips Postgres"):
+        for question in ("Where you will keep", "First day", "Currency", "skips Postgres", "skips it"):
             terminal.answer(question)
         terminal.expect("keeps it up to date")
     assert terminal.screen.count(SECRET_MARKER) == 1

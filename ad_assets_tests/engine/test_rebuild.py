@@ -88,7 +88,7 @@ def test_deleted_tables_come_back_row_for_row_with_their_restatements(site, sand
         fetch_again(site, ago(2), costing(amount), accept_figures=True)
     site.fetch("ads")
     before = contents(site)
-    assert {name for name, rows in before.items() if not rows} <= {"ads.changes", "ads.closes"}
+    assert {name for name, rows in before.items() if not rows} <= {"ads.changes", "ads.client_daily", "ads.closes"}
     delete(site, *lost)
     for name in sandbox.environment:
         del os.environ[name]

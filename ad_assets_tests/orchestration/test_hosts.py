@@ -74,6 +74,13 @@ def test_a_hosts_empty_home_gets_no_settings_of_ours_and_keeps_its_events(site):
         assert not erase_history(instance)
 
 
+def test_a_dagster_home_that_any_command_has_created_is_ours(site):
+    os.environ["DAGSTER_HOME"] = str(site.folder / "new")
+    site.configure("adx", days=0).cli("doctor")
+    with open_instance(site.project) as instance:
+        assert erase_history(instance)
+
+
 def test_our_home_is_a_hosts_once_its_sensors_report_to_it(site):
     instance = Deployment(site.configure("adx", days=0)).instance
     instance.report_runless_asset_event(dg.AssetObservation("their_table"))

@@ -201,7 +201,7 @@ def test_a_day_that_is_read_again_is_recorded_only_if_it_has_changed(site, sandb
 def test_checks_follow_a_state_that_changes_outside_any_run(site, sandbox):
     dagster = Deployment(site.configure(amazon=ONE_REPORT, days=2))
     site.cli("sync")
-    assert dagster.checks("ads.daily", "complete") == {"succeeded": [ago(2), ago(1)], "failed": [ago(0)]}
+    assert dagster.checks("ads.daily", "complete") == {"succeeded": [ago(2), ago(1)]}
     sandbox.inject(CAMPAIGNS, edit=without(ago(2)))
     site.fetch(CAMPAIGNS, days=[ago(2)])
     asked = reports_asked(sandbox)
@@ -209,7 +209,7 @@ def test_checks_follow_a_state_that_changes_outside_any_run(site, sandbox):
     assert not recorded_days(run, CAMPAIGNS) and reports_asked(sandbox) == asked
     assert dagster.checks(CAMPAIGNS, "continuity") == {"failed": [ago(2)], "succeeded": [ago(1), ago(0)]}
     assert f"Needs you (held): {CAMPAIGNS}" in dagster.log(run)
-    assert dagster.checks("ads.daily", "complete") == {"succeeded": [ago(1)], "failed": [ago(2), ago(0)]}
+    assert dagster.checks("ads.daily", "complete") == {"succeeded": [ago(1)], "failed": [ago(2)]}
     waiting_for = site.value(f"SELECT waiting_for FROM ads.daily WHERE date = '{ago(2)}'")
     assert "held" in waiting_for and dagster.cause("ads.daily", "complete", ago(2)) == waiting_for
     assert not dagster.tick("amazon_gaps") and not dagster.tick("ads_changes")

@@ -62,6 +62,7 @@ def test_an_admin_serves_a_client_as_the_manual_says_and_the_client_learns_of_no
     client = as_role(database, f"bi_7f3a_{suffix}")
     assert query(client, "SELECT DISTINCT account_id FROM client.spend") == [(own.id,)]
     assert query(client, "SELECT DISTINCT client FROM client.client_daily") == [("acme",)]
+    assert query(login(database, f"tom_{suffix}", f"IN ROLE bi_7f3a_{suffix}"), "TABLE client.spend")
     assert not query(client, "SELECT FROM information_schema.columns WHERE column_name = 'our_margin'")
     catalogue = "SELECT nspname::text FROM pg_namespace UNION ALL SELECT definition FROM pg_views"
     assert not re.search(f"rival|{other.id}", str(query(client, catalogue)))

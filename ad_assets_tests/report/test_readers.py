@@ -69,7 +69,7 @@ def test_apps_that_lose_money_are_listed_however_many_earn_more(site, show):
     start(site, files=files, apps={name: {"files": [name]} for name in (*earned, "dud", "flop")})
     page = show(*RANGE)
     rows = table(page, "apps")
-    assert [(row[0], number(row[-1])) for row in rows[-2:]] == [("Dud", -24_800), ("Flop", -24_801)]
+    assert [(row[0].split()[0], number(row[-1])) for row in rows[-2:]] == [("Dud", -24_800), ("Flop", -24_801)]
     assert rows[0][:3] == ["App10\nNo spend is matched to it", "100,010.00", "\N{EN DASH}"]
     assert page.inner_text("#apps .rest") == "The other one comes to 99,999.00."
 

@@ -146,7 +146,7 @@ def test_adx_refuses_what_google_refuses(sandbox):
     [
         ("adx.revenue", "revenue", {*range(1, 8), 15}),  # the 2nd of the next month is day 15
         ("amazon.sp_campaigns", "cost", {1, 2, 3}),
-        ("amazon.sp_campaigns", "sales", set(range(1, 29))),
+        ("amazon.sp_campaigns", "sales", set(range(1, 15))),  # A vendor's window is 14 days.
     ],
 )
 def test_figures_are_restated_and_then_settle(sandbox, clock, table, metric, changes_at_ages):
@@ -155,7 +155,9 @@ def test_figures_are_restated_and_then_settle(sandbox, clock, table, metric, cha
         clock.move_to(datetime(DAY.year, DAY.month, DAY.day, 12, tzinfo=UTC) + timedelta(days=age))
         totals.append(sum(account.sums[metric] for account in sandbox.truth(table, DAY).values()))
     changed = {age for age in range(1, 40) if totals[age] != totals[age - 1]}
-    assert changed <= changes_at_ages
+    corrections = {age for age in changed - changes_at_ages if metric == "sales" and age <= 28}
+    assert changed - corrections <= changes_at_ages
+    assert all(totals[age] < totals[age - 1] * Decimal("1.01") for age in corrections)
     assert len(changed) > 0.8 * len(changes_at_ages)
 
 
@@ -183,7 +185,8 @@ def test_every_v3_report_adds_up_to_the_truth(sandbox):
 
 
 @pytest.mark.parametrize(("profile", "column"), [(0, "sales7d"), (2, "sales14d")])
-def test_v1_sales_are_v3s_in_the_consoles_window(sandbox, profile, column):
+def test_v1_sales_are_v3s_in_the_consoles_window(sandbox, clock, profile, column):
+    clock.shift(timedelta(days=14))  # By then the two windows differ.
     sandbox.behaviour.v1_part_rows = 1
     amazon = Amazon(sandbox, profile)
     v3 = download(amazon.poll(amazon.order())["url"])

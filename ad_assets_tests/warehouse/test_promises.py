@@ -114,12 +114,13 @@ def test_another_lake_and_a_table_of_the_users_are_left_alone(site, warehouse):
     site.fetch()
     assert assert_level(site.project, [table]) == 1
 
-    driver = site.project.warehouse.driver()
-    with driver.connected():
-        driver.create_schema("ads")
-        driver.create_table("ads", "revenue", {"own": ColumnType.COUNT})
-    execute(site.project, "INSERT INTO {ads.revenue} VALUES (7)")
-    assert "ads.revenue that ad_assets did not make" in site.fetch("ads", fails=True)
+    site.fetch("ads")
+    execute(site.project, "DROP TABLE {ads.revenue}")
+    execute(site.project, "CREATE TABLE {ads.revenue} AS SELECT 7 AS own")
+    if warehouse["kind"] == "snowflake":  # Its emulator keeps the comment of a dropped table.
+        execute(site.project, "COMMENT ON TABLE {ads.revenue} IS 'Mine'")
+    site.change(files=keep_in_a_file(site, f"{ago(2)},8,USD")).fetch()
+    assert "ads.revenue that ad_assets did not make" in site.cli("rebuild", "ads", status=1).stderr
     assert execute(site.project, "SELECT * FROM {ads.revenue}") == [(7,)]
     assert assert_level(site.project, [site.project.table("ads.spend")]) == 1
 

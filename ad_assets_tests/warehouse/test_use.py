@@ -71,6 +71,20 @@ def test_a_damaged_file_holds_up_no_other_day_and_a_reader_is_named(site, duckdb
         assert "Close the program that has the file open" in site.cli("doctor", status=1).stdout
 
 
+def test_a_file_that_was_deleted_or_restored_is_filled_again(site, duckdb):
+    site.configure(days=2, warehouse=duckdb, files=keep_in_a_file(site, f"{ago(1)},5,USD")).fetch()
+    file, table = site.folder / duckdb["database"], site.project.table("files.fees")
+    backup = file.read_bytes()
+    file.unlink()
+    site.change(files=keep_in_a_file(site, f"{ago(1)},5,USD")).fetch()
+    assert assert_level(site.project, [table]) == 1
+    site.change(files=keep_in_a_file(site, f"{ago(1)},6,USD")).fetch()
+    file.write_bytes(backup)
+    assert "no longer has what was copied of files.fees" in site.cli("doctor", status=1).stdout
+    site.fetch()
+    assert execute(site.project, "SELECT amount FROM {files.fees}") == [(6,)]
+
+
 def test_init_tries_a_warehouse_and_a_table_can_be_forgotten(site, sandbox, monkeypatch):
     monkeypatch.chdir(site.folder)
     sandbox.deliver(ago(0))
@@ -114,7 +128,7 @@ def test_the_demos_tables_are_equal_everywhere_after_a_restatement_a_kill_and_a_
                 database, table, names := [c.name for c in table.columns if not c.provenance]
             ) == (postgres.in_lake(project.lake, table, names)), table.name
         with (driver := project.warehouse.driver()).connected():
-            assert driver.relations("ad_assets") == {"lake", "definitions", "days"}
+            assert driver.relations("ad_assets").keys() == {"lake", "definitions", "days"}
 
 
 @pytest.mark.soak

@@ -82,6 +82,8 @@ def _ask_for_a_warehouse(interview: Interview, draft: SettingsDraft) -> None:
         interview.ask(
             "File", lambda path: tried(database=draft.location(path)), "warehouse.duckdb", "--warehouse-database"
         )
+    elif not section["kind"] and any(map(interview.given, ("--warehouse-database", "--warehouse-credentials"))):
+        raise BadUsage(f"Add --warehouse, with one of {', '.join(LABELS)}.")
     elif section["kind"]:
         interview.ask("Project or database", database, flag="--warehouse-database")
         interview.ask(
