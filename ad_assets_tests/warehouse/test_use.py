@@ -21,19 +21,19 @@ from ad_assets_tests.site import ONE_REPORT, Site, ago
 from ad_assets_tests.warehouse import emulators
 from ad_assets_tests.warehouse.copies import assert_level, execute
 
-# It dies between the uploads and the end of the transaction.
+# It dies after the uploads. In DuckDB the transaction has begun by then, and in the emulators it has not.
 KILLED = """
-import os, sys
+import os
 from ad_assets.project import Project
-from ad_assets.warehouse.driver import Driver
 project = Project.open()
 driver = type(project.warehouse.driver())
-execute = driver.execute
-def dying(self, statement):
-    if "INSERT INTO" in statement and "scratch_" in statement.lower():
+method = "execute" if project.settings.warehouse.kind == "duckdb" else "transact"
+original = getattr(driver, method)
+def dying(self, statements):
+    if "INSERT INTO" in str(statements) and "scratch_" in str(statements).lower():
         os.kill(os.getpid(), 9)
-    return execute(self, statement)
-driver.execute = dying
+    return original(self, statements)
+setattr(driver, method, dying)
 project.warehouse.replicate(project.groups["amazon"].tables, ())
 """
 
