@@ -75,7 +75,7 @@ class Snowflake(Driver):
         self.execute(f"CREATE TRANSIENT TABLE {table} ({self.declared(columns)})")
         self.execute(f"PUT {self.text(f'file://{path}')} {stage} AUTO_COMPRESS = FALSE")
         self.execute(
-            f"COPY INTO {table} FROM {stage} FILE_FORMAT = (TYPE = PARQUET USE_LOGICAL_TYPE = TRUE) "
+            f"COPY INTO {table} FROM {stage} FILE_FORMAT = (TYPE = PARQUET USE_LOGICAL_TYPE = TRUE NULL_IF = ()) "
             "MATCH_BY_COLUMN_NAME = CASE_INSENSITIVE PURGE = TRUE"
         )
 

@@ -25,15 +25,14 @@ def assert_level(project, tables=None):
     with driver.connected():
         for whole in switched_on if tables is None else tables:
             table = replace(whole, columns=tuple(column for column in whole.columns if not column.provenance))
-            name = driver.table(table.source, table.short_name)
-            copied = _sorted(table, driver.execute(f"SELECT {driver.names(table.by_name)} FROM {name} AS copied"))
+            copied = _sorted(table, _rows(driver, table))
             in_lake = sql(project.lake, f"FROM {table.name}", views).select(list(table.by_name))
             wanted = _sorted(table, (row.values() for row in in_lake.to_pylist()))
             assert len(copied) == len(wanted), table.name
             # BigQuery's emulator casts to three decimal places, where BigQuery keeps nine. Only views cast.
             is_rough = table.sql and project.settings.warehouse.kind == "bigquery"
             for (others, money), (wanted_others, wanted_money) in zip(copied, wanted, strict=True):
-                assert others == wanted_others, table.name
+                assert others == wanted_others, (table.name, others, wanted_others)
                 assert money == (pytest.approx(wanted_money, abs=0.005) if is_rough else wanted_money), (
                     table.name,
                     money,
@@ -41,6 +40,14 @@ def assert_level(project, tables=None):
                 )
             count += len(copied)
     return count
+
+
+def _rows(driver, table):
+    """Snowflake's emulator sends a null time as 1970, so the query also says which values are null."""
+    nulls = ", ".join(f"{driver.quoted(name)} IS NULL" for name in table.by_name)
+    name, count = driver.table(table.source, table.short_name), len(table.columns)
+    for row in driver.execute(f"SELECT {driver.names(table.by_name)}, {nulls} FROM {name} AS copied"):
+        yield [None if is_null else value for value, is_null in zip(row[:count], row[count:], strict=True)]
 
 
 def _sorted(table, rows):
