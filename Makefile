@@ -22,7 +22,7 @@ lint: $(INSTALLED)
 # The product, started on the oldest release that pyproject.toml allows of each dependency.
 lowest: $(BIN)/uv
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
-	$(BIN)/uv pip install --quiet --python $(LOWEST)/bin/python --resolution lowest-direct -e .
+	$(BIN)/uv pip install --quiet --python $(LOWEST)/bin/python --resolution lowest-direct -e '.[bigquery,snowflake]'
 	.ci/start $(LOWEST)/bin
 
 soak: $(INSTALLED) $(TOOLS)

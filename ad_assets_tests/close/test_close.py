@@ -131,6 +131,7 @@ def test_the_workbook_adds_up_to_the_cent_and_each_client_gets_its_own(site, san
     assert [other for other in (german.id, german.name, "bolt", sandbox.world.networks[0].code) if other in text] == []
 
 
+@pytest.mark.soak
 def test_the_parts_of_a_change_add_up_when_all_causes_come_together(site, sandbox, rates, clock):
     american, german = sandbox.world.profiles
     late = DAYS[-1]
@@ -182,6 +183,7 @@ def test_the_parts_of_a_change_add_up_when_all_causes_come_together(site, sandbo
                 assert abs(sum(own) - wanted[heading, profile.id, cause]) < len(own) * CENT
 
 
+@pytest.mark.soak
 def test_a_close_outlives_restatements_another_currency_and_a_rebuild(site, sandbox, rates, clock, database):
     catch_up(configure(site, rates, postgres={"url": "env:DATABASE_URL"}))
     site.cli("close", "2026-11")

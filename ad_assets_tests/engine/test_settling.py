@@ -45,7 +45,7 @@ def standing(site, day):
 
 
 @pytest.mark.parametrize(
-    ("factor", "flag"), [(0.4, "--accept-figures"), soak(100, "--accept-figures"), (0, "--accept-empty")]
+    ("factor", "flag"), [(0.4, "--accept-figures"), soak(100, "--accept-figures"), soak(0, "--accept-empty")]
 )
 def test_one_command_settles_both_reports_and_each_word_undoes_the_other(site, clock, day, factor, flag):
     good, _ = standing(site, day)

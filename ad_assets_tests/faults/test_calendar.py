@@ -36,7 +36,7 @@ def test_a_day_on_which_clocks_change_is_partial_until_its_own_midnight(scene, n
     scene.assert_true()
 
 
-@pytest.mark.parametrize("route", ["amazon.exports.status", soak("adx.runs.get"), soak("amazon.v3.status")])
+@pytest.mark.parametrize("route", [soak("amazon.exports.status"), soak("adx.runs.get"), soak("amazon.v3.status")])
 def test_utc_midnight_while_a_report_is_made_fails_nothing(scene, route):
     scene.begin(route.partition(".")[0])
     midnight = datetime.combine(today() + DAY, datetime.min.time(), UTC)

@@ -46,6 +46,7 @@ def test_a_client_has_its_own_currency_and_is_complete_whatever_befalls_another(
     assert seen == [("acme", acme["spend"], True)]
 
 
+@pytest.mark.soak
 def test_the_days_follow_the_settings_and_a_forgotten_client_leaves_no_name(site, sandbox):
     first, second = (profile.id for profile in sandbox.world.profiles)
     start(site, amazon=ONE_REPORT, clients={"acme": {"amazon": [first]}, "bolt": {"amazon": [second]}})

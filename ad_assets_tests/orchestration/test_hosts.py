@@ -93,6 +93,7 @@ def in_postgres(site, postgres_server):
     hosts_home(site, f"storage: {{postgres: {{postgres_url: '{url}'}}}}\ntelemetry: {{enabled: false}}")
 
 
+@pytest.mark.soak
 def test_sync_and_the_sensors_work_on_an_instance_in_postgres(site, postgres_server):
     in_postgres(site, postgres_server)
     site.configure("adx", days=1).cli("sync")

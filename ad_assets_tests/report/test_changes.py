@@ -113,6 +113,7 @@ def test_sales_that_have_stopped_growing_need_no_history(site):
     assert_steady(Shop(site, days=40).changes(ago(34), ago(31)))
 
 
+@pytest.mark.soak
 def test_a_calendar_month_is_compared_with_the_month_before(site, clock, show):
     clock.move_to(datetime(2026, 11, 8, 12, tzinfo=UTC))
     days = between(date(2026, 8, 1), today())

@@ -74,6 +74,7 @@ def test_apps_that_lose_money_are_listed_however_many_earn_more(site, show):
     assert page.inner_text("#apps .rest") == "The other one comes to 99,999.00."
 
 
+@pytest.mark.soak
 def test_revenue_is_no_profit_on_a_day_whose_spend_is_missing(site, sandbox, show):
     apps = {"gem_quest": {"appsflyer": [sandbox.world.apps[0].id], "adx": ["play.gemquest.example"]}}
     start(site, "adx", "appsflyer", days=8, apps=apps)  # The one delivery reaches back six days.
@@ -86,6 +87,7 @@ def test_revenue_is_no_profit_on_a_day_whose_spend_is_missing(site, sandbox, sho
     assert show("--from", ago(8), "--to", ago(7)).locator("#profit, #apps").count() == 0
 
 
+@pytest.mark.soak
 def test_a_long_period_shows_months_and_does_not_wait_for_days_that_have_expired(site, sandbox, show):
     days = between(date(2026, 8, 5), today() - DAY)
     fees = keep_in_a_file(site, *(f"{day},10,USD" for day in days))

@@ -33,6 +33,7 @@ def spend(site, table):
     return site.value(f"SELECT sum(spend) FROM ads.{table}")
 
 
+@pytest.mark.soak
 def test_a_respelled_account_is_not_closed_twice(site):
     load(site)
     site.cli(*CLOSE, "--client", "acme")
@@ -44,6 +45,7 @@ def test_a_respelled_account_is_not_closed_twice(site):
     assert spend(site, "closes") == 311
 
 
+@pytest.mark.soak
 def test_an_account_that_is_let_in_again_comes_back_and_is_not_closed_twice(site):
     load(site)
     site.cli(*CLOSE, "--client", "acme")

@@ -63,6 +63,7 @@ def test_a_transaction_that_fails_leaves_the_old_day(site, warehouse, monkeypatc
     assert execute(site.project, "SELECT amount FROM {files.fees}") == [(6,)]
 
 
+@pytest.mark.soak
 def test_new_columns_new_types_and_a_dropped_table_need_no_vendor(site, warehouse):
     table = fees(site, warehouse, f"{ago(1)},5,USD")
     site.fetch()

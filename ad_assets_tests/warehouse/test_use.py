@@ -85,6 +85,7 @@ def test_a_file_that_was_deleted_or_restored_is_filled_again(site, duckdb):
     assert execute(site.project, "SELECT amount FROM {files.fees}") == [(6,)]
 
 
+@pytest.mark.soak
 def test_init_tries_a_warehouse_and_a_table_can_be_forgotten(site, sandbox, monkeypatch):
     monkeypatch.chdir(site.folder)
     sandbox.deliver(ago(0))

@@ -214,6 +214,7 @@ def test_other_readers_see_only_the_declared_columns_and_no_text_of_a_row_that_i
     assert {text for chunk in texts.chunks for text in chunk.dictionary.to_pylist()} == {"a", "new"}
 
 
+@pytest.mark.soak
 def test_a_second_sync_parses_nothing_and_forget_leaves_no_text(site, any_lake, database, clock, parsed):
     site.configure(amazon=ONE_REPORT, checks=RESTATED_AT_WILL, postgres={"url": "env:DATABASE_URL"}, **any_lake)
     days = [ago(4), ago(3)]

@@ -147,6 +147,7 @@ def test_a_folder_of_the_archive_does_not_pass_for_a_source(site, key):
     assert storage.list(key)
 
 
+@pytest.mark.soak
 def test_a_forgotten_import_leaves_the_days_as_they_were(site, world, database):
     def stored():
         project = site.project

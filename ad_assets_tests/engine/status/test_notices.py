@@ -43,6 +43,7 @@ def test_idle_weekends_and_old_days_are_no_news(site, world):
     assert site.project.notices() == []
 
 
+@pytest.mark.soak
 def test_a_change_in_a_closed_month_is_told_once(site, sandbox, world):
     day, profile = ago(14), world.profiles[0].id
     site.configure(amazon=ONE_REPORT, days=43, alerts=ALERTS).cli("sync")

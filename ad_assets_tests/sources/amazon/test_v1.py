@@ -22,6 +22,7 @@ def days_by_api(site, api):
     return [row["date"] for row in site.sql(f"SELECT DISTINCT date FROM {CAMPAIGNS} WHERE api = '{api}' ORDER BY 1")]
 
 
+@pytest.mark.soak
 def test_v1_fills_the_same_tables_with_the_same_figures(site, sandbox):
     sandbox.behaviour.v1_part_rows, sandbox.behaviour.v1_quota = 7, Quota(in_progress=2)
     sandbox.behaviour.v1_has_legacy = False

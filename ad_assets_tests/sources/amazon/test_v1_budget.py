@@ -80,6 +80,7 @@ def in_zones(accounts, countries):
         ),
     ],
 )
+@pytest.mark.soak
 def test_hourly_syncs_bring_the_spend_within_four_hours_and_every_table_daily(
     site, sandbox, clock, reports, per_day, days
 ):

@@ -186,6 +186,7 @@ def troubled(site):
     return {day: state for (day, _), state in site.states(GEO).items() if state in (State.HELD, State.DOUBTFUL)}
 
 
+@pytest.mark.soak
 def test_a_network_that_drops_out_is_held_and_the_fix_heals_it(site, deliver):
     deliver(ago(3), 1, week(ago(3)))
     site.fetch()
@@ -208,6 +209,7 @@ def test_a_network_that_drops_out_is_held_and_the_fix_heals_it(site, deliver):
     assert (troubled(site), set(costs(site).values())) == ({}, {150})
 
 
+@pytest.mark.soak
 def test_a_held_delivery_is_kept_out_or_accepted_and_each_word_undoes_the_other(site, deliver, clock):
     def after(**word):
         clock.shift(1)

@@ -190,6 +190,7 @@ def test_a_file_in_doubt_changes_nothing_and_its_days_heal(site, costs, name, co
     assert incomplete(site) == []
 
 
+@pytest.mark.soak
 def test_one_bad_cell_fails_its_own_day_and_account_and_holds_up_no_other_clients_close(site, clock):
     def save(*fees):
         lines = (
